@@ -1,0 +1,168 @@
+"""The whole configuration, and its loader for ROS parameter YAML."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .settings.declaration import ConfigError, Setting, nearest, setting
+from .settings.planning import PlannerSettings, RobotSettings
+from .settings.ros import LaserSettings, RosSettings
+from .settings.sensing import SensorSettings
+from .settings.simulator import SimulatorSettings
+from .settings.tracking import AreaSettings, FilterSettings, MotionSettings
+from .settings.world import ScoreSettings, WorldSettings
+
+__all__ = [
+    "Config",
+    "ConfigError",
+    "config_from_flat",
+    "declared_settings",
+    "flatten",
+    "load_config",
+    "shipped_configs",
+    "with_overrides",
+]
+
+_DEFAULT_SENSOR = "main"
+# Every ROS node has these, so they may stand in a parameter file beside ours.
+_ROS_BUILT_INS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+@dataclass(frozen=True)
+class Config:
+    seed: int = setting(0, "", "Seeds the world, filter and planner.", minimum=0, maximum=2**53)
+    scan_period: float = setting(
+        0.1, "s", "The usual time between a sensor's scans; exact in simulation.", minimum=1e-3
+    )
+    area: AreaSettings = field(default_factory=AreaSettings)
+    sensors: Mapping[str, SensorSettings] = field(
+        default_factory=lambda: {_DEFAULT_SENSOR: SensorSettings()}
+    )
+    laser: LaserSettings = field(default_factory=LaserSettings)
+    motion: MotionSettings = field(default_factory=MotionSettings)
+    filter: FilterSettings = field(default_factory=FilterSettings)
+    robot: RobotSettings = field(default_factory=RobotSettings)
+    planner: PlannerSettings = field(default_factory=PlannerSettings)
+    ros: RosSettings = field(default_factory=RosSettings)
+    world: WorldSettings = field(default_factory=WorldSettings)
+    simulator: SimulatorSettings = field(default_factory=SimulatorSettings)
+    score: ScoreSettings = field(default_factory=ScoreSettings)
+
+
+def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Setting, Any]]:
+    for member in fields(section):
+        key, value = prefix + member.name, getattr(section, member.name)
+        if is_dataclass(value):
+            yield from _walk(value, f"{key}.")
+        elif isinstance(value, Mapping):
+            for name, sensor in value.items():
+                yield from _walk(sensor, f"{key}.{name}.")
+        else:
+            yield key, member.metadata["setting"], value
+
+
+def declared_settings(sensor_names: Iterable[str] = ("NAME",)) -> dict[str, Setting]:
+    """Every valid dotted key with its declaration, for sensors of these names."""
+    blank = Config(sensors={name: SensorSettings() for name in sensor_names})
+    return {key: declared for key, declared, _ in _walk(blank)}
+
+
+def flatten(config: Config) -> dict[str, Any]:
+    """Every setting under its dotted key, as plain values that `config_from_flat` reads back."""
+    return {key: list(value) if rule.is_list else value for key, rule, value in _walk(config)}
+
+
+def config_from_flat(values: Mapping[str, object]) -> Config:
+    """Check values under dotted keys, and fill in the rest with defaults."""
+    values = {key: value for key, value in values.items() if not key.startswith(_ROS_BUILT_INS)}
+    named = (re.fullmatch(r"sensors\.(\w+)\.\w+", key) for key in values)
+    # Sorted, so that the order of keys in a file or a parameter list changes no result.
+    sensor_names = sorted({match[1] for match in named if match}) or [_DEFAULT_SENSOR]
+    declared = declared_settings(sensor_names)
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in values.items():
+        if key not in declared:
+            same_name = [known for known in declared if known.endswith(f".{key}")]
+            suggestion = nearest(key.lower(), same_name or declared)
+            raise ConfigError(f"{key}: no such setting; the nearest is {suggestion}")
+        section, _, name = key.rpartition(".")
+        sections.setdefault(section, {})[name] = declared[key].parse(key, value)
+
+    def build(kind: Any, section: str) -> Any:
+        try:
+            return kind(**sections.get(section, {}))
+        except ConfigError as error:
+            raise ConfigError(f"{section}.{error}") from None
+
+    parts = {
+        member.name: build(member.default_factory, member.name)
+        for member in fields(Config)
+        if is_dataclass(member.default_factory)
+    }
+    sensors = {name: build(SensorSettings, f"sensors.{name}") for name in sensor_names}
+    return Config(**sections.get("", {}), **parts, sensors=sensors)
+
+
+def with_overrides(config: Config, overrides: Mapping[str, object]) -> Config:
+    """A copy with some dotted keys changed. It cannot add a sensor, so a misspelt name is caught."""
+    values = flatten(config)
+    for key in overrides:
+        if key.startswith("sensors.") and key not in values:
+            raise ConfigError(f"{key}: no such setting; the nearest is {nearest(key, values)}")
+    return config_from_flat({**values, **overrides})
+
+
+def shipped_configs() -> dict[str, Path]:
+    """The configurations that come with the package, by name."""
+    package = Path(__file__).resolve().parent
+    # Installed they are inside the package; in a checkout, beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "config"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def load_config(source: str | Path, overrides: Mapping[str, object] | None = None) -> Config:
+    """Read a shipped configuration by name, or a file, then apply overrides under dotted keys."""
+    shipped = shipped_configs()
+    path = shipped.get(str(source).lower(), Path(source).expanduser())
+    if not path.is_file():
+        raise ConfigError(f"config: {source} is neither a file nor one of {', '.join(shipped)}")
+    try:
+        config = config_from_flat(_read_parameters(path))
+    except (ConfigError, OSError, yaml.YAMLError) as error:
+        raise ConfigError(f"{path}: {error}") from None
+    return with_overrides(config, overrides) if overrides else config
+
+
+def _read_parameters(path: Path) -> dict[str, object]:
+    # The node tree, unlike the loaded dictionary, still shows a key that is given twice.
+    with path.open("rb") as stream:
+        root = yaml.compose(stream, yaml.SafeLoader)
+    if not isinstance(root, yaml.MappingNode):
+        raise ConfigError("holds no settings; it should start with '/**:' and 'ros__parameters:'")
+    values: dict[str, object] = {}
+    for full_key, node in _leaves(root, ""):
+        owner, _, key = full_key.rpartition("ros__parameters.")
+        line = node.start_mark.line + 1
+        if owner not in ("", "/**."):
+            raise ConfigError(f"line {line}: all nodes share the settings; put {key} under '/**:'")
+        if node.value == "" and is_dataclass(getattr(Config(), key, None)):
+            continue  # A section whose settings are all commented out.
+        if key in values:
+            raise ConfigError(f"line {line}: {key} is given twice")
+        values[key] = yaml.SafeLoader("").construct_object(node, deep=True)
+    return values
+
+
+def _leaves(mapping: yaml.MappingNode, prefix: str) -> Iterator[tuple[str, yaml.Node]]:
+    for key, node in mapping.value:
+        name = prefix + str(key.value).lower()
+        if isinstance(node, yaml.MappingNode):
+            yield from _leaves(node, f"{name}.")
+        else:
+            yield name, node

@@ -1,0 +1,1 @@
+"""Where to go next: candidates, rewards, policies and the goal follower."""

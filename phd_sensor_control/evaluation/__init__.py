@@ -1,0 +1,1 @@
+"""Metrics, experiments, replay of recordings, and plots."""

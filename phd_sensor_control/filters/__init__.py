@@ -1,0 +1,1 @@
+"""Multi-target filters, and the tracker that runs them on scans."""

@@ -1,0 +1,53 @@
+"""What a filter knows, in the form that planners, messages and plots read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..models.geometry import Array
+
+
+@dataclass(frozen=True)
+class Estimate:
+    id: int
+    state: Array
+    """(D,) in the motion model's terms; it starts with x and y."""
+    covariance: Array
+    """(D, D), about `state`."""
+    velocity: Array
+    """(2,)"""
+    existence: float
+
+    @property
+    def position(self) -> Array:
+        return self.state[:2]
+
+
+@dataclass(frozen=True)
+class UndetectedGrid:
+    """Expected number of targets not yet detected, in each square cell."""
+
+    origin: tuple[float, float]
+    """The corner with the lowest x and y."""
+    resolution: float
+    mass: Array
+    """(rows along y, columns along x); 0 where no target can be."""
+    ceiling: float
+    """The mass of a cell that was never looked at."""
+
+
+@dataclass(frozen=True)
+class Belief:
+    time: float
+    filter: str
+    """`phd`, `cphd` or `lmb`: says which random set the particles describe."""
+    states: Array
+    """(D, N) particles."""
+    weights: Array
+    """(N,) The intensity: they sum to the expected number of targets."""
+    group_sizes: Array
+    """Particles come in consecutive groups, one for each possible target."""
+    count_distribution: Array
+    """P(n targets) for n = 0, 1, ...; empty unless the filter is `cphd`."""
+    estimates: tuple[Estimate, ...]
+    undetected: UndetectedGrid | None

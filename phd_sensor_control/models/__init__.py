@@ -1,0 +1,1 @@
+"""How targets move, and what a sensor sees."""

@@ -1,0 +1,49 @@
+"""Poses in the plane. Arrays of points have one row per coordinate and one column per point."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+TAU = 2 * math.pi
+
+
+class Pose(NamedTuple):
+    x: float
+    y: float
+    yaw: float = 0.0
+
+    def compose(self, mount: Pose) -> Pose:
+        """Where something mounted at `mount`, in this pose's frame, is."""
+        return Pose(*compose(np.array([self]), mount)[0].tolist())
+
+    def distance_to(self, other: Pose) -> float:
+        return math.hypot(other.x - self.x, other.y - self.y)
+
+
+def wrap_angle(angle: Any) -> Any:
+    """The same direction in [-pi, pi], for a number or an array."""
+    return angle - TAU * np.rint(angle / TAU)
+
+
+def compose(poses: Array, mount: Pose) -> Array:
+    """`Pose.compose` for rows of x, y, yaw."""
+    if not any(mount):
+        return poses
+    cos, sin = np.cos(poses[:, 2]), np.sin(poses[:, 2])
+    x = poses[:, 0] + cos * mount.x - sin * mount.y
+    y = poses[:, 1] + sin * mount.x + cos * mount.y
+    return np.stack([x, y, wrap_angle(poses[:, 2] + mount.yaw)], axis=1)
+
+
+def distance_to_segments(points: Array, starts: Array, ends: Array) -> Array:
+    """Distances (S, N) from points (2, N) to segments whose ends are (2, S)."""
+    along_x, along_y = (ends - starts)[:, :, None]
+    x, y = points[:, None, :] - starts[:, :, None]
+    share = (x * along_x + y * along_y) / np.maximum(along_x**2 + along_y**2, 1e-18)
+    share = np.clip(share, 0.0, 1.0)
+    return np.sqrt((x - share * along_x) ** 2 + (y - share * along_y) ** 2)

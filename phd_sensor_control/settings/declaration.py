@@ -1,0 +1,121 @@
+"""How a setting is declared, and how a user's value is checked against the declaration."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+Floats = tuple[float, ...]
+Strings = tuple[str, ...]
+
+
+class ConfigError(ValueError):
+    """A configuration that cannot be used. The message names the key and the reason."""
+
+
+def nearest(word: str, valid: Iterable[str]) -> str:
+    return difflib.get_close_matches(word, list(valid), n=1, cutoff=0.0)[0]
+
+
+@dataclass(frozen=True)
+class Setting:
+    default: Any
+    unit: str
+    description: str
+    kind: type
+    """bool, int, float or str: the type of the value, or of each item of a list."""
+    minimum: float | None = None
+    above: float | None = None
+    maximum: float | None = None
+    choices: Strings = ()
+    importable: bool = False
+    """Whether `module:name` may stand in place of a choice."""
+    columns: int = 1
+    """A list holds rows of this many numbers, one after another."""
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self.default, tuple)
+
+    @property
+    def allowed(self) -> str:
+        """The valid values in words; empty where any value of the type will do."""
+        limits = (("at least", self.minimum), ("above", self.above), ("at most", self.maximum))
+        bounds = [f"{words} {limit:.10g}" for words, limit in limits if limit is not None]
+        return ", ".join([*self.choices, *["module:name"] * self.importable, *bounds])
+
+    def parse(self, key: str, value: object) -> Any:
+        """The value in the declared type, or a ConfigError."""
+        if not self.is_list:
+            return self._parse_item(key, value)
+        rows = value if isinstance(value, (list, tuple)) else [value]
+        items: list[object] = []
+        for row in rows:
+            if not isinstance(row, (list, tuple)):
+                items.append(row)
+            elif len(row) == self.columns:
+                items.extend(row)
+            else:
+                raise ConfigError(f"{key}: the row {list(row)} must hold {self.columns} values")
+        if len(items) % self.columns:
+            raise ConfigError(
+                f"{key}: needs rows of {self.columns} values, got {len(items)} values"
+            )
+        return tuple(self._parse_item(key, item) for item in items)
+
+    def _parse_item(self, key: str, value: object) -> Any:
+        if self.kind is str:
+            return self._parse_text(key, value)
+        if self.kind is not bool:
+            return self._parse_number(key, value)
+        if str(value).lower() not in ("true", "false"):
+            raise ConfigError(f"{key}: must be true or false, got {value!r}")
+        return str(value).lower() == "true"
+
+    def _parse_text(self, key: str, value: object) -> str:
+        if not isinstance(value, str):
+            raise ConfigError(f"{key}: must be text, got {value!r}")
+        if not self.choices or (self.importable and ":" in value):
+            return value
+        choice = value.strip().lower()
+        if choice not in self.choices:
+            raise ConfigError(
+                f"{key}: {value!r} is not one of {self.allowed}; "
+                f"the nearest is {nearest(choice, self.choices)!r}"
+            )
+        return choice
+
+    def _parse_number(self, key: str, value: object) -> float:
+        try:
+            # Through text, because YAML reads 5e-5 as a string, and True must not pass as 1.
+            number = float(str(value))
+        except ValueError:
+            raise ConfigError(f"{key}: must be a number such as 0.5, got {value!r}") from None
+        if not math.isfinite(number):
+            raise ConfigError(f"{key}: must be finite, got {value!r}")
+        if self.kind is int and not number.is_integer():
+            raise ConfigError(f"{key}: must be a whole number, got {value!r}")
+        for limit, broken in (
+            (self.minimum, self.minimum is not None and number < self.minimum),
+            (self.maximum, self.maximum is not None and number > self.maximum),
+        ):
+            if broken:
+                raise ConfigError(
+                    f"{key}: must be {self.allowed}, got {value}; "
+                    f"the nearest valid value is {limit:.10g}"
+                )
+        if self.above is not None and number <= self.above:
+            raise ConfigError(f"{key}: must be {self.allowed}, got {value}")
+        return int(number) if self.kind is int else number
+
+
+def setting(default: Any, unit: str, description: str, **rules: Any) -> Any:
+    """A dataclass field that carries its `Setting`. An empty list holds floats unless `kind` says."""
+    example = (default or (0.0,))[0] if isinstance(default, tuple) else default
+    rules.setdefault("kind", type(example))
+    return field(
+        default=default, metadata={"setting": Setting(default, unit, description, **rules)}
+    )

@@ -1,0 +1,81 @@
+"""Settings of one sensor, under `sensors.NAME`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from .declaration import ConfigError, Floats, Strings, setting
+
+
+@dataclass(frozen=True)
+class SensorSettings:
+    input: str = setting(
+        "scan",
+        "",
+        "Message type: our RangeScan, sensor_msgs/Range or sensor_msgs/LaserScan.",
+        choices=("scan", "range", "laser"),
+    )
+    topics: Strings = setting(("detections",), "", "One topic for each unit of this model.")
+    frames: Strings = setting(
+        (), "", "A tf frame for each topic, in place of the message's own frame_id.", kind=str
+    )
+    mounts: Floats = setting(
+        (),
+        "m, m, rad",
+        "x, y, yaw on the robot for each topic, where tf does not give them. Empty: at its centre.",
+        columns=3,
+    )
+    returns: str = setting(
+        "all",
+        "",
+        "What one message holds: all targets in view, only the nearest thing (a sonar), "
+        "or one tag at a time (a radio).",
+        choices=("all", "nearest", "one"),
+    )
+    revisit_time: float = setting(
+        1.0, "s", "With `returns: one`, the usual time between two ranges to one tag.", above=0
+    )
+    min_range: float = setting(0.0, "m", "Nothing nearer is seen.", minimum=0)
+    max_range: float = setting(10.0, "m", "Nothing further is seen.", above=0)
+    field_of_view: float = setting(
+        2 * math.pi, "rad", "Full width, centred on the sensor's x axis.", above=0, maximum=6.3
+    )
+    sees_through_walls: bool = setting(False, "", "Whether it ranges targets behind mapped walls.")
+    range_std: float = setting(0.1, "m", "Range noise at distance zero.", minimum=1e-4)
+    range_std_growth: float = setting(
+        0.0, "1/m", "Range noise grows by this times the distance squared.", minimum=0
+    )
+    range_scale: float = setting(1.0, "", "Calibration: measured = scale x true + offset.", above=0)
+    range_offset: float = setting(0.0, "m", "See `range_scale`.")
+    bearings: bool = setting(
+        False, "", "Whether it measures bearings. Always true for `input: laser`."
+    )
+    bearing_std: float = setting(0.05, "rad", "Bearing noise.", minimum=1e-5, maximum=1)
+    detection_probability: float = setting(
+        0.9, "", "Chance that a scan detects a near target in view.", above=0, maximum=1
+    )
+    falloff_start: float = setting(0.0, "m", "Detection falls off beyond this distance.", minimum=0)
+    falloff: float = setting(0.0, "1/m", "Detection probability lost per metre there.", minimum=0)
+    clutter: float = setting(0.5, "1/scan", "Mean number of false detections.", minimum=0)
+
+    @property
+    def measures_bearings(self) -> bool:
+        return self.bearings or self.input == "laser"
+
+    def __post_init__(self) -> None:
+        if self.min_range >= self.max_range:
+            raise ConfigError(f"min_range: must be below max_range ({self.max_range:g})")
+        if not self.topics or not all(self.topics):
+            raise ConfigError("topics: needs at least one topic, and no empty name")
+        if len(self.mounts) not in (0, 3 * len(self.topics)):
+            raise ConfigError(f"mounts: needs x, y, yaw for each of {len(self.topics)} topics")
+        if len(self.frames) not in (0, len(self.topics)):
+            raise ConfigError(f"frames: needs one frame for each of {len(self.topics)} topics")
+        if self.input == "range" and self.returns == "all":
+            raise ConfigError(
+                "returns: a Range message holds one reading; "
+                "choose 'nearest' (a sonar) or 'one' (a radio)"
+            )
+        if self.input == "range" and self.bearings:
+            raise ConfigError("bearings: a Range message holds no bearing")
