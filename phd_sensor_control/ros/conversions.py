@@ -1,0 +1,160 @@
+"""Between ROS messages and the core's types. A malformed message raises ValueError."""
+
+from __future__ import annotations
+
+import array
+import math
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Quaternion, Vector3
+from geometry_msgs.msg import Pose as PoseMessage
+from nav_msgs.msg import OccupancyGrid
+from numpy.typing import ArrayLike
+from std_msgs.msg import Header
+
+from phd_sensor_control.msg import Intensity, RangeScan, Track
+
+from ..filters.belief import Belief, Estimate, UndetectedGrid
+from ..models.geometry import Array, Pose
+from ..models.occupancy import OccupancyMap
+from ..models.scan import Scan
+
+
+def to_stamp(seconds: float) -> Time:
+    whole, nanoseconds = divmod(round(seconds * 10**9), 10**9)
+    return Time(sec=whole, nanosec=nanoseconds)
+
+
+def from_stamp(stamp: Time) -> float:
+    return float((stamp.sec * 10**9 + stamp.nanosec) / 10**9)
+
+
+def to_header(seconds: float, frame: str) -> Header:
+    return Header(stamp=to_stamp(seconds), frame_id=frame)
+
+
+def to_floats(values: ArrayLike) -> array.array[float]:
+    """For a float64[] field. rclpy takes this type whole, and checks any other item by item."""
+    return array.array("d", np.asarray(values, dtype=np.float64).tobytes())
+
+
+def to_quaternion(yaw: float) -> Quaternion:
+    return Quaternion(z=math.sin(yaw / 2), w=math.cos(yaw / 2))
+
+
+def to_pose(pose: Pose) -> PoseMessage:
+    position = Point(x=float(pose.x), y=float(pose.y))
+    return PoseMessage(position=position, orientation=to_quaternion(pose.yaw))
+
+
+def from_pose(message: PoseMessage) -> Pose:
+    q = message.orientation
+    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z)
+    pose = Pose(message.position.x, message.position.y, yaw)
+    if not all(map(math.isfinite, pose)):
+        raise ValueError("its pose is not finite")
+    return pose
+
+
+def to_range_scan(scan: Scan, frame: str) -> RangeScan:
+    return RangeScan(
+        header=to_header(scan.time, frame),
+        ranges=to_floats(scan.ranges),
+        bearings=to_floats(() if scan.bearings is None else scan.bearings),
+    )
+
+
+def to_track(estimate: Estimate) -> Track:
+    (x, y), (vx, vy) = map(float, estimate.position), map(float, estimate.velocity)
+    return Track(
+        id=int(estimate.id),
+        existence=float(estimate.existence),
+        position=Point(x=x, y=y),
+        velocity=Vector3(x=vx, y=vy),
+        position_covariance=estimate.covariance[:2, :2].astype(np.float64).ravel(),
+        state=to_floats(estimate.state),
+        covariance=to_floats(estimate.covariance),
+    )
+
+
+def from_track(track: Track) -> Estimate:
+    state = _finite(track.state)
+    if state.size < 2:
+        raise ValueError("a track's state lacks x and y")
+    covariance = _finite(track.covariance).reshape(state.size, state.size)
+    velocity = _finite([track.velocity.x, track.velocity.y])
+    return Estimate(track.id, state, covariance, velocity, track.existence)
+
+
+def to_intensity(belief: Belief, frame: str) -> Intensity:
+    message = Intensity(
+        header=to_header(belief.time, frame),
+        filter=belief.filter,
+        dimension=len(belief.states),
+        states=to_floats(belief.states),
+        weights=to_floats(belief.weights),
+        group_sizes=array.array("q", belief.group_sizes.astype(np.int64).tobytes()),
+        count_distribution=to_floats(belief.count_distribution),
+        tracks=[to_track(estimate) for estimate in belief.estimates],
+    )
+    if (grid := belief.undetected) is not None:
+        message.undetected = to_floats(grid.mass)
+        message.undetected_columns = grid.mass.shape[1]
+        message.undetected_origin = np.array(grid.origin, dtype=np.float64)
+        message.undetected_resolution = float(grid.resolution)
+        message.undetected_ceiling = float(grid.ceiling)
+    return message
+
+
+def from_intensity(message: Intensity) -> Belief:
+    weights, group_sizes = _finite(message.weights), np.array(message.group_sizes, dtype=np.intp)
+    if message.dimension < 2 or group_sizes.sum() != weights.size or (weights < 0).any():
+        raise ValueError("its particles, weights and groups do not agree")
+    undetected = None
+    if message.undetected:
+        x, y = _finite(message.undetected_origin).tolist()
+        mass = _finite(message.undetected).reshape(-1, message.undetected_columns)
+        undetected = UndetectedGrid(
+            (x, y), message.undetected_resolution, mass, message.undetected_ceiling
+        )
+    return Belief(
+        time=from_stamp(message.header.stamp),
+        filter=message.filter,
+        states=_finite(message.states).reshape(message.dimension, weights.size),
+        weights=weights,
+        group_sizes=group_sizes,
+        count_distribution=_finite(message.count_distribution),
+        estimates=tuple(from_track(track) for track in message.tracks),
+        undetected=undetected,
+    )
+
+
+def to_grid(cells: Array, resolution: float, origin: Pose, header: Header) -> OccupancyGrid:
+    grid = OccupancyGrid(header=header, data=array.array("b", cells.astype(np.int8).tobytes()))
+    grid.info.height, grid.info.width = cells.shape
+    grid.info.resolution = float(resolution)
+    grid.info.origin = to_pose(origin)
+    return grid
+
+
+def to_undetected_grid(grid: UndetectedGrid, header: Header) -> OccupancyGrid:
+    """0 where the sensors have just looked, up to 100 where they never have."""
+    cells = np.rint(100 * np.minimum(grid.mass / max(grid.ceiling, 1e-300), 1.0))
+    return to_grid(cells, grid.resolution, Pose(*grid.origin), header)
+
+
+def from_grid(grid: OccupancyGrid) -> OccupancyMap:
+    info = grid.info
+    if not 0 < len(grid.data) == info.width * info.height or not 0 < info.resolution < math.inf:
+        raise ValueError("its size, resolution and cells do not agree")
+    cells = np.array(grid.data, dtype=np.int8).reshape(info.height, info.width)
+    # The field is float32: 0.05 arrives as 0.0500000007.
+    return OccupancyMap(cells, float(f"{info.resolution:.7g}"), from_pose(info.origin))
+
+
+def _finite(values: ArrayLike) -> Array:
+    numbers = np.array(values, dtype=np.float64)
+    if not np.isfinite(numbers).all():
+        raise ValueError("it holds a number that is not finite")
+    return numbers

@@ -1,0 +1,80 @@
+"""What every node shares: its settings as ROS parameters, and its two clocks."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor
+from rclpy.clock import Clock, ClockType, JumpThreshold
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from ..config import Config, config_from_flat, declared_settings, flatten, load_config
+from ..settings.declaration import Setting
+from .scan_queue import Instant
+
+_CONFIG = Setting("", "", "A configuration's name or file; other parameters override it.", str)
+
+
+class ConfiguredNode(Node):  # type: ignore[misc]
+    """A node with a checked `config`, and `options`: the parameters that only it has."""
+
+    def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
+        # Declaring whatever was given is the only public way to see a misspelt key.
+        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        self.finished = False
+        self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
+        self._jump_handles: list[Any] = []
+
+        # ROS hands over an empty list as a parameter with no value.
+        given = {
+            key: [] if parameter.value is None else parameter.value
+            for key, parameter in self.get_parameters_by_prefix("").items()
+        }
+        own = {"config": _CONFIG, **(options or {})}
+        self.options = {
+            key: rule.parse(key, given.pop(key, rule.default)) for key, rule in own.items()
+        }
+        source = self.options["config"]
+        self.config: Config = load_config(source, given) if source else config_from_flat(given)
+
+        rules = {**declared_settings(self.config.sensors), **own}
+        for key, value in {**flatten(self.config), **self.options}.items():
+            if self.has_parameter(key):
+                self.undeclare_parameter(key)
+            self.declare_parameter(key, value, _describe(rules[key]), ignore_override=True)
+
+    def close(self) -> None:
+        """Called once before the process ends, while messages can still be sent."""
+
+    def now(self) -> float:
+        """ROS time in seconds."""
+        return float(self.get_clock().now().nanoseconds / 10**9)
+
+    def instant(self) -> Instant:
+        return Instant(self.now(), time.monotonic())
+
+    def create_wall_timer(self, period: float, callback: Callable[[], None]) -> Any:
+        """A timer that runs on while simulated time is paused or absent."""
+        return self.create_timer(period, callback, clock=self._steady_clock)
+
+    def on_clock_rewind(self, callback: Callable[[], None]) -> None:
+        """Call back when /clock jumps back, as it does when a bag loops or a simulator resets."""
+        threshold = JumpThreshold(
+            min_forward=None, min_backward=Duration(nanoseconds=-(10**6)), on_clock_change=False
+        )
+        self._jump_handles.append(
+            self.get_clock().create_jump_callback(threshold, post_callback=lambda _: callback())
+        )
+
+
+def _describe(rule: Setting) -> ParameterDescriptor:
+    return ParameterDescriptor(
+        description=f"{rule.description} [{rule.unit}]" if rule.unit else rule.description,
+        additional_constraints=rule.allowed,
+        read_only=True,
+        # An empty list has no type of its own.
+        dynamic_typing=rule.is_list,
+    )

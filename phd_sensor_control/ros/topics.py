@@ -1,0 +1,26 @@
+"""Names and delivery guarantees of the topics that the nodes share."""
+
+from __future__ import annotations
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from ..config import Config
+
+INTENSITY = "intensity"
+TRACKS = "tracks"
+UNDETECTED = "undetected"
+DECISION = "decision"
+GOAL = "goal_pose"
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+# Volatile, so that a node which starts late is never handed an old command.
+LATEST = QoSProfile(depth=1)
+RELIABLE = QoSProfile(depth=10)
+# Best effort matches both kinds of publisher. It is deep so that what arrives during a long cycle
+# reaches the node, which counts what it drops; the middleware would not.
+SENSOR = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def robot_name(config: Config, robot: int, name: str) -> str:
+    """A topic or frame of one robot, counted from 0. With several, it starts `robot1/`, ..."""
+    return name if config.robot.count == 1 else f"robot{robot + 1}/{name.lstrip('/')}"
