@@ -1,0 +1,85 @@
+"""How well the targets could be located along a run's own path, were association known.
+
+Each true target gets a Kalman covariance recursion. It is corrected by just the detections that
+this target really gave, with the measurement linearised at the true position. That is the
+posterior Cramér-Rao recursion for one path, conditional on the detections, with the count and
+the association given for free.
+
+It is a yardstick and no guarantee. It bounds the root mean square error for targets that move as
+the motion model says, so a mean OSPA can dip under it, above all where the true targets move more
+smoothly than the model. While a range ring is unresolved, linearising makes it far too hopeful.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..config import Config
+from ..filters.kalman import Gaussian, correct, predict
+from ..models.geometry import Array
+from ..models.motion import build_motion
+from ..models.scan import Scan
+
+_NEAREST = 1e-6
+
+
+class KnownAssociationBound:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._motion = build_motion(config.motion)
+        # Before its first detection a target may be anywhere within the sensors' reach.
+        reach = max(sensor.max_range for sensor in config.sensors.values())
+        spreads = np.concatenate([[reach, reach], self._motion.prior_std])
+        self._prior = Gaussian(np.zeros(self._motion.dimension), np.diag(spreads**2))
+        self._targets: dict[int, Gaussian] = {}
+        self._time = 0.0
+
+    def add(self, scan: Scan, sources: Sequence[int], truth: dict[int, Array]) -> None:
+        """`sources` has the target behind each detection, and `truth` each target's position."""
+        self._advance(scan.time)
+        for target in sources:
+            if target in truth:
+                rows, variances = self._linearise(scan, truth[target])
+                before = self._targets.get(target, self._prior)
+                # The covariance does not depend on what was measured.
+                measurement = np.zeros(len(rows))
+                self._targets[target] = correct(before, rows, np.diag(variances), measurement)
+
+    def value(self, time: float, present: Sequence[int]) -> float:
+        """OSPA's mean over these targets, with each one's RMS position error as its distance."""
+        self._advance(time)
+        self._targets = {name: self._targets[name] for name in present if name in self._targets}
+        cutoff, order = self._config.score.cutoff, self._config.score.order
+        errors = [
+            min(math.sqrt(np.trace(self._targets[name].covariance[:2, :2])), cutoff)
+            if name in self._targets
+            else cutoff
+            for name in present
+        ]
+        return float(np.mean(np.power(errors, order)) ** (1 / order)) if errors else 0.0
+
+    def _advance(self, time: float) -> None:
+        if time > self._time:
+            transition, noise = self._motion.discretise(time - self._time)
+            self._targets = {
+                name: predict(target, transition, noise) for name, target in self._targets.items()
+            }
+            self._time = time
+
+    def _linearise(self, scan: Scan, position: Array) -> tuple[Array, list[float]]:
+        """The observation matrix at the true position, and the variance of each of its rows."""
+        sensors = self._config.sensors
+        sensor = sensors[scan.sensor or next(iter(sensors))]
+        x, y = position[0] - scan.pose.x, position[1] - scan.pose.y
+        distance = max(math.hypot(x, y), _NEAREST)
+        slopes = [[x / distance, y / distance]]
+        variances = [(sensor.range_std + sensor.range_std_growth * distance**2) ** 2]
+        if sensor.measures_bearings:
+            slopes.append([-y / distance**2, x / distance**2])
+            variances.append(sensor.bearing_std**2)
+        rows = np.zeros((len(slopes), self._motion.dimension))
+        rows[:, :2] = slopes
+        return rows, variances

@@ -1,0 +1,76 @@
+"""One simulated run of an experiment, reduced to its figures."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from time import thread_time
+
+import numpy as np
+
+from ..config import Config
+from ..models.geometry import Array
+from .bound import KnownAssociationBound
+from .closed_loop import Step, run_closed_loop
+from .safety import SafetyCheck
+from .scoring import Scorer, Tracks
+
+Trial = dict[str, Array]
+"""The scores and `bound` for each step, and single figures of safety and `cpu_time`."""
+
+_DECIDING_SOURCES = (
+    "models/**/*.py",
+    "filters/**/*.py",
+    "control/**/*.py",
+    "simulation/**/*.py",
+    "randomness.py",
+    *(
+        f"evaluation/{name}.py"
+        for name in ("bound", "closed_loop", "metrics", "safety", "scoring", "trial")
+    ),
+)
+
+
+def run_trial(config: Config, seed: int) -> Trial:
+    """Everything in the result but `cpu_time` follows from the settings and the seed."""
+    scorer, safety = Scorer(config.score), SafetyCheck(config)
+    bound = KnownAssociationBound(config)
+    bounds = []
+    cpu_time, resumed = 0.0, thread_time()
+    for step in run_closed_loop(config, seed):
+        cpu_time += thread_time() - resumed
+        tracks = Tracks.of(step.estimates, step.belief.weights.sum(dtype=float))
+        scorer.add(tracks, step.truth.ids.tolist(), step.truth.positions)
+        safety.add(step.poses, [decision.goal for decision in step.decisions])
+        bounds.append(_advance_bound(bound, step))
+        resumed = thread_time()
+    return {
+        **scorer.scores,
+        "bound": np.array(bounds),
+        "unsafe_goals": np.array(safety.unsafe_goals),
+        "unsafe_moves": np.array(safety.unsafe_moves),
+        "wall_clearance": np.array(safety.wall_clearance),
+        "cpu_time": np.array(cpu_time),
+    }
+
+
+def _advance_bound(bound: KnownAssociationBound, step: Step) -> float:
+    ids, truth = step.truth.ids.tolist(), step.truth
+    for simulated in step.scans:
+        # With several robots, some scans come earlier in the step than its truth.
+        positions = truth.positions + (simulated.scan.time - step.time) * truth.velocities
+        by_id = dict(zip(ids, positions.T, strict=True))
+        bound.add(simulated.scan, simulated.target_ids.tolist(), by_id)
+    return bound.value(step.time, ids)
+
+
+@cache
+def code_fingerprint() -> str:
+    """Changes with any source file that can change a trial, so that results are never mixed."""
+    package = Path(__file__).resolve().parents[1]
+    digest = hashlib.sha256()
+    for pattern in _DECIDING_SOURCES:
+        for path in sorted(package.glob(pattern)):
+            digest.update(path.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:16]
