@@ -13,12 +13,14 @@ from nav_msgs.msg import OccupancyGrid
 from numpy.typing import ArrayLike
 from std_msgs.msg import Header
 
-from phd_sensor_control.msg import Intensity, RangeScan, Track
+from phd_sensor_control.msg import FusedScan, Intensity, RangeScan, Track
 
 from ..filters.belief import Belief, Estimate, UndetectedGrid
 from ..models.geometry import Array, Pose
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
+
+MAX_COORDINATE = 1e8
 
 
 def to_stamp(seconds: float) -> Time:
@@ -52,8 +54,8 @@ def from_pose(message: PoseMessage) -> Pose:
     q = message.orientation
     yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z)
     pose = Pose(message.position.x, message.position.y, yaw)
-    if not all(map(math.isfinite, pose)):
-        raise ValueError("its pose is not finite")
+    if not all(abs(value) < MAX_COORDINATE for value in pose):
+        raise ValueError(f"its pose is not finite, or beyond {MAX_COORDINATE:g} m")
     return pose
 
 
@@ -62,6 +64,17 @@ def to_range_scan(scan: Scan, frame: str) -> RangeScan:
         header=to_header(scan.time, frame),
         ranges=to_floats(scan.ranges),
         bearings=to_floats(() if scan.bearings is None else scan.bearings),
+    )
+
+
+def to_fused_scan(scan: Scan, map_frame: str) -> FusedScan:
+    plain = to_range_scan(scan, map_frame)
+    return FusedScan(
+        header=plain.header,
+        sensor=scan.sensor,
+        pose=np.array(scan.pose, dtype=np.float64),
+        ranges=plain.ranges,
+        bearings=plain.bearings,
     )
 
 

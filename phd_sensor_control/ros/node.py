@@ -56,6 +56,19 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     def instant(self) -> Instant:
         return Instant(self.now(), time.monotonic())
 
+    def arrival(self, stamp: float) -> Instant:
+        """When a message with this stamp began to wait. It may have overtaken its own /clock."""
+        now = self.instant()
+        return now._replace(ros=max(now.ros, stamp)) if self.uses_sim_time else now
+
+    @property
+    def uses_sim_time(self) -> bool:
+        return bool(self.get_clock().ros_time_is_active)
+
+    @property
+    def scan_timeout(self) -> float:
+        return max(self.config.ros.timeout, 3 * self.config.scan_period)
+
     def create_wall_timer(self, period: float, callback: Callable[[], None]) -> Any:
         """A timer that runs on while simulated time is paused or absent."""
         return self.create_timer(period, callback, clock=self._steady_clock)

@@ -7,6 +7,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from ..config import Config
 
 INTENSITY = "intensity"
+FUSED_SCAN = "fused_scan"
 TRACKS = "tracks"
 UNDETECTED = "undetected"
 DECISION = "decision"
@@ -16,6 +17,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Volatile, so that a node which starts late is never handed an old command.
 LATEST = QoSProfile(depth=1)
 RELIABLE = QoSProfile(depth=10)
+FUSED = QoSProfile(depth=100)
 # Best effort matches both kinds of publisher. It is deep so that what arrives during a long cycle
 # reaches the node, which counts what it drops; the middleware would not.
 SENSOR = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)

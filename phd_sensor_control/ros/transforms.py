@@ -12,7 +12,7 @@ from rclpy.time import Time
 
 from ..config import ConfigError
 from ..models.geometry import Pose
-from .conversions import from_stamp, to_header, to_quaternion, to_stamp
+from .conversions import MAX_COORDINATE, from_stamp, to_header, to_quaternion, to_stamp
 
 try:
     import tf2_ros
@@ -61,11 +61,11 @@ class TransformReader:
         try:
             found = self._buffer.lookup_transform(parent, child, when)
         except tf2_ros.TransformException as error:
-            raise PoseUnknown(f"no transform from {parent} to {child}: {error}") from None
+            raise PoseUnknown(f"no transform from {parent} to {child}: {error}".strip()) from None
         shift, q = found.transform.translation, found.transform.rotation
         rotation = quaternion_matrix([q.x, q.y, q.z, q.w])
         pose = Pose(shift.x, shift.y, math.atan2(rotation[1, 0], rotation[0, 0]))
-        if not all(map(math.isfinite, pose)):
+        if not all(abs(value) < MAX_COORDINATE for value in pose):
             raise PoseUnknown(f"the transform from {parent} to {child} is not finite")
         return Placement(from_stamp(found.header.stamp), pose, bool(rotation[2, 2] < 0))
 
