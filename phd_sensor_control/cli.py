@@ -57,7 +57,7 @@ def _replay(options: argparse.Namespace) -> int:
     from .evaluation.run_report import describe
 
     flags = {"seed": options.seed, "filter.type": options.filter}
-    config = load_config(options.config, _once_each(options.set, flags))
+    config = load_config(options.config, once_each(options.set, flags))
     summary = replay(
         options.recording, config, options.out, overwrite=options.overwrite, animate=options.gif
     )
@@ -68,10 +68,10 @@ def _experiment(options: argparse.Namespace) -> int:
     from .evaluation.experiment import experiment
     from .evaluation.experiment_report import describe
 
-    fixed = _once_each(options.set, {"seed": options.seed, "world.steps": options.steps})
+    fixed = once_each(options.set, {"seed": options.seed, "world.steps": options.steps})
     flags = {"filter.type": options.filter, "planner.policy": options.policy}
-    sweeps = _once_each(options.sweep, flags)
-    _once_each([*fixed.items(), *sweeps.items()], {})
+    sweeps = once_each(options.sweep, flags)
+    once_each([*fixed.items(), *sweeps.items()], {})
     if "planner.policy" not in fixed:
         sweeps.setdefault("planner.policy", _PAPER_POLICIES)
     summary = experiment(
@@ -98,7 +98,7 @@ def _finish(description: str, complete: bool, out: str) -> int:
     return 0 if complete else _INTERRUPTED
 
 
-def _once_each(pairs: Sequence[tuple[str, Any]], flags: dict[str, Any]) -> dict[str, Any]:
+def once_each(pairs: Sequence[tuple[str, Any]], flags: dict[str, Any]) -> dict[str, Any]:
     """KEY=VALUE arguments, joined with those flags for settings that were given."""
     values = {key: value for key, value in flags.items() if value is not None}
     for key, value in pairs:
@@ -108,13 +108,14 @@ def _once_each(pairs: Sequence[tuple[str, Any]], flags: dict[str, Any]) -> dict[
     return values
 
 
-def _assignment(text: str) -> tuple[str, Any]:
+def assignment(text: str) -> tuple[str, Any]:
+    """The key and the value of a KEY=VALUE argument."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=VALUE")
     try:
         # Values stay text, and each setting reads its own as the type that it declares.
-        return key, yaml.load(value, yaml.BaseLoader) if value.startswith("[") else value
+        return key.lower(), yaml.load(value, yaml.BaseLoader) if value.startswith("[") else value
     except yaml.YAMLError:
         raise argparse.ArgumentTypeError(f"{key}: cannot read {value} as a list") from None
 
@@ -123,7 +124,7 @@ def _sweep(text: str) -> tuple[str, Any]:
     key, _, values = text.partition("=")
     if not values.strip():
         raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=A,B,...")
-    return _assignment(f"{key}=[{values}]")
+    return assignment(f"{key}=[{values}]")
 
 
 def _positive(text: str) -> int:
@@ -192,7 +193,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--set",
         metavar="KEY=VALUE",
-        type=_assignment,
+        type=assignment,
         action="append",
         default=[],
         help="change one setting; may be repeated",

@@ -55,6 +55,9 @@ class Config:
     score: ScoreSettings = field(default_factory=ScoreSettings)
 
 
+_SECTIONS = [member.name for member in fields(Config) if "setting" not in member.metadata]
+
+
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Setting, Any]]:
     for member in fields(section):
         key, value = prefix + member.name, getattr(section, member.name)
@@ -88,6 +91,10 @@ def config_from_flat(values: Mapping[str, object]) -> Config:
     sections: dict[str, dict[str, Any]] = {}
     for key, value in values.items():
         if key not in declared:
+            if key in _SECTIONS:
+                raise ConfigError(
+                    f"{key}: is a section, so its value must be settings, not {value!r}"
+                )
             same_name = [known for known in declared if known.endswith(f".{key}")]
             suggestion = nearest(key.lower(), same_name or declared)
             raise ConfigError(f"{key}: no such setting; the nearest is {suggestion}")
@@ -110,8 +117,9 @@ def config_from_flat(values: Mapping[str, object]) -> Config:
 
 
 def with_overrides(config: Config, overrides: Mapping[str, object]) -> Config:
-    """A copy with some dotted keys changed. It cannot add a sensor, so a misspelt name is caught."""
+    """A copy with some dotted keys changed. It adds no sensor, so a misspelt name is caught."""
     values = flatten(config)
+    overrides = {key if key in values else key.lower(): value for key, value in overrides.items()}
     for key in overrides:
         if key.startswith("sensors.") and key not in values:
             raise ConfigError(f"{key}: no such setting; the nearest is {nearest(key, values)}")
@@ -134,15 +142,16 @@ def load_config(source: str | Path, overrides: Mapping[str, object] | None = Non
         raise ConfigError(f"config: {source} is neither a file nor one of {', '.join(shipped)}")
     try:
         config = config_from_flat(_read_parameters(path))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}: line {line}: is not UTF-8 text; save it as UTF-8") from None
     except (ConfigError, OSError, yaml.YAMLError) as error:
         raise ConfigError(f"{path}: {error}") from None
     return with_overrides(config, overrides) if overrides else config
 
 
 def _read_parameters(path: Path) -> dict[str, object]:
-    # The node tree, unlike the loaded dictionary, still shows a key that is given twice.
-    with path.open("rb") as stream:
-        root = yaml.compose(stream, yaml.SafeLoader)
+    root = _parse_yaml(path.read_text(encoding="utf-8-sig"))
     if not isinstance(root, yaml.MappingNode):
         raise ConfigError("holds no settings; it should start with '/**:' and 'ros__parameters:'")
     values: dict[str, object] = {}
@@ -151,17 +160,45 @@ def _read_parameters(path: Path) -> dict[str, object]:
         line = node.start_mark.line + 1
         if owner not in ("", "/**."):
             raise ConfigError(f"line {line}: all nodes share the settings; put {key} under '/**:'")
-        if node.value == "" and is_dataclass(getattr(Config(), key, None)):
-            continue  # A section whose settings are all commented out.
+        if node.value == "" and not getattr(node, "style", None):
+            if re.fullmatch(r"sensors\.\w+", key):
+                values[f"{key}.input"] = SensorSettings.input  # A sensor with only defaults.
+            elif not (key.endswith("ros__parameters") or key in _SECTIONS):
+                raise ConfigError(f"line {line}: {key} has no value")
+            continue
         if key in values:
             raise ConfigError(f"line {line}: {key} is given twice")
-        values[key] = yaml.SafeLoader("").construct_object(node, deep=True)
+        # Values stay text until their setting reads them, or YAML would take 010 for 8.
+        values[key] = yaml.BaseLoader("").construct_object(node, deep=True)
     return values
+
+
+def _parse_yaml(text: str) -> yaml.Node | None:
+    """The node tree, which unlike a loaded dictionary still shows a key that is given twice."""
+    try:
+        # Text pasted from a web page has no-break spaces, which YAML would take as part of a key.
+        root: yaml.Node | None = yaml.compose(text.replace("\xa0", " "), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        if mark is None:
+            raise ConfigError(cause) from None
+        if text[mark.index : mark.index + 1] == "\t":
+            cause = "has a tab, where YAML allows only spaces"
+        elif error.context_mark and error.context_mark.line != mark.line:
+            cause += f" (it starts on line {error.context_mark.line + 1})"
+        raise ConfigError(f"line {mark.line + 1}: {cause}") from None
+    return root
 
 
 def _leaves(mapping: yaml.MappingNode, prefix: str) -> Iterator[tuple[str, yaml.Node]]:
     for key, node in mapping.value:
         name = prefix + str(key.value).lower()
+        if key.value == "<<":
+            raise ConfigError(
+                f"line {key.start_mark.line + 1}: ROS parameter files have no '<<'; "
+                "write the settings out"
+            )
         if isinstance(node, yaml.MappingNode):
             yield from _leaves(node, f"{name}.")
         else:

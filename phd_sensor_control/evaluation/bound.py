@@ -75,7 +75,7 @@ class KnownAssociationBound:
         sensor = sensors[scan.sensor or next(iter(sensors))]
         x, y = position[0] - scan.pose.x, position[1] - scan.pose.y
         distance = max(math.hypot(x, y), _NEAREST)
-        slopes = [[x / distance, y / distance]]
+        slopes = [[sensor.range_scale * x / distance, sensor.range_scale * y / distance]]
         variances = [(sensor.range_std + sensor.range_std_growth * distance**2) ** 2]
         if sensor.measures_bearings:
             slopes.append([-y / distance**2, x / distance**2])

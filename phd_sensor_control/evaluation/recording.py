@@ -12,6 +12,7 @@ import numpy as np
 from ..config import Config
 from ..models.geometry import TAU, Array, Pose
 from ..models.scan import Horizon, Scan
+from ..models.sensor import configured_mounts
 from ..settings.sensing import SensorSettings
 from .errors import RecordingError
 from .paths import RobotPath, TargetPath
@@ -222,12 +223,15 @@ class _Detections:
             moved = np.hypot(*(path.poses[after, :2] - path.poses[after - 1, :2]))
             if gap > self._dropouts[robot] and moved > sensor.range_std:
                 return "scans_in_pose_dropouts"
-        mount = sensor.mounts[3 * unit - 3 : 3 * unit] if len(sensor.mounts) > 3 else sensor.mounts
-        return pose.compose(Pose(*mount)) if mount else pose
+        return pose.compose(configured_mounts(sensor)[unit - 1 if len(sensor.mounts) > 3 else 0])
 
     def _scan(self, rows: Array, time: float, pose: Pose, name: str) -> Scan:
         values = self._values
         detections = rows[~np.isnan(values["range"][rows])]
+        if "scan" not in self._table:
+            # Their order steers the filter's random draws. A numbered scan has the live run's.
+            keys = [values[column][detections] for column in ("bearing", "range")]
+            detections = detections[np.lexsort(keys)]
         has_bearings = self._config.sensors[name].measures_bearings
         range_std = np.fmax.reduce(values["range_std"][rows])
         return Scan(

@@ -22,6 +22,9 @@ _UNIT_SPELLINGS = {
     "rad": ("rad", "rads", "radian", "radians"),
 }
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:[ _]*[(\[](.*)[)\]])?", re.DOTALL)
+# A row that starts with a spreadsheet's #N/A or #DIV/0! is bad data, and no comment.
+_COMMENT = re.compile(r"\s*#(?![A-Z/0#]*[!?]?[,;\t|])")
+_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -40,6 +43,9 @@ class Table:
         except OSError as error:
             raise RecordingError(f"{path}: {error.strerror}") from None
         self._check_decimal_marks()
+        for name, cells in self._cells.items():
+            if not units[name]:
+                cells[:] = [_WHOLE_NUMBER.sub(r"\1", cell) for cell in cells]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -106,6 +112,8 @@ class Table:
                 self._cells[name].append(cells[place] if place < len(cells) else "")
 
     def _find_header(self, stream: TextIO, required: Sequence[str]) -> tuple[int, list[str]]:
+        if not self.path.stat().st_size:
+            raise RecordingError(f"{self.path}: is empty; the header needs {','.join(required)}")
         best_line, missing = 1, list(required)
         for line in range(1, _HEADER_WITHIN + 1):
             # NumPy's savetxt puts "# " before the header.
@@ -129,7 +137,7 @@ class Table:
 
     def _rows(self, stream: TextIO, header_line: int) -> Iterator[tuple[int, list[str]]]:
         # Comments are blanked first, since a quote in one would swallow the rows below it.
-        texts = ("" if text.lstrip().startswith("#") else text for text in stream)
+        texts = ("" if _COMMENT.match(text) else text for text in stream)
         reader = csv.reader(texts, delimiter=self._separator, skipinitialspace=True)
         line = header_line + 1
         try:

@@ -11,6 +11,8 @@ from typing import Any
 Floats = tuple[float, ...]
 Strings = tuple[str, ...]
 
+_YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
+
 
 class ConfigError(ValueError):
     """A configuration that cannot be used. The message names the key and the reason."""
@@ -71,9 +73,10 @@ class Setting:
             return self._parse_text(key, value)
         if self.kind is not bool:
             return self._parse_number(key, value)
-        if str(value).lower() not in ("true", "false"):
+        word = str(value).strip().lower()
+        if word not in _YES + _NO:
             raise ConfigError(f"{key}: must be true or false, got {value!r}")
-        return str(value).lower() == "true"
+        return word in _YES
 
     def _parse_text(self, key: str, value: object) -> str:
         if not isinstance(value, str):
@@ -90,7 +93,7 @@ class Setting:
 
     def _parse_number(self, key: str, value: object) -> float:
         try:
-            # Through text, because YAML reads 5e-5 as a string, and True must not pass as 1.
+            # Through text, so that True does not pass as 1.
             number = float(str(value))
         except ValueError:
             raise ConfigError(f"{key}: must be a number such as 0.5, got {value!r}") from None
@@ -113,7 +116,7 @@ class Setting:
 
 
 def setting(default: Any, unit: str, description: str, **rules: Any) -> Any:
-    """A dataclass field that carries its `Setting`. An empty list holds floats unless `kind` says."""
+    """A dataclass field that carries its `Setting`. Without `kind`, an empty list holds floats."""
     example = (default or (0.0,))[0] if isinstance(default, tuple) else default
     rules.setdefault("kind", type(example))
     return field(

@@ -106,7 +106,8 @@ class RunPicture:
                 *(path.positions.T for path in recording.truth or ()),
                 [scan.pose[:2] for scan in recording.scans] or np.empty((0, 2)),
                 walls.reshape(-1, 2),
-                self._tracks[-1].positions.T,
+                # Lost tracks can drift far, so they set the frame only where no truth does.
+                np.empty((0, 2)) if recording.truth else self._tracks[-1].positions.T,
             ]
         )
         # The area is shown whole unless the run took place in a small part of it.
