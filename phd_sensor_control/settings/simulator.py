@@ -10,5 +10,15 @@ from .declaration import setting
 @dataclass(frozen=True)
 class SimulatorSettings:
     lockstep: bool = setting(
-        False, "", "Wait for the planner after each scan, so that a seed gives one run."
+        False,
+        "",
+        "Wait for the planner after each scan, so that a seed gives one run. Always so for "
+        "`robot.motion: jump`, and never in Gazebo.",
+    )
+    speed: float = setting(
+        2.0,
+        "",
+        "Simulated seconds per second, at most. In lockstep, 0 is as fast as the nodes go.",
+        minimum=0,
+        maximum=1000,
     )

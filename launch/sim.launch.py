@@ -1,0 +1,64 @@
+"""The whole loop in simulation: simulator, filter, planner, follower and RViz."""
+
+from __future__ import annotations
+
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import LogInfo, Shutdown
+
+from phd_sensor_control.ros import launching
+from phd_sensor_control.ros.arguments import isolating_arguments
+from phd_sensor_control.ros.processes import has_display
+from phd_sensor_control.ros.simulator.setup import robot_nodes, simulation_overrides
+from phd_sensor_control.settings.declaration import Setting
+
+_STEPS = Setting(0, "", "End after this many scan periods. 0: never.", int, minimum=0)
+_TIME_TO_DRAW = "120"  # s that the simulator may take over its pictures after Ctrl-C
+
+
+def generate_launch_description() -> LaunchDescription:
+    return LaunchDescription(
+        [
+            *launching.common_arguments("default"),
+            launching.argument("gazebo", "false", "Let Gazebo own the clock and the robots."),
+            launching.argument("gui", "true", "Open Gazebo's window, if there is a display."),
+            launching.argument("lidar", "false", "In Gazebo, make every sensor a lidar."),
+            launching.argument("steps", "0", _STEPS.description),
+            launching.argument("out", "", "A folder for the recording, scores and pictures."),
+            launching.argument("namespace", "sim", "Of every topic, so no real robot hears one."),
+            launching.checked(_actions),
+        ]
+    )
+
+
+def _actions(context: LaunchContext) -> list[Action]:
+    given, gazebo = context.launch_configurations, launching.flag(context, "gazebo")
+    config, _ = launching.read_arguments(context)
+    overrides = simulation_overrides(config, gazebo, launching.flag(context, "lidar"))
+    config, parameters = launching.read_arguments(context, overrides)
+    isolated = isolating_arguments(given["namespace"])
+    gui = launching.flag(context, "gui") and has_display()
+    steps = _STEPS.parse("steps", given["steps"])
+    own = {
+        "use_sim_time": False,
+        "steps": steps,
+        "out": given["out"],
+        "gazebo": ("gui" if gui else "headless") if gazebo else "none",
+        "await_viewer": not launching.why_no_rviz(context),
+    }
+
+    def end_all(_: object, context: LaunchContext) -> Action | None:
+        return None if context.is_shutdown else Shutdown(reason="the simulation is over")
+
+    view = "paper" if config.robot.motion == "jump" else "room"
+    return [
+        *([LogInfo(msg="Gazebo runs headless.")] if gazebo and not gui else []),
+        launching.node(
+            "simulator", parameters | own, isolated, on_exit=end_all, sigterm_timeout=_TIME_TO_DRAW
+        ),
+        # In an endless run, a node may be killed and started again by hand.
+        *(
+            launching.node(name, parameters | extra, isolated, on_exit=end_all if steps else None)
+            for name, extra in robot_nodes(config).items()
+        ),
+        *launching.viewer(context, config, parameters, view, isolated),
+    ]

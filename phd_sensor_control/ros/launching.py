@@ -1,0 +1,132 @@
+"""What sim.launch.py and robot.launch.py share."""
+
+from __future__ import annotations
+
+import argparse
+import re
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
+from launch import Action, LaunchContext
+from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler
+from launch.event_handlers import OnProcessExit
+from launch_ros.actions import Node
+
+from ..cli import assignment, once_each
+from ..config import Config, ConfigError, load_config, shipped_configs
+from ..settings.declaration import Setting
+from ..settings.planning import POLICIES
+from ..settings.tracking import FILTERS
+from .arguments import parameter_arguments, typed
+from .processes import has_display
+from .view.rviz import fitted_view
+
+PACKAGE = "phd_sensor_control"
+
+_SHORTHANDS = {
+    "filter": ("filter.type", f"One of {', '.join(FILTERS)}."),
+    "policy": ("planner.policy", f"One of {', '.join(POLICIES)}, or module:name."),
+    "seed": ("seed", "Of all random draws."),
+    "robots": ("robot.count", "How many robots feed the filter."),
+}
+
+
+def common_arguments(default_config: str | None = None) -> list[DeclareLaunchArgument]:
+    """Without a default, `config` must be given."""
+    sources = f"A YAML file, or one of {', '.join(shipped_configs())}."
+    return [
+        DeclareLaunchArgument("config", default_value=default_config, description=sources),
+        *(
+            argument(name, "", f"{description} Empty: as configured.")
+            for name, (_, description) in _SHORTHANDS.items()
+        ),
+        argument("set", "", "Other settings, such as 'planner.alpha=0.9 filter.survival=0.95'."),
+        argument("rviz", "true", "Open RViz, if there is a display."),
+    ]
+
+
+def argument(name: str, default: str, description: str) -> DeclareLaunchArgument:
+    return DeclareLaunchArgument(name, default_value=default, description=description)
+
+
+def flag(context: LaunchContext, name: str) -> bool:
+    return bool(Setting(False, "", "", bool).parse(name, context.launch_configurations[name]))
+
+
+def checked(function: Callable[[LaunchContext], Sequence[Action]]) -> OpaqueFunction:
+    """Like OpaqueFunction, but a wrong setting ends the launch with one line and no traceback."""
+
+    def run(context: LaunchContext) -> Sequence[Action]:
+        try:
+            return function(context)
+        except ConfigError as error:
+            # Launch logs the message, starts nothing more, and exits with 1.
+            raise RuntimeError(str(error)) from None
+
+    return OpaqueFunction(function=run)
+
+
+def read_arguments(
+    context: LaunchContext, overrides: Mapping[str, Any] | None = None
+) -> tuple[Config, dict[str, Any]]:
+    """The checked configuration, and the parameters that give a node the same one."""
+    given = context.launch_configurations
+    texts = re.split(r"\s+(?=[\w.]+\s*=)", given["set"].strip())
+    try:
+        pairs = [assignment(text) for text in texts if text]
+    except argparse.ArgumentTypeError as error:
+        raise ConfigError(f"set: {error}") from None
+    flags = {key: given[name] or None for name, (key, _) in _SHORTHANDS.items()}
+    values = {**once_each(pairs, flags), **(overrides or {})}
+    config = load_config(given["config"], values)
+    return config, {"config": given["config"], **typed(values, config)}
+
+
+def node(
+    name: str, parameters: Mapping[str, Any], ros_arguments: Sequence[str] = (), **options: Any
+) -> Node:
+    """One of this package's nodes: `filter`, `planner`, and so on."""
+    return Node(
+        package=PACKAGE,
+        executable=f"{name}_node",
+        ros_arguments=[*parameter_arguments(parameters), *ros_arguments],
+        **{"output": "screen", **options},
+    )
+
+
+def why_no_rviz(context: LaunchContext) -> str:
+    """Empty if RViz will open."""
+    if not flag(context, "rviz"):
+        return "rviz is false"
+    if not has_display():
+        return "there is no display"
+    return "" if "rviz2" in get_packages_with_prefixes() else "rviz2 is not installed"
+
+
+def viewer(
+    context: LaunchContext,
+    config: Config,
+    parameters: Mapping[str, Any],
+    view: str,
+    ros_arguments: Sequence[str] = (),
+) -> list[Action]:
+    """The marker node, which is idle until someone looks, and RViz with a view from rviz/."""
+    markers = node("markers", {**parameters, "use_sim_time": False}, ros_arguments)
+    if reason := why_no_rviz(context):
+        return [markers, LogInfo(msg=f"Running headless, without RViz: {reason}.")]
+    folder = tempfile.TemporaryDirectory(prefix="phd_rviz_")
+    path = Path(folder.name, f"{view}.rviz")
+    shipped = get_package_share_path(PACKAGE) / "rviz" / path.name
+    path.write_text(fitted_view(shipped, config), encoding="utf-8")
+    clock = parameter_arguments({"use_sim_time": parameters.get("use_sim_time", False)})
+    rviz = Node(
+        package="rviz2",
+        executable="rviz2",
+        arguments=["-d", str(path)],
+        ros_arguments=[*clock, *ros_arguments],
+    )
+    tidy = OnProcessExit(target_action=rviz, on_exit=lambda *_: folder.cleanup())
+    return [markers, rviz, RegisterEventHandler(tidy)]

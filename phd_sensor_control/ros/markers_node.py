@@ -1,0 +1,100 @@
+"""Draws the other nodes' topics for RViz. It listens to none until someone looks."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Float64
+from visualization_msgs.msg import MarkerArray
+
+from phd_sensor_control.msg import Decision, FusedScan, Intensity, Tracks
+
+from ..models.geometry import Pose
+from . import topics, transforms
+from .node import ConfiguredNode
+from .simulator.outlet import CLUTTER, OSPA, TRUTH
+from .view.scene import Scene
+
+_FRAME_PERIOD = 0.1  # s
+_REDRAW_PERIOD = 2.0  # s; RViz forgets all markers when the clock jumps back
+
+
+@dataclass
+class _Layer:
+    publisher: Any
+    draw: Callable[[], Any]
+    inputs: tuple[str, ...]
+    drawn: float = -_REDRAW_PERIOD
+
+
+class MarkersNode(ConfiguredNode):
+    def __init__(self) -> None:
+        super().__init__("phd_markers")
+        scene, config = Scene(self.config), self.config
+        decisions = [
+            topics.robot_name(config, robot, topics.DECISION) for robot in range(config.robot.count)
+        ]
+        self._inputs: dict[str, tuple[type, Any, Callable[[Any], None]]] = {
+            topics.INTENSITY: (Intensity, topics.LATCHED, scene.take_intensity),
+            topics.TRACKS: (Tracks, topics.LATEST, scene.take_tracks),
+            topics.FUSED_SCAN: (FusedScan, topics.FUSED, scene.take_scan),
+            TRUTH: (Tracks, topics.LATEST, scene.take_truth),
+            CLUTTER: (FusedScan, topics.FUSED, scene.take_clutter),
+            OSPA: (Float64, topics.RELIABLE, scene.take_ospa),
+            **{
+                topic: (Decision, topics.RELIABLE, partial(scene.take_decision, robot))
+                for robot, topic in enumerate(decisions)
+            },
+        }
+
+        def layer(draw: Callable[[], Any], *inputs: str, kind: type = MarkerArray) -> _Layer:
+            publisher = self.create_publisher(kind, f"view/{draw.__name__}", topics.LATEST)
+            return _Layer(publisher, draw, inputs)
+
+        self._layers = [
+            layer(scene.area),
+            layer(scene.particles, topics.INTENSITY, kind=PointCloud2),
+            layer(scene.estimates, topics.TRACKS),
+            layer(scene.measurements, topics.FUSED_SCAN, CLUTTER),
+            layer(scene.plan, *decisions),
+            layer(scene.truth, TRUTH, OSPA, topics.TRACKS),
+        ]
+        self._listening: dict[str, Any] = {}
+        self._news: set[str] = set()
+        self.create_wall_timer(_FRAME_PERIOD, self._draw)
+        if transforms.AVAILABLE and config.ros.pose_source == "odometry":
+            # RViz reports an error unless tf knows its fixed frame, and this robot may have no tf.
+            self._tf = transforms.TransformWriter(self)
+            self._tf.send_static([(config.ros.map_frame, "phd_view", Pose(0.0, 0.0))])
+
+    def _draw(self) -> None:
+        watched = [layer for layer in self._layers if layer.publisher.get_subscription_count()]
+        self._listen_to({topic for layer in watched for topic in layer.inputs})
+        for layer in watched:
+            is_due = time.monotonic() > layer.drawn + _REDRAW_PERIOD
+            if is_due or not self._news.isdisjoint(layer.inputs):
+                layer.drawn = time.monotonic()
+                try:
+                    layer.publisher.publish(layer.draw())
+                except (ValueError, IndexError) as error:
+                    self.get_logger().warning(
+                        f"Cannot draw a malformed message: {error}", throttle_duration_sec=10.0
+                    )
+        self._news.clear()
+
+    def _listen_to(self, wanted: set[str]) -> None:
+        for topic in self._listening.keys() - wanted:
+            self.destroy_subscription(self._listening.pop(topic))
+        for topic in wanted - self._listening.keys():
+            kind, qos, _ = self._inputs[topic]
+            receive = partial(self._receive, topic)
+            self._listening[topic] = self.create_subscription(kind, topic, receive, qos)
+
+    def _receive(self, topic: str, message: Any) -> None:
+        self._inputs[topic][2](message)
+        self._news.add(topic)

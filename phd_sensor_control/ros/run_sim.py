@@ -1,0 +1,161 @@
+"""`./run.sh sim`: one simulated run through the real nodes, with its results in a folder."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import itertools
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..cli import assignment, once_each
+from ..config import Config, ConfigError, load_config, shipped_configs, with_overrides
+from ..evaluation.errors import OutputError
+from ..evaluation.output import claim_folder
+from ..evaluation.run_report import SIM_FILES
+from ..settings.planning import POLICIES
+from ..settings.tracking import FILTERS
+from . import processes
+from .arguments import isolating_arguments, parameter_arguments, typed
+from .simulator.setup import robot_nodes, simulation_overrides
+
+_FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
+_TIME_TO_DRAW = 150.0  # s
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    can_launch = bool(shutil.which("ros2") and importlib.util.find_spec("launch_ros"))
+    windows = processes.has_display() and not options.headless
+    rviz = windows and can_launch and bool(shutil.which("rviz2"))
+    try:
+        config, settings = _configure(options, is_watched=rviz)
+        folder = claim_folder(options.out or _new_folder(), SIM_FILES, options.overwrite)
+    except (ConfigError, OutputError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return _REFUSED
+
+    is_endless = options.steps is None and (rviz or (windows and options.gazebo))
+    steps = 0 if is_endless else config.world.steps
+    # Its own namespace keeps this run apart from any other on the machine.
+    namespace = f"sim_{os.getpid()}"
+    print(
+        f"Running {options.config}, seed {config.seed}, "
+        f"{'until Ctrl-C' if is_endless else f'for {steps} steps'}; topics are under /{namespace}.",
+        flush=True,
+    )
+    if can_launch:
+        given = {
+            "config": options.config,
+            "set": " ".join(f"{key}={_as_text(value)}" for key, value in settings.items()),
+            "steps": steps,
+            "out": folder,
+            "rviz": windows,
+            "gazebo": options.gazebo,
+            "gui": windows,
+            "namespace": namespace,
+        }
+        words = [f"{name}:={value}" for name, value in given.items()]
+        commands = [["ros2", "launch", "phd_sensor_control", "sim.launch.py", *words]]
+    else:
+        if not options.headless:
+            print("Running headless: RViz needs an installed ROS 2.", flush=True)
+        gazebo = ("gui" if windows else "headless") if options.gazebo else "none"
+        own = {"use_sim_time": False, "steps": steps, "out": str(folder), "gazebo": gazebo}
+        commands = [
+            _node_command(name, {"config": options.config, **settings, **extra}, namespace)
+            for name, extra in {"simulator": own, **robot_nodes(config)}.items()
+        ]
+    return _supervise(commands, folder)
+
+
+def _configure(options: argparse.Namespace, is_watched: bool) -> tuple[Config, dict[str, Any]]:
+    flags = {
+        "seed": options.seed,
+        "world.steps": options.steps,
+        "filter.type": options.filter,
+        "planner.policy": options.policy,
+        "robot.count": options.robots,
+    }
+    settings = once_each(options.set, flags)
+    if not is_watched and not options.gazebo and settings.get("simulator.lockstep") is None:
+        settings = {"simulator.lockstep": True, "simulator.speed": 0, **settings}
+    config = load_config(options.config, settings)
+    settings |= simulation_overrides(config, options.gazebo, options.lidar)
+    config = with_overrides(config, settings)
+    return config, typed(settings, config)
+
+
+def _new_folder() -> Path:
+    names = (Path("out", f"sim-{number}") for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _node_command(name: str, parameters: Mapping[str, Any], namespace: str) -> list[str]:
+    ros_arguments = [*parameter_arguments(parameters), *isolating_arguments(namespace)]
+    return [sys.executable, "-m", "phd_sensor_control.ros", name, "--ros-args", *ros_arguments]
+
+
+def _supervise(commands: Sequence[Sequence[str]], folder: Path) -> int:
+    """Run the commands until one ends or a signal comes; then end the rest."""
+    interrupted = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: interrupted.set())
+    environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{message}", **os.environ}
+    running = [processes.start(command, env=environment) for command in commands]
+    while all(process.poll() is None for process in running) and not interrupted.wait(0.1):
+        pass
+    processes.stop(running, _TIME_TO_DRAW)
+
+    # `ros2 launch` exits with 0 whatever became of its nodes, so the results are the evidence.
+    summary = folder / "summary.json"
+    is_drawn = (folder / "run.gif").is_file()
+    if is_drawn and json.loads(summary.read_text(encoding="utf-8"))["complete"]:
+        return 0
+    if interrupted.is_set():
+        return _INTERRUPTED
+    print("error: a node ended before the run did; its message is above", file=sys.stderr)
+    return _FAILED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./run.sh sim",
+        description="Run the simulator, filter and planner as ROS 2 nodes, and keep the results.",
+    )
+    add, names = parser.add_argument, ", ".join(shipped_configs())
+    add("--config", metavar="NAME|FILE", default="default", help=f"a YAML file, or one of {names}")
+    add("--headless", action="store_true", help="open no window, and run at full speed")
+    add("--steps", metavar="N", help="(default: world.steps, or with a window until Ctrl-C)")
+    add("--seed", metavar="S", help="(default: as configured)")
+    add("--out", metavar="DIR", help="the folder for the results (default: a new out/sim-N)")
+    add("--overwrite", action="store_true", help="replace earlier results in that folder")
+    add("--filter", metavar="F", help=", ".join(FILTERS))
+    add("--policy", metavar="P", help=f"{', '.join(POLICIES)} or module:name")
+    add("--robots", metavar="N", help="how many feed the filter")
+    add("--gazebo", action="store_true", help="let Gazebo own the clock and the robots")
+    add("--lidar", action="store_true", help="in Gazebo, make every sensor a lidar")
+    add(
+        "--set",
+        metavar="KEY=VALUE",
+        type=assignment,
+        action="append",
+        default=[],
+        help="change one setting; may be repeated",
+    )
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,54 @@
+"""Which nodes a simulation needs, and the settings that make them fit the simulator."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...config import Config, ConfigError
+from ...simulation.simulation import Simulation
+from .gazebo import find_bindings
+
+# What Gazebo's lidar achieves on the simulated targets, once its returns are grouped into objects.
+_LIDAR = {"input": "laser", "range_std": 0.1, "bearing_std": 0.03, "clutter": 0.05}
+
+
+def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str, Any]:
+    """Settings that every node must share. Raises ConfigError for what cannot be simulated."""
+    drives = config.robot.motion == "drive"
+    if lidar and not gazebo:
+        raise ConfigError("lidar: it is Gazebo's lidar, so it needs gazebo too")
+    if gazebo:
+        if not drives:
+            raise ConfigError("gazebo: its robot cannot jump; choose a configuration such as room")
+        find_bindings()
+    lockstep = not gazebo and (config.simulator.lockstep or not drives)
+    if not lockstep and not config.simulator.speed:
+        raise ConfigError("simulator.speed: must be above 0, except in lockstep")
+    Simulation(config, config.seed)
+
+    overrides: dict[str, Any] = {
+        "use_sim_time": True,
+        "simulator.lockstep": lockstep,
+        "ros.pose_source": "odometry",
+        "ros.require_map": bool(config.world.walls),
+        "ros.driver": "follower",
+        # An absolute name would lead out of the simulation's namespace, to a real robot.
+        **{
+            f"ros.{key}": getattr(config.ros, key).lstrip("/")
+            for key in ("odometry_topic", "map_topic", "cmd_vel_topic")
+        },
+    }
+    for name, sensor in config.sensors.items():
+        changes: dict[str, Any] = {"topics": [topic.lstrip("/") for topic in sensor.topics]}
+        if lidar:
+            changes |= _LIDAR | {"returns": "all"}
+        elif sensor.input == "laser" and not gazebo:
+            changes |= {"input": "scan", "bearings": True}
+        overrides |= {f"sensors.{name}.{key}": value for key, value in changes.items()}
+    return overrides
+
+
+def robot_nodes(config: Config) -> dict[str, dict[str, Any]]:
+    """The nodes that run beside the simulator, each with the parameters that only it takes."""
+    follower: dict[str, dict[str, Any]] = {} if config.simulator.lockstep else {"follower": {}}
+    return {"filter": {}, "planner": {"drive": True}, **follower}

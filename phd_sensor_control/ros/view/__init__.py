@@ -1,0 +1,1 @@
+"""What RViz shows: markers, and the views that frame them."""

@@ -1,0 +1,40 @@
+"""Where things go in the view. Every size follows from the area's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...config import Config
+from ...models.area import Area
+
+
+@dataclass(frozen=True)
+class Layout:
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    @classmethod
+    def of(cls, config: Config) -> Layout:
+        """Around the area; with none, as far around the origin as the sensors reach."""
+        if area := Area.from_settings(config.area):
+            return cls(*area.bounds)
+        reach = max(sensor.max_range for sensor in config.sensors.values())
+        return cls(-reach, -reach, reach, reach)
+
+    @property
+    def unit(self) -> float:
+        """A hundredth of the longer side."""
+        return max(self.right - self.left, self.top - self.bottom) / 100
+
+    def beside(self, across: float, down: float) -> tuple[float, float]:
+        """A point in the panel to the right of the area, in units from its top left corner."""
+        return self.right + (5 + across) * self.unit, self.top - down * self.unit
+
+    @property
+    def framed(self) -> tuple[float, float, float, float]:
+        """Left, bottom, right and top of what the camera shows: the area, panel and captions."""
+        right, panel_bottom = self.beside(38, 100)
+        bottom = min(self.bottom - 7 * self.unit, panel_bottom)
+        return self.left - 3 * self.unit, bottom, right, self.top + 3 * self.unit

@@ -1,0 +1,64 @@
+"""Fits a shipped RViz view to a configuration."""
+
+from __future__ import annotations
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ...config import Config
+from .. import topics
+from .layout import Layout
+
+_WINDOW_FURNITURE = (390, 110)  # pixels of the window's width and height that show no scene
+
+
+def fitted_view(path: Path, config: Config) -> str:
+    """The view, framed on the area, with no display switched on whose data may never come."""
+    view = yaml.safe_load(path.read_text(encoding="utf-8"))
+    manager, window = view["Visualization Manager"], view["Window Geometry"]
+    manager["Global Options"]["Fixed Frame"] = config.ros.map_frame
+    has_tf = path.stem != "robot" or config.ros.pose_source == "tf"
+
+    left, bottom, right, top = Layout.of(config).framed
+    camera = manager["Views"]["Current"]
+    camera["X"], camera["Y"] = (left + right) / 2, (bottom + top) / 2
+    camera["Scale"] = min(
+        (window["Width"] - _WINDOW_FURNITURE[0]) / (right - left),
+        (window["Height"] - _WINDOW_FURNITURE[1]) / (top - bottom),
+    )
+    if not config.area.corners:
+        camera["X"] = camera["Y"] = 0.0
+        if has_tf:
+            camera["Target Frame"] = topics.robot_name(config, 0, config.ros.base_frame)
+
+    displays = {display["Name"]: display for display in manager["Displays"]}
+    displays["Not yet searched"]["Enabled"] = (
+        bool(config.area.corners) and config.filter.birth == "search"
+    )
+    if "Map" in displays:
+        displays["Map"]["Enabled"] = config.ros.require_map
+        _set_topic(displays["Map"], config.ros.map_topic)
+    if template := displays.pop("Lidar", None):
+        for topic in _lidar_topics(config):
+            name = f"Lidar {topic}"
+            displays[name] = {**copy.deepcopy(template), "Name": name, "Enabled": has_tf}
+            _set_topic(displays[name], topic)
+    manager["Displays"] = list(displays.values())
+    return str(yaml.safe_dump(view))
+
+
+def _set_topic(display: dict[str, Any], topic: str) -> None:
+    display["Topic"]["Value"] = topic
+
+
+def _lidar_topics(config: Config) -> list[str]:
+    return [
+        topics.robot_name(config, robot, topic)
+        for robot in range(config.robot.count)
+        for sensor in config.sensors.values()
+        if sensor.input == "laser"
+        for topic in sensor.topics
+    ]

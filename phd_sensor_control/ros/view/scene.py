@@ -1,0 +1,222 @@
+"""Remembers the latest of everything that the nodes have said, and draws it layer by layer."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections import deque
+
+import numpy as np
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Float64
+from visualization_msgs.msg import MarkerArray
+
+from phd_sensor_control.msg import Decision, FusedScan, Intensity, Tracks
+
+from ...config import Config
+from ...models.area import Area
+from ...models.geometry import TAU, Array, Pose
+from ..conversions import from_stamp
+from . import glyphs, panel
+from .canvas import Canvas
+from .layout import Layout
+
+MAX_DRAWN_DETECTIONS = 60
+"""Of all sensors together; more rings than this show nothing."""
+_TRAIL_POINTS = 400
+_OSPA_POINTS = 200
+_CLOUD_FIELDS = ("x", "y", "z", "intensity")
+
+
+class Scene:
+    def __init__(self, config: Config) -> None:
+        self._config, self._layout = config, Layout.of(config)
+        self._area = Area.from_settings(config.area)
+        self._intensity: Intensity | None = None
+        self._tracks: Tracks | None = None
+        self._truth: Tracks | None = None
+        self._decisions: dict[int, Decision] = {}
+        self._scans: dict[tuple[int, str, int], FusedScan] = {}
+        self._clutter: deque[FusedScan] = deque(maxlen=200)
+        self._trails: list[deque[tuple[float, float]]] = [
+            deque(maxlen=_TRAIL_POINTS) for _ in range(config.robot.count)
+        ]
+        self._errors: deque[float] = deque(maxlen=_OSPA_POINTS)
+
+    def take_intensity(self, intensity: Intensity) -> None:
+        self._intensity = intensity
+
+    def take_tracks(self, tracks: Tracks) -> None:
+        self._tracks = tracks
+
+    def take_truth(self, truth: Tracks) -> None:
+        if self._truth and _time(truth) < _time(self._truth):
+            self._errors.clear()
+        self._truth = truth
+
+    def take_ospa(self, ospa: Float64) -> None:
+        self._errors.append(ospa.data)
+
+    def take_clutter(self, clutter: FusedScan) -> None:
+        self._clutter.append(clutter)
+
+    def take_scan(self, scan: FusedScan) -> None:
+        if scan.sensor in self._config.sensors:
+            fresh = 3 * self._config.scan_period
+            self._scans = {
+                source: other
+                for source, other in self._scans.items()
+                if abs(_time(other) - _time(scan)) < fresh
+            }
+            self._scans[_source(scan)] = scan
+
+    def take_decision(self, robot: int, decision: Decision) -> None:
+        trail, last = self._trails[robot], self._decisions.get(robot)
+        if last and _time(decision) < _time(last):
+            trail.clear()
+        self._decisions[robot] = decision
+        place = (float(decision.start[0]), float(decision.start[1]))
+        if decision.has_start and not (trail and math.dist(trail[-1], place) < self._layout.unit):
+            trail.append(place)
+
+    def particles(self) -> PointCloud2:
+        """Their `intensity` runs from 0, at a thousandth of the heaviest's weight, up to 1."""
+        points = np.zeros((0, 4), dtype="<f4")
+        if self._intensity and (weights := np.asarray(self._intensity.weights)).any():
+            x, y = np.reshape(self._intensity.states, (-1, len(weights)))[:2]
+            level = 1 + np.log10(np.maximum(weights / weights.max(), 1e-3)) / 3
+            height = (0.2 + 0.05 * level) * self._layout.unit
+            points = np.stack([x, y, height, level], axis=1).astype("<f4")
+        cloud = PointCloud2(height=1, width=len(points), point_step=16, is_dense=True)
+        cloud.header.frame_id = self._config.ros.map_frame
+        cloud.fields = [
+            PointField(name=name, offset=4 * k, datatype=PointField.FLOAT32, count=1)
+            for k, name in enumerate(_CLOUD_FIELDS)
+        ]
+        cloud.row_step = points.nbytes
+        cloud.data.frombytes(points.tobytes())
+        return cloud
+
+    def area(self) -> MarkerArray:
+        canvas, layout = self._canvas(-1), self._layout
+        if self._area:
+            # RViz's Publish Point tool needs something under the pointer.
+            canvas.triangles("floor", glyphs.rectangle(*self._area.bounds), glyphs.FLOOR)
+            canvas.rise()
+            outline = self._area.corners.T
+            ends = glyphs.segments_of(np.vstack([outline, outline[:1]]))
+            canvas.segments("outline", ends, glyphs.EDGE, 0.25)
+            panel.draw_legend(canvas, layout, is_simulated=self._truth is not None)
+        return canvas.message
+
+    def estimates(self) -> MarkerArray:
+        canvas = self._canvas(6)
+        for track in self._tracks.tracks if self._tracks else ():
+            centre = np.array([track.position.x, track.position.y])
+            outline = glyphs.ellipse(centre, np.reshape(track.position_covariance, (2, 2)))
+            canvas.line("95% ellipses", outline, glyphs.ESTIMATE, 0.25)
+            canvas.line(
+                "positions", glyphs.arc(centre, 1.3 * canvas.unit, sides=4), glyphs.ESTIMATE, 0.25
+            )
+            label = centre + np.array([2.4, 2.0]) * canvas.unit
+            canvas.text("ids", label, str(track.id), glyphs.ESTIMATE, 2.4)
+        return canvas.message
+
+    def measurements(self) -> MarkerArray:
+        canvas, budget = self._canvas(1), MAX_DRAWN_DETECTIONS
+        for scan in self._scans.values():
+            sensor, (x, y, yaw) = self._config.sensors[scan.sensor], scan.pose.tolist()
+            view = min(sensor.field_of_view, TAU)
+            reach = glyphs.arc((x, y), sensor.max_range, yaw, view, 96)
+            outline = reach if view == TAU else np.vstack([(x, y), reach, (x, y)])
+            canvas.segments("sensor's reach", self._clipped(outline), glyphs.EDGE, 0.1)
+            false = self._false_ranges(scan)
+            for k, measured in enumerate(scan.ranges[:budget]):
+                distance = (measured - sensor.range_offset) / sensor.range_scale
+                if scan.bearings:
+                    line = glyphs.arc((x, y), distance, yaw + scan.bearings[k], 0.0, 1)[:1]
+                    line = np.linspace((x, y), line[0], 24)
+                else:
+                    sides = round(np.clip(distance * view / canvas.unit / 1.5, 16, 240) / 2) * 2
+                    line = glyphs.arc((x, y), distance, yaw, view, sides)
+                if measured in false:
+                    canvas.segments("clutter", self._clipped(line)[::2], glyphs.CLUTTER, 0.22)
+                else:
+                    canvas.segments("detections", self._clipped(line), glyphs.MEASURED, 0.16)
+            budget = max(budget - len(scan.ranges), 0)
+        return canvas.message
+
+    def plan(self) -> MarkerArray:
+        canvas, layout = self._canvas(4), self._layout
+        for robot, decision in sorted(self._decisions.items()):
+            colour, start = (
+                glyphs.ROBOTS[robot % len(glyphs.ROBOTS)],
+                Pose(*decision.start.tolist()),
+            )
+            here = [start[:2]] if decision.has_start else []
+            trail = glyphs.segments_of(np.reshape([*self._trails[robot], *here], (-1, 2)))
+            canvas.segments("trail", trail, (*colour[:3], 0.7), 0.25)
+            canvas.rise()
+            rewards = np.asarray(decision.rewards)
+            # Several headings share a place; the best is drawn, and the forbidden are not.
+            order = [k for k in np.argsort(rewards).tolist() if math.isfinite(rewards[k])]
+            best = {tuple(decision.candidates[3 * k : 3 * k + 2]): rewards[k] for k in order}
+            if best:
+                colours = glyphs.reward_colours(np.array(list(best.values())))
+                canvas.dots("candidates", list(best), colours, 1.0)
+            canvas.rise()
+            if decision.has_goal:
+                goal = decision.goal[:2]
+                canvas.line("goal", glyphs.arc(goal, 1.4 * canvas.unit), glyphs.GOAL, 0.3)
+                canvas.line("goal", [start[:2], goal], glyphs.GOAL, 0.2)
+            canvas.rise()
+            if decision.has_start:
+                size = max(self._config.robot.radius, 2 * canvas.unit)
+                canvas.triangles("robot", glyphs.arrowhead(start, size), colour)
+            below = (
+                (layout.left + layout.right) / 2,
+                layout.bottom - (3 + 3 * robot) * canvas.unit,
+            )
+            if not self._area:
+                below = (start.x, start.y - 6 * canvas.unit)
+            canvas.text("status", below, textwrap.shorten(decision.status, 100), colour, 2.4)
+        return canvas.message
+
+    def truth(self) -> MarkerArray:
+        canvas, world = self._canvas(8), self._config.world
+        if self._truth:
+            walls = np.reshape(world.walls, (-1, 2, 2))
+            along = np.diff(walls, axis=1)
+            along /= np.maximum(np.linalg.norm(along, axis=2, keepdims=True), 1e-9)
+            ends = walls + along * [[-0.5], [0.5]] * world.wall_thickness
+            canvas.segments("walls", ends, glyphs.WALL, world.wall_thickness / canvas.unit)
+            places = [(target.position.x, target.position.y) for target in self._truth.tracks]
+            canvas.segments("targets", glyphs.crosses(places, 0.6 * canvas.unit), glyphs.TRUTH, 0.2)
+            found = len(self._tracks.tracks) if self._tracks else 0
+            caption = f"{_time(self._truth):.0f} s: {len(places)} targets, {found} estimated"
+            panel.draw_score(canvas, self._layout, caption, self._errors, self._config.score.cutoff)
+        return canvas.message
+
+    def _canvas(self, level: float) -> Canvas:
+        return Canvas(self._config.ros.map_frame, self._layout.unit, level)
+
+    def _clipped(self, line: Array) -> Array:
+        """Those of a line's segments that lie in the area."""
+        ends = glyphs.segments_of(line)
+        return ends[self._area.contains(ends.mean(axis=1).T)] if self._area else ends
+
+    def _false_ranges(self, scan: FusedScan) -> list[float]:
+        """Known only in simulation."""
+        for clutter in reversed(self._clutter):
+            if _source(clutter) == _source(scan) and clutter.header.stamp == scan.header.stamp:
+                # A Range message carries single precision.
+                return [*clutter.ranges, *np.array(clutter.ranges, np.float32).tolist()]
+        return []
+
+
+def _time(message: Decision | FusedScan | Tracks) -> float:
+    return from_stamp(message.header.stamp)
+
+
+def _source(scan: FusedScan) -> tuple[int, str, int]:
+    return scan.robot, scan.sensor, scan.unit

@@ -1,0 +1,92 @@
+"""`./run.sh sim`, from the point where the set-up is done."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from phd_sensor_control.evaluation.closed_loop import run_closed_loop
+from PIL import Image
+from sim_support import descendants, is_alive, read_rows
+
+from phd_sensor_control.config import load_config
+
+COMMAND = [sys.executable, "-m", "phd_sensor_control.ros.run_sim", "--headless"]
+
+
+def run(folder, *arguments):
+    return subprocess.run(
+        [*COMMAND, *arguments], cwd=folder, capture_output=True, text=True, timeout=180
+    )
+
+
+def test_a_run_matches_the_offline_loop_and_leaves_earlier_results_alone(tmp_path):
+    earlier = tmp_path / "out" / "sim-1" / "summary.json"
+    earlier.parent.mkdir(parents=True)
+    earlier.write_text("earlier")
+
+    result = run(tmp_path, "--steps", "8", "--seed", "5")
+
+    output, folder = result.stdout + result.stderr, tmp_path / "out" / "sim-2"
+    assert result.returncode == 0, output
+    assert "Step 8/8" in output
+    assert "Traceback" not in output
+    assert earlier.read_text() == "earlier"
+    summary = json.loads((folder / "summary.json").read_text())
+    assert (summary["complete"], summary["seed"], summary["scans"]) == (True, 5, 8)
+    with Image.open(folder / "run.gif") as animation, Image.open(folder / "run.png") as picture:
+        assert animation.n_frames > 1
+        assert min(picture.size) > 300
+    live = [
+        [float(row[key]) for key in ("time", "x", "y")]
+        for row in read_rows(folder / "estimates.csv")
+    ]
+    offline = [
+        [step.time, *estimate.position]
+        for step in run_closed_loop(load_config("default"), 5, 8)
+        for estimate in step.estimates
+    ]
+    assert offline
+    np.testing.assert_allclose(live, offline, rtol=1e-6)
+
+
+def test_ctrl_c_keeps_what_was_finished_and_leaves_no_process(tmp_path):
+    arguments = ["--steps", "10000", "--set", "simulator.speed=1", "--out", "a folder: 1"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments],
+        cwd=tmp_path,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            assert any("Step " in line for line in process.stdout)
+            family = descendants(process.pid)
+        finally:
+            process.send_signal(signal.SIGINT)
+        output, _ = process.communicate(timeout=180)
+
+    assert process.returncode == 130
+    assert "Traceback" not in output
+    assert len(family) >= 3
+    assert not any(map(is_alive, family))
+    summary = json.loads((tmp_path / "a folder: 1" / "summary.json").read_text())
+    assert not summary["complete"]
+    assert summary["scans"] > 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--out", "."], "holds earlier results"),
+        (["--out", ".", "--overwrite", "--set", "planner.alfa=1"], "nearest is planner.alpha"),
+    ],
+)
+def test_a_refused_run_touches_nothing(tmp_path, arguments, message):
+    (tmp_path / "estimates.csv").write_text("earlier")
+    result = run(tmp_path, *arguments)
+    assert result.returncode == 2
+    assert message in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

@@ -1,0 +1,32 @@
+"""sim.launch.py under the real launch system."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.importorskip("launch_ros", reason="needs an installed ROS 2; the wheels have no launch")
+
+
+def run(*command):
+    result = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=240
+    )
+    return result.returncode, result.stdout
+
+
+def test_from_start_to_a_clean_shutdown():
+    check = Path(__file__).with_name("sim_launch_check.py")
+    status, output = run(sys.executable, "-m", "launch_testing.launch_test", str(check))
+    assert status == 0, output
+    assert output.count("Ran 1 test") == 2
+    assert "Running headless" in output
+
+
+def test_a_wrong_setting_is_refused_before_any_node_starts():
+    status, output = run("ros2", "launch", "phd_sensor_control", "sim.launch.py", "policy:=renyl")
+    assert status != 0
+    assert "the nearest is 'renyi'" in output
+    assert "process started" not in output
+    assert "Traceback" not in output
