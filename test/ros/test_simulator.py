@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Point, PointStamped, Twist, Vector3
 from nav_msgs.msg import OccupancyGrid, Odometry
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
 from phd_sensor_control.msg import Decision, Tracks
 from sensor_msgs.msg import Range
 from sim_support import configure, positions, time_of
 from std_msgs.msg import Float64
 
 from phd_sensor_control.config import ConfigError, load_config
+from phd_sensor_control.evaluation.closed_loop import run_closed_loop
 from phd_sensor_control.evaluation.metrics import ospa
 from phd_sensor_control.ros import topics
 from phd_sensor_control.ros.conversions import from_grid, from_pose, to_header
@@ -29,7 +29,8 @@ EMPTY_ROOM = {"world.wanderers": 0, "simulator.speed": 10, "world.starts": [2, 2
 def wait_for_time(rig, messages, seconds):
     """Each message must come in good time, however long the whole takes."""
     while not messages or time_of(messages[-1]) < seconds - 1e-6:
-        rig.wait(lambda seen=len(messages): len(messages) > seen)
+        count = len(messages)
+        rig.wait(lambda count=count: len(messages) > count)
 
 
 @pytest.mark.parametrize(

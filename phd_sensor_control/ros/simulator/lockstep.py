@@ -7,7 +7,7 @@ from functools import partial
 
 from phd_sensor_control.msg import Decision
 
-from ...evaluation.closed_loop import move
+from ...evaluation.closed_loop import move_robots
 from ...models.geometry import Pose
 from .. import conversions, topics
 from ..node import ConfiguredNode
@@ -54,7 +54,9 @@ class Lockstep:
             self._tick([_goal(decision) for decision in self._decisions])
 
     def _tick(self, goals: list[Pose | None]) -> None:
-        move(self._stage.simulation, goals, self._stage.config)
+        simulation = self._stage.simulation
+        move_robots(simulation, goals, self._stage.config)
+        simulation.advance(simulation.tick)
         self._stage.sense()
         self._began = self._sent = time.monotonic()
 
