@@ -1,7 +1,7 @@
 """What a driver's raw ranges mean, after REP 117.
 
-`+inf` says that the sensor looked and saw nothing; some drivers say so with 0.0, or with the maximum
-or more. NaN, `-inf` and anything below the minimum say nothing. None of them is ever a target.
+`+inf` says that the sensor looked and saw nothing; some drivers say so with 0.0, or with the
+maximum or more. NaN, `-inf` and anything below the minimum say nothing. None is ever a target.
 """
 
 from __future__ import annotations

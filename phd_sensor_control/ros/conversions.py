@@ -24,8 +24,10 @@ MAX_COORDINATE = 1e8
 
 
 def to_stamp(seconds: float) -> Time:
-    whole, nanoseconds = divmod(round(seconds * 10**9), 10**9)
-    return Time(sec=whole, nanosec=nanoseconds)
+    """At today's dates a float resolves only 240 ns, so pass a stamp on where there is one."""
+    whole = math.floor(seconds)
+    carry, nanoseconds = divmod(round((seconds - whole) * 10**9), 10**9)
+    return Time(sec=whole + carry, nanosec=nanoseconds)
 
 
 def from_stamp(stamp: Time) -> float:
@@ -68,13 +70,12 @@ def to_range_scan(scan: Scan, frame: str) -> RangeScan:
 
 
 def to_fused_scan(scan: Scan, map_frame: str) -> FusedScan:
-    plain = to_range_scan(scan, map_frame)
     return FusedScan(
-        header=plain.header,
+        header=to_header(scan.time, map_frame),
         sensor=scan.sensor,
         pose=np.array(scan.pose, dtype=np.float64),
-        ranges=plain.ranges,
-        bearings=plain.bearings,
+        ranges=to_floats(scan.ranges),
+        bearings=to_floats(() if scan.bearings is None else scan.bearings),
     )
 
 
@@ -100,9 +101,9 @@ def from_track(track: Track) -> Estimate:
     return Estimate(track.id, state, covariance, velocity, track.existence)
 
 
-def to_intensity(belief: Belief, frame: str) -> Intensity:
+def to_intensity(belief: Belief, header: Header) -> Intensity:
     message = Intensity(
-        header=to_header(belief.time, frame),
+        header=header,
         filter=belief.filter,
         dimension=len(belief.states),
         states=to_floats(belief.states),

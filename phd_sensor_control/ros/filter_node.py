@@ -12,6 +12,7 @@ from statistics import median
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid
+from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from phd_sensor_control.msg import FusedScan, Intensity, SensorMounts, Tracks
@@ -74,6 +75,7 @@ class FilterNode(ConfiguredNode):
         self._tracker = Tracker(self.config, stream(self.config.seed, "filter"), self._map.walls)
         self._epoch = secrets.randbits(63)
         self._time = -math.inf
+        self._header = conversions.to_header(self.now(), self.config.ros.map_frame)
         self._last_stamp = math.inf
         self._first_old: Queued | None = None
         self._is_unpublished = False
@@ -84,9 +86,7 @@ class FilterNode(ConfiguredNode):
     def _reset(self, cause: str) -> None:
         self.get_logger().info(f"Forgetting all targets: {cause}.")
         self._start_afresh()
-        self._tracks.publish(
-            Tracks(header=conversions.to_header(self.now(), self.config.ros.map_frame))
-        )
+        self._tracks.publish(Tracks(header=self._header))
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self._reset("reset was called")
@@ -156,8 +156,8 @@ class FilterNode(ConfiguredNode):
         try:
             if self._map.is_awaited:
                 raise PoseUnknown(self._map.problem)
-            frame = source.frame(queued.message)
-            placement = self._poses.sensor(source.robot, frame, source.mount, queued.time)
+            frame, stamp = source.frame(queued.message), queued.message.header.stamp
+            placement = self._poses.sensor(source.robot, frame, source.mount, stamp)
         except PoseUnknown as error:
             if waited >= limits.pose_wait:
                 self._drop_oldest("no pose", error)
@@ -194,10 +194,11 @@ class FilterNode(ConfiguredNode):
             return
         source.counts["used"] += 1
         source.last_used = self._time = queued.time
+        self._header = Header(stamp=queued.message.header.stamp, frame_id=self._header.frame_id)
         self._is_unpublished, self._first_old = True, None
         if self._fused.get_subscription_count():
-            fused = conversions.to_fused_scan(scan, self.config.ros.map_frame)
-            fused.robot, fused.unit = source.robot, source.unit
+            fused = conversions.to_fused_scan(scan, self._header.frame_id)
+            fused.header, fused.robot, fused.unit = self._header, source.robot, source.unit
             self._fused.publish(fused)
         found = self._mounts[source.name]
         if source.mount is None and source.unit not in found:
@@ -207,7 +208,7 @@ class FilterNode(ConfiguredNode):
     def _publish(self) -> None:
         self._is_unpublished = False
         belief = self._tracker.belief()
-        message = conversions.to_intensity(belief, self.config.ros.map_frame)
+        message = conversions.to_intensity(belief, self._header)
         message.epoch = self._epoch
         robots = range(self.config.robot.count)
         message.last_scans = [conversions.to_stamp(self._last_scan(robot)) for robot in robots]

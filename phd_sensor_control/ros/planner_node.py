@@ -129,7 +129,7 @@ class PlannerNode(ConfiguredNode):
         poses: list[Pose | None] = []
         for robot in self._robots:
             try:
-                poses.append(self._poses.robot(robot, pending.belief.time).pose)
+                poses.append(self._poses.robot(robot, pending.message.header.stamp).pose)
             except PoseUnknown:
                 if is_patient:
                     return

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 from collections.abc import Callable
 
+from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 
 from ..models.geometry import Pose, wrap_angle
@@ -90,11 +91,11 @@ class Poses:
     def malformed(self) -> int:
         return sum(sum(history.drops.counts.values()) for history in self._odometry)
 
-    def robot(self, robot: int, time: float | None = None) -> Placement:
-        """At a time, or the latest known."""
+    def robot(self, robot: int, stamp: Time | None = None) -> Placement:
+        """At a stamp, or the latest known."""
         if self._tf is None:
-            return self._odometry[robot].lookup(time)
-        return self._tf.lookup(self._config.ros.map_frame, self._base_frame(robot), time)
+            return self._odometry[robot].lookup(None if stamp is None else from_stamp(stamp))
+        return self._tf.lookup(self._config.ros.map_frame, self._base_frame(robot), stamp)
 
     def current(self, robot: int) -> Pose:
         """The latest pose, if it is fresh enough to drive on."""
@@ -105,11 +106,11 @@ class Poses:
             raise PoseUnknown(f"the pose is stale: {describe_age(age)}")
         return latest.pose
 
-    def sensor(self, robot: int, frame: str, mount: Pose | None, time: float) -> Placement:
+    def sensor(self, robot: int, frame: str, mount: Pose | None, stamp: Time) -> Placement:
         """A configured mount comes before tf. With neither, the sensor is at the robot's centre."""
         if self._tf is not None and mount is None and frame:
-            return self._tf.lookup(self._config.ros.map_frame, frame, time)
-        pose = self.robot(robot, time).pose
+            return self._tf.lookup(self._config.ros.map_frame, frame, stamp)
+        time, pose, _ = self.robot(robot, stamp)
         return Placement(time, pose.compose(mount) if mount else pose)
 
     def mount(self, robot: int, frame: str) -> Pose | None:

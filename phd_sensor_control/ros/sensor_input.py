@@ -94,7 +94,7 @@ class SensorInput:
             reach = min(reach, limit)
             if sensor.returns == "nearest" and 0 < message.field_of_view < 0.9 * cone:
                 cone = message.field_of_view
-                self._mismatch = f"its cone is {cone:.2f} rad wide; set sensors.{self.name}.field_of_view to that"
+                self._mismatch = f"set sensors.{self.name}.field_of_view to its {cone:.2f} rad"
         if scan is None or sensor.returns != "nearest":
             return scan
         return read_echo(scan, sensor, cone, reach, walls, laser.wall_margin)

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from builtin_interfaces.msg import Time as Stamp
 from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from rclpy.time import Time
 
 from ..config import ConfigError
 from ..models.geometry import Pose
-from .conversions import MAX_COORDINATE, from_stamp, to_header, to_quaternion, to_stamp
+from .conversions import MAX_COORDINATE, from_stamp, to_header, to_quaternion
 
 try:
     import tf2_ros
@@ -55,9 +56,9 @@ class TransformReader:
         self._buffer = NotifyingBuffer()
         self._listener = tf2_ros.TransformListener(self._buffer, node)
 
-    def lookup(self, parent: str, child: str, time: float | None) -> Placement:
-        """The child in the parent's plane at a time, or at the latest time for None."""
-        when = Time() if time is None else Time.from_msg(to_stamp(time))
+    def lookup(self, parent: str, child: str, stamp: Stamp | None) -> Placement:
+        """The child in the parent's plane at a stamp, or at the latest time for None."""
+        when = Time() if stamp is None else Time.from_msg(stamp)
         try:
             found = self._buffer.lookup_transform(parent, child, when)
         except tf2_ros.TransformException as error:

@@ -1,0 +1,113 @@
+"""Segmentation of sweeps that are ray-traced from discs and walls."""
+
+import math
+
+import numpy as np
+import pytest
+
+from phd_sensor_control.models.geometry import TAU, Pose
+from phd_sensor_control.models.laser import MAX_BEAMS, Sweep, read_sweep
+from phd_sensor_control.models.occupancy import OccupancyMap
+from phd_sensor_control.models.scan import ScanError
+from phd_sensor_control.settings.ros import LaserSettings
+
+ANGLES = np.linspace(-math.pi, math.pi, 720, endpoint=False)
+ROOM = [(-4, -3, 4, -3), (4, -3, 4, 3), (4, 3, -4, 3), (-4, 3, -4, -3)]
+CORRIDOR = [(-30, -0.8, 30, -0.8), (-30, 0.8, 30, 0.8)]
+
+
+def trace(discs=(), walls=(), angles=ANGLES):
+    rays = np.array([np.cos(angles), np.sin(angles)])
+    ranges = np.full(len(angles), np.inf)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for x, y, radius in discs:
+            along = x * rays[0] + y * rays[1]
+            hit = along - np.sqrt(radius**2 - (x * x + y * y - along**2))
+            ranges = np.where((hit > 0) & (hit < ranges), hit, ranges)
+        for x1, y1, x2, y2 in walls:
+            cross = rays[0] * (y2 - y1) - rays[1] * (x2 - x1)
+            hit = (x1 * (y2 - y1) - y1 * (x2 - x1)) / cross
+            share = (x1 * rays[1] - y1 * rays[0]) / cross
+            ranges = np.where((hit > 0) & (hit < ranges) & (share >= 0) & (share <= 1), hit, ranges)
+    return ranges + np.random.default_rng(0).normal(0, 0.01, len(angles))
+
+
+def read(ranges, walls=None, angles=ANGLES, pose=Pose(0.0, 0.0)):  # noqa: B008
+    sweep = Sweep(angles[0], angles[1] - angles[0], 0.05, 12.0, ranges)
+    return read_sweep(sweep, 1.0, pose, "lidar", LaserSettings(), walls)
+
+
+def assert_finds(scan, expected):
+    found = scan.ranges * np.array([np.cos(scan.bearings), np.sin(scan.bearings)])
+    found = np.reshape(sorted(found.T.tolist()), (-1, 2))
+    np.testing.assert_allclose(found, np.reshape(sorted(expected), (-1, 2)), atol=0.05)
+
+
+@pytest.mark.parametrize("walls", [[], ROOM, CORRIDOR], ids=["open", "room", "corridor"])
+def test_walls_are_removed_by_their_shape(walls):
+    assert_finds(read(trace(walls=walls)), [])
+    assert_finds(read(trace([(2, 0.1, 0.2)], walls)), [(2, 0.1)])
+
+
+def test_two_legs_are_one_target_and_two_people_are_two():
+    legs = [(2, y, 0.06) for y in (-0.12, 0.12)] + [(2.1, y, 0.06) for y in (0.6, 0.84)]
+    assert_finds(read(trace(legs, ROOM)), [(2, 0), (2.1, 0.72)])
+
+
+def test_wall_seen_between_two_shadows_is_no_target():
+    assert_finds(read(trace([(2, -0.4, 0.3), (2.1, 0.4, 0.3)], ROOM)), [(2, -0.4), (2.1, 0.4)])
+
+
+def test_a_target_on_the_seam_of_a_full_turn_is_one():
+    assert_finds(read(trace([(-2, 0, 0.3)], ROOM)), [(-2, 0)])
+    closed = np.linspace(-math.pi, math.pi, 361)
+    assert_finds(read(trace([(-2, 0, 0.3)], ROOM, closed), angles=closed), [(-2, 0)])
+
+
+def test_a_clockwise_sweep_gives_the_same_scan():
+    ranges = trace([(1, 2, 0.2)], ROOM)
+    assert_finds(read(ranges[::-1], angles=ANGLES[::-1]), [(1, 2)])
+
+
+def test_the_map_removes_a_pillar_that_shape_alone_would_keep():
+    ranges = trace([(2, 0, 0.15), (0, 2, 0.2)])
+    # The robot stands at (1, 1) and faces +y, so the pillar is at (1, 3) on the map.
+    pillar = OccupancyMap.from_walls(np.array([[1.0, 3, 1, 3]]), 0.3, (-5, -5, 5, 5), 0.05)
+    assert_finds(read(ranges), [(2, 0), (0, 2)])
+    assert_finds(read(ranges, pillar, pose=Pose(1.0, 1.0, math.pi / 2)), [(0, 2)])
+
+
+def test_the_horizon_holds_a_target_and_hides_what_is_behind_it_or_unmeasured():
+    ranges = trace([(2, 0, 0.2)], ROOM[2:3])
+    ranges[np.abs(ANGLES + 2) < 0.1] = np.nan
+    ranges[np.abs(ANGLES + 1) < 0.1] = 0.0
+    looks = {
+        (0.0, 2.0): True,
+        (0.0, 3.0): False,
+        (TAU / 4, 2.5): True,
+        (TAU / 4, 3.5): False,
+        (-2.0, 1.0): False,
+        (-1.0, 11.0): True,
+    }
+    assert read(ranges).horizon.reaches(*np.transpose(list(looks))).tolist() == [*looks.values()]
+
+
+def test_a_sweep_with_no_valid_beam_is_no_evidence():
+    assert read(np.full(720, np.nan)) is None
+    assert read(np.full(720, -np.inf)) is None
+    assert_finds(read(np.zeros(720)), [])
+
+
+@pytest.mark.parametrize(
+    "sweep",
+    [
+        Sweep(0.0, 0.01, 0.0, 5.0, np.empty(0)),
+        Sweep(0.0, 0.0, 0.0, 5.0, np.ones(9)),
+        Sweep(math.nan, 0.01, 0.0, 5.0, np.ones(9)),
+        Sweep(0.0, 0.01, 0.0, 0.0, np.ones(9)),
+        Sweep(0.0, 1e-4, 0.0, 5.0, np.ones(MAX_BEAMS + 1)),
+    ],
+)
+def test_a_malformed_sweep_is_refused(sweep):
+    with pytest.raises(ScanError):
+        read_sweep(sweep, 1.0, Pose(0.0, 0.0), "lidar", LaserSettings(), None)

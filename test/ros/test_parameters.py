@@ -1,0 +1,73 @@
+"""Settings reach the nodes from --params-file and -p, and wrong ones are refused."""
+
+import pytest
+from nav_msgs.msg import Odometry
+from phd_sensor_control.msg import RangeScan, Tracks
+from rcl_interfaces.srv import DescribeParameters
+from rclpy.parameter import Parameter
+from rig import PATIENCE, SMALL
+
+from phd_sensor_control.config import ConfigError, shipped_configs
+from phd_sensor_control.ros.conversions import to_header
+from phd_sensor_control.ros.filter_node import FilterNode
+from phd_sensor_control.ros.node import ConfiguredNode
+
+
+def test_whole_numbers_are_accepted_for_floats(rig):
+    rig.configure({"planner": {"step": 50}, "area": {"x": [0, 1000], "y": [0, 1], "polygon": []}})
+    node = rig.add(ConfiguredNode("any"))
+    assert node.config.planner.step == 50
+    assert node.config.area.x == (0, 1000)
+    assert node.get_parameter("planner.step").type_ == Parameter.Type.DOUBLE
+
+
+def test_every_setting_is_a_described_read_only_parameter(rig):
+    rig.configure({"config": "room", "planner.alpha": 0.25})
+    node = rig.add(ConfiguredNode("any"))
+    assert node.get_parameter("planner.alpha").value == 0.25
+    assert node.get_parameter("sensors.main.max_range").value == 5
+    answer = rig.call(DescribeParameters, "any/describe_parameters", names=["robot.speed"])
+    assert answer.descriptors[0].description == "Top speed. [m/s]"
+    assert not node.set_parameters([Parameter("robot.speed", value=9.0)])[0].successful
+
+
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [
+        ("planner.stp:=1", "planner.stp: no such setting; the nearest is planner.step"),
+        ("planner.alpha:=2", "planner.alpha: must be above 0, at most 1"),
+        ("area.x:=[0, 1.5]", "-p config:=FILE"),
+    ],
+)
+def test_a_wrong_setting_ends_the_node_with_its_reason(rig, argument, words):
+    process = rig.spawn("filter", "-p", argument)
+    assert process.wait(PATIENCE) == 1
+    assert words in process.log.read_text()
+    assert "Traceback" not in process.log.read_text()
+
+
+def test_two_sensors_cannot_share_a_topic(rig):
+    rig.configure({**SMALL, "sensors.a.max_range": 5, "sensors.b.max_range": 9})
+    with pytest.raises(ConfigError, match="/detections is read twice"):
+        FilterNode()
+
+
+def test_two_namespaces_with_the_shipped_file_do_not_cross(rig):
+    rig.configure({"ros.pose_source": "odometry"})
+    shipped = str(shipped_configs()["paper"])
+    tracks = {}
+    for name in ("robot1", "robot2"):
+        rig.spawn("filter", "--params-file", shipped, "-r", f"__ns:=/{name}")
+        tracks[name] = rig.record(Tracks, f"{name}/tracks")
+
+    def scan():
+        rig.time += 1
+        for name, ranges in (("robot1", [300.0]), ("robot2", [])):
+            header = to_header(rig.time, "map")
+            rig.publish(f"{name}/odom", Odometry(header=header))
+            rig.publish(f"{name}/detections", RangeScan(header=header, ranges=ranges))
+
+    rig.wait(lambda: min(map(len, tracks.values())) >= 8, scan)
+    # 300 m is within the file's range, and far beyond the default one.
+    assert tracks["robot1"][-1].expected_count > 0.8
+    assert tracks["robot2"][-1].expected_count < 0.2
