@@ -69,9 +69,9 @@ def to_range_scan(scan: Scan, frame: str) -> RangeScan:
     )
 
 
-def to_fused_scan(scan: Scan, map_frame: str) -> FusedScan:
+def to_fused_scan(scan: Scan, header: Header) -> FusedScan:
     return FusedScan(
-        header=to_header(scan.time, map_frame),
+        header=header,
         sensor=scan.sensor,
         pose=np.array(scan.pose, dtype=np.float64),
         ranges=to_floats(scan.ranges),

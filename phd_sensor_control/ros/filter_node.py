@@ -197,8 +197,8 @@ class FilterNode(ConfiguredNode):
         self._header = Header(stamp=queued.message.header.stamp, frame_id=self._header.frame_id)
         self._is_unpublished, self._first_old = True, None
         if self._fused.get_subscription_count():
-            fused = conversions.to_fused_scan(scan, self._header.frame_id)
-            fused.header, fused.robot, fused.unit = self._header, source.robot, source.unit
+            fused = conversions.to_fused_scan(scan, self._header)
+            fused.robot, fused.unit = source.robot, source.unit
             self._fused.publish(fused)
         found = self._mounts[source.name]
         if source.mount is None and source.unit not in found:

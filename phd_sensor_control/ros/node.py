@@ -22,16 +22,16 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     """A node with a checked `config`, and `options`: the parameters that only it has."""
 
     def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
-        # Declaring whatever was given is the only public way to see a misspelt key.
-        super().__init__(name, automatically_declare_parameters_from_overrides=True)
+        super().__init__(name)
         self.finished = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._jump_handles: list[Any] = []
 
-        # ROS hands over an empty list as a parameter with no value.
+        # rclpy shows undeclared keys only here; its automatic declaration fails on an empty list,
+        # which arrives as a parameter with no value.
         given = {
             key: [] if parameter.value is None else parameter.value
-            for key, parameter in self.get_parameters_by_prefix("").items()
+            for key, parameter in self._parameter_overrides.items()
         }
         own = {"config": _CONFIG, **(options or {})}
         self.options = {
@@ -42,8 +42,6 @@ class ConfiguredNode(Node):  # type: ignore[misc]
 
         rules = {**declared_settings(self.config.sensors), **own}
         for key, value in {**flatten(self.config), **self.options}.items():
-            if self.has_parameter(key):
-                self.undeclare_parameter(key)
             self.declare_parameter(key, value, _describe(rules[key]), ignore_override=True)
 
     def close(self) -> None:
