@@ -114,7 +114,7 @@ class FilterNode(ConfiguredNode):
             self._wake()
 
     def _wake(self) -> None:
-        if self._queue:
+        if self._queue and not self._has_news:
             self._has_news = True
             self._work_guard.trigger()
 
@@ -128,7 +128,9 @@ class FilterNode(ConfiguredNode):
             self._work_guard.trigger()
             return
         self._drain_until = math.inf
-        if self._work():
+        has_more = self._work() or self._has_news
+        self._has_news = False
+        if has_more:
             self._wake()
         if self._queue:
             self._retry.reset()
@@ -159,9 +161,11 @@ class FilterNode(ConfiguredNode):
             frame, stamp = source.frame(queued.message), queued.message.header.stamp
             placement = self._poses.sensor(source.robot, frame, source.mount, stamp)
         except PoseUnknown as error:
-            if waited >= limits.pose_wait:
+            # While messages are still unread, the pose may be among them.
+            gives_up = waited >= (limits.max_latency if self._has_news else limits.pose_wait)
+            if gives_up:
                 self._drop_oldest("no pose", error)
-            return waited >= limits.pose_wait
+            return gives_up
         if waited > limits.max_latency and len(self._queue) > 1:
             self._drop_oldest("overload", "the filter cannot keep up; lower its particle counts")
         elif self._queue.is_due(now):

@@ -1,0 +1,110 @@
+"""An hour of the `room` world at 20 Hz through the three nodes, and then a kill of each in turn.
+
+    python benchmarks/soak.py
+
+Simulated time runs as fast as the nodes answer. The robot moves only by the follower's cmd_vel.
+Needs rclpy and the built messages. It exits with 1 if a node's memory grew or a scan was lost.
+"""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+from geometry_msgs.msg import Twist
+from live import open_rig, values
+from phd_sensor_control.msg import Decision
+
+from phd_sensor_control.config import load_config
+from phd_sensor_control.ros import topics
+from phd_sensor_control.ros.conversions import from_stamp, to_grid, to_header, to_range_scan
+from phd_sensor_control.simulation.simulation import Simulation
+
+OVERRIDES = {
+    "scan_period": 0.05,
+    "ros.driver": "follower",
+    "ros.pose_source": "odometry",
+    "ros.require_map": True,
+}
+ARGUMENTS = {"filter": (), "planner": ("-p", "drive:=true"), "follower": ()}
+REPORTS = 6
+ALLOWED_GROWTH = 1.05  # from the second report to the last
+
+
+class Loop:
+    def __init__(self, rig):
+        self._rig, self.world = rig, Simulation(load_config("room", OVERRIDES), seed=0)
+        self.processes = {name: rig.spawn(name, *extra) for name, extra in ARGUMENTS.items()}
+        self._decision, self._command, self.distance = Decision(), Twist(), 0.0
+        rig.node.create_subscription(Decision, "decision", self._on_decision, 1)
+        rig.node.create_subscription(Twist, "cmd_vel", self._on_command, 1)
+        walls = self.world.walls
+        grid = to_grid(walls.cells, walls.resolution, walls.origin, to_header(0.0, "map"))
+        rig.publish("map", grid, topics.LATCHED)
+
+    def _on_decision(self, decision):
+        self._decision = decision
+
+    def _on_command(self, command):
+        self._command = command
+
+    def step(self):
+        world, rig, before = self.world, self._rig, self.world.poses[0]
+        world.drive(0, self._command.linear.x, self._command.angular.z, world.tick)
+        world.advance(world.tick)
+        self.distance += before.distance_to(world.poses[0])
+        (sensed,) = world.sense()
+
+        def send():
+            rig.set_clock(world.time)
+            rig.send_pose(world.poses[0])
+            rig.publish("detections", to_range_scan(sensed.scan, "base_link"))
+
+        rig.wait(lambda: from_stamp(self._decision.header.stamp) == world.time, send, period=0.5)
+
+    def restart(self, name):
+        """Kill a node outright, start another, and run until the robot has driven a metre."""
+        self.processes[name].kill()
+        self.processes[name].wait()
+        self._rig.spin(0.2)
+        self._command = Twist()
+        self.processes[name] = self._rig.spawn(name, *ARGUMENTS[name])
+        self._rig.status(f"phd_{name}: {'driver' if name == 'follower' else name}")
+        start, target = self.world.time, self.distance + 1
+        while self.distance < target:
+            self.step()
+            if self.world.time > start + 300:
+                sys.exit(f"The robot did not drive on after the {name} was restarted.")
+        print(f"Killed and restarted the {name}: 1 m driven {self.world.time - start:.1f} s later")
+
+
+def resident_megabytes(process):
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--minutes", type=float, default=60.0)
+    steps = round(parser.parse_args().minutes * 60 / OVERRIDES["scan_period"] / REPORTS)
+    with open_rig({"config": "room", "use_sim_time": True, **OVERRIDES}) as rig:
+        loop, memory = Loop(rig), []
+        print("| Minutes | Driven | Filter | Planner | Follower |\n|---|---|---|---|---|")
+        for _ in range(REPORTS):
+            for _ in range(steps):
+                loop.step()
+            memory.append([resident_megabytes(process) for process in loop.processes.values()])
+            sizes = " | ".join(f"{size:.1f} MB" for size in memory[-1])
+            print(f"| {loop.world.time / 60:.3g} | {loop.distance:.0f} m | {sizes} |", flush=True)
+        used = int(values(rig.status("phd_filter: detections"))["used"])
+        print(f"\n{used} of {steps * REPORTS} scans used")
+        for name in ARGUMENTS:
+            loop.restart(name)
+    if any(end > ALLOWED_GROWTH * start for start, end in zip(memory[1], memory[-1], strict=True)):
+        sys.exit("Memory grew.")
+    if used != steps * REPORTS:
+        sys.exit("Scans were lost.")
+
+
+if __name__ == "__main__":
+    main()
