@@ -31,14 +31,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     # BLAS reads these as it loads, which is why the commands import NumPy only after this line.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
-    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A shell starts a background job with SIGINT ignored, so that one is set too.
+    stops = (signal.SIGINT, signal.SIGTERM)
+    handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
     try:
         return _run(options)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
 
 
 def _run(options: argparse.Namespace) -> int:

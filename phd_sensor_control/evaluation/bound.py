@@ -7,7 +7,8 @@ the association given for free.
 
 It is a yardstick and no guarantee. It bounds the root mean square error for targets that move as
 the motion model says, so a mean OSPA can dip under it, above all where the true targets move more
-smoothly than the model. While a range ring is unresolved, linearising makes it far too hopeful.
+smoothly than the model. Near the cutoff it is no bound at all: it cuts off the RMS error, where
+OSPA cuts off each error, and it knows nothing of the area's edges.
 """
 
 from __future__ import annotations

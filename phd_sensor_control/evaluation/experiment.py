@@ -70,7 +70,8 @@ def experiment(
                 finished[index][run] = trial
                 progress.update()
         except KeyboardInterrupt:
-            pass
+            if not any(finished):
+                raise
         finally:
             progress.close()
     results = [(variant, own) for variant, own in zip(variants, finished, strict=True) if own]

@@ -21,7 +21,7 @@ _CONVERGENCE_HEADER = ("step at c/2", "step at c/4")
 def write_experiment(
     folder: Path, config: Config, results: Sequence[tuple[Variant, Runs]], facts: Mapping[str, Any]
 ) -> dict[str, Any]:
-    swept = list(results[0][0].choices)[2:] if results else []
+    swept = list(results[0][0].choices)[2:]
     header = ["filter", "policy", "run", "step", *_STEP_COLUMNS, *swept]
     write_csv(folder / "steps.csv", header, _step_rows(results))
     cpu_times = {
@@ -36,8 +36,7 @@ def write_experiment(
         "timing": {"cpu_ms_per_step": cpu_times},
     }
     summary = write_summary(folder, config, figures)
-    if results:
-        plot_experiment(folder / "ospa.png", results)
+    plot_experiment(folder / "ospa.png", results)
     return summary
 
 
@@ -56,19 +55,16 @@ def describe(summary: Mapping[str, Any]) -> str:
     blocks = []
     if summary.get("resumed_runs"):
         blocks.append(f"Resumed: {summary['resumed_runs']} runs were already finished.")
-    if results:
-        part = "settled" if all("settled" in result for result in results) else "whole"
-        counted = (
-            f"from step {settings['score.settled_from']}" if part == "settled" else "all steps"
-        )
-        blocks += [
-            f"OSPA in metres (c = {settings['score.cutoff']:g}), as mean ± standard error; "
-            f"settled is from step {settings['score.settled_from']}.\n"
-            "Step at c/2, c/4: when the mean OSPA first falls that low [95% interval].",
-            _error_table(results),
-            f"Tracks ({counted}); safety and cost (all steps):",
-            _track_table(results, part, summary["timing"]["cpu_ms_per_step"]),
-        ]
+    part = "settled" if all("settled" in result for result in results) else "whole"
+    counted = f"from step {settings['score.settled_from']}" if part == "settled" else "all steps"
+    blocks += [
+        f"OSPA in metres (c = {settings['score.cutoff']:g}), as mean ± standard error; "
+        f"settled is from step {settings['score.settled_from']}.\n"
+        "Step at c/2, c/4: when the mean OSPA first falls that low [95% interval].",
+        _error_table(results),
+        f"Tracks ({counted}); safety and cost (all steps):",
+        _track_table(results, part, summary["timing"]["cpu_ms_per_step"]),
+    ]
     if summary["paired_differences"]:
         blocks += [
             "Differences on the same seeds (summary.json has every pair):",

@@ -170,12 +170,6 @@ class _Detections:
         return scans, dict(skipped)
 
     def _known_labels(self, column: str, known: list[str], source: str) -> list[str]:
-        if (
-            column == "robot"
-            and known == [_FIRST_ROBOT]
-            and len({*self._table.labels(column)}) == 1
-        ):
-            return known * len(self._table)
         spelling = {name.lower(): name for name in known}
         labels = [spelling.get(text.lower(), "") for text in self._table.labels(column, known[0])]
         cause = f"must be one of those in the {source}: {', '.join(known)}"

@@ -37,7 +37,7 @@ class RunLog:
         self.tracks: dict[float, Tracks] = {}
         """By time; of several scans at one time, the last counts."""
         self.clouds: dict[float, Array] = {}
-        """Points (2, N) drawn from the intensity, at times spread evenly over the run."""
+        """Points (2, N) drawn from the intensity, evenly through the run and at its end."""
         self._scans: list[_LoggedScan] = []
         self._poses: dict[int, dict[float, Pose]] = defaultdict(dict)
         self._truth: dict[str, dict[float, list[float]]] = defaultdict(dict)
@@ -62,10 +62,10 @@ class RunLog:
 
     def add_particles(self, time: float, positions: Array, weights: Array) -> None:
         """For pictures only: a bounded sample is kept, however long the run."""
+        if self.clouds and (self._clouds_offered - 1) % self._cloud_stride:
+            self.clouds.popitem()  # It was kept only for being the latest.
         self._clouds_offered += 1
-        if (self._clouds_offered - 1) % self._cloud_stride:
-            return
-        self.clouds[time] = sample_cloud(positions, weights)
+        self.clouds[time] = _sample_cloud(positions, weights)
         if len(self.clouds) > _MAX_CLOUDS:
             self.clouds = dict(list(self.clouds.items())[::2])
             self._cloud_stride *= 2
@@ -127,7 +127,7 @@ class RunLog:
             yield from rows
 
 
-def sample_cloud(positions: Array, weights: Array) -> Array:
+def _sample_cloud(positions: Array, weights: Array) -> Array:
     """Equally weighted points (2, N) that show the intensity."""
     cumulative = np.cumsum(weights, dtype=float)
     if not len(cumulative) or cumulative[-1] <= 0:

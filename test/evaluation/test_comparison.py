@@ -49,7 +49,7 @@ def test_pairing_removes_what_two_policies_share():
     early = np.array([90, 60, 30, 0]) + np.random.default_rng(0).uniform(0, 10, (30, 1))
     (entry,) = paired_differences([(RENYI, runs(ospa=early)), (KL, runs(ospa=early[:20] + 3))])
     assert (entry["name"], entry["baseline"], entry["runs"]) == ("kl", "renyi", 20)
-    assert entry["whole"]["ospa"] == entry["settled"]["ospa"] == figure(3, 0)
+    assert [entry[part]["ospa"] for part in ("whole", "settled")] == [figure(3, 0)] * 2
     assert entry["whole"]["ospa_percent"]["mean"] == pytest.approx(300 / early[:20].mean())
     assert list(entry["convergence_step"]["half_cutoff"].values()) == pytest.approx([0.1] * 3)
 

@@ -110,6 +110,13 @@ def test_ctrl_c_keeps_finished_runs_and_many_processes_resume_to_the_same_result
     assert results(tmp_path) == results(reference)
 
 
+def test_ctrl_c_in_the_first_run_leaves_nothing_in_the_way(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(workers, "run_trial", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert run(f"{TINY} --runs 1", tmp_path) == 130
+    assert run(f"{TINY} --runs 1", tmp_path) == 0
+
+
 def test_dask_gives_the_same_results_though_a_worker_is_killed(reference, tmp_path):
     distributed = pytest.importorskip("distributed")
     address_file, out = tmp_path / "scheduler.json", tmp_path / "out"

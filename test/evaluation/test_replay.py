@@ -49,7 +49,8 @@ def test_replay_finds_the_beacon_and_counts_what_it_skips(command, tmp_path, cap
     assert list(last) == ["time", "id", "x", "y", "vx", "vy", "var_x", "cov_xy", "var_y"]
     assert [float(last[key]) for key in ("time", "x", "y")] == pytest.approx([9.75, 3, 1], abs=0.1)
     assert summary["scores"]["second_half"]["steps"] == 20
-    assert summary["scores"]["second_half"]["ospa"] < 0.15 < summary["scores"]["whole"]["ospa"]
+    assert summary["scores"]["whole"]["steps"] == 40
+    assert summary["scores"]["second_half"]["ospa"] < 0.1
     assert summary["skipped"] == {
         "scans_outside_poses": 1,
         "scans_over_max_detections": 1,
@@ -152,5 +153,5 @@ def test_a_long_run_keeps_few_clouds_from_all_of_it():
     for time in range(2000):
         log.add_particles(time, np.zeros((2, 1)), np.array([0.01]))
     assert 100 < len(log.clouds) < 250
-    assert len(set(np.diff(list(log.clouds)))) == 1
-    assert max(log.clouds) > 1950
+    assert len(set(np.diff(list(log.clouds)[:-1]))) == 1
+    assert (min(log.clouds), max(log.clouds)) == (0, 1999)

@@ -10,9 +10,10 @@ import numpy as np
 from matplotlib.lines import Line2D
 from scipy.special import stdtrit
 
+from ...models.geometry import Array
 from ..comparison import Runs, stack
 from ..variants import Variant
-from .style import COLOURS, GREY, dress, literal, new_figure, save
+from .style import COLOURS, INK, dress, literal, new_figure, save
 
 _DASHES = ("-", "--", "-.")
 _MAX_IN_LEGEND = len(COLOURS) * len(_DASHES)
@@ -34,7 +35,7 @@ def plot_experiment(path: Path, results: Sequence[tuple[Variant, Runs]]) -> None
             "linestyle": _DASHES[dashes],
             "linewidth": 1.8,
         }
-        times = variant.config.scan_period * np.arange(1, variant.config.world.steps + 1)
+        times = _times(variant)
         for name, axes in panels.items():
             curves = stack(runs, name)
             mean = curves.mean(axis=0)
@@ -45,11 +46,9 @@ def plot_experiment(path: Path, results: Sequence[tuple[Variant, Runs]]) -> None
                 axes.fill_between(
                     times, mean - band, mean + band, color=look["color"], alpha=0.16, linewidth=0
                 )
-        bound = stack(runs, "bound").mean(axis=0)
-        panels["ospa"].plot(times, bound, color=look["color"], linestyle=":", linewidth=1.2)
         if index < _MAX_IN_LEGEND:
             keys.append(Line2D([], [], label=literal(variant.name), **look))
-    keys.append(Line2D([], [], color=GREY, linestyle=":", label="known-association bound"))
+    keys += _draw_bound(panels["ospa"], results)
     counts = sorted({len(runs) for _, runs in results})
     count = f"{counts[0]}" if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     sample = "one run" if counts == [1] else f"mean of {count} runs, with 95% confidence bands"
@@ -69,3 +68,15 @@ def plot_experiment(path: Path, results: Sequence[tuple[Variant, Runs]]) -> None
         fontsize=9,
     )
     save(figure, path)
+
+
+def _times(variant: Variant) -> Array:
+    return variant.config.scan_period * np.arange(1, variant.config.world.steps + 1)
+
+
+def _draw_bound(axes: Any, results: Sequence[tuple[Variant, Runs]]) -> Any:
+    """The lowest of the variants' bounds, each of which holds for its own paths only."""
+    variant, runs = min(results, key=lambda result: float(stack(result[1], "bound").mean()))
+    label = f"known-association bound\non the paths of {literal(variant.name)}"
+    bound = stack(runs, "bound").mean(axis=0)
+    return axes.plot(_times(variant), bound, ":", color=INK, linewidth=1.4, label=label)
