@@ -29,6 +29,8 @@
       step: 2.0
       directions: 12
       standoff: 0.8
+    ros:
+      driver: follower
     world:
       steps: 1200
       starts: [2.0, 2.0, 0.0,

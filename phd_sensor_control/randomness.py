@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 Purpose = Literal["targets", "measurements", "filter", "planner"]
 _PURPOSES = ("targets", "measurements", "filter", "planner")
@@ -12,3 +13,17 @@ _PURPOSES = ("targets", "measurements", "filter", "planner")
 
 def stream(seed: int, purpose: Purpose) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64([seed, _PURPOSES.index(purpose)]))
+
+
+def mirrored_normals(rng: np.random.Generator, rows: int, columns: int) -> NDArray[np.float32]:
+    """Standard normal draws in which the second half of each row negates the first.
+
+    Particle noise is the largest cost of a filter step. Antithetic pairs halve it, and
+    Box-Muller in float32 runs on vector units, which NumPy's own ziggurat cannot.
+    """
+    quarter = -(-columns // 4)
+    radius, angle = rng.random((2, rows, quarter), dtype=np.float32)
+    radius = np.sqrt(np.float32(-2) * np.log(np.float32(1) - radius))
+    angle *= np.float32(2 * np.pi)
+    first, second = radius * np.cos(angle), radius * np.sin(angle)
+    return np.concatenate([first, second, -first, -second], axis=1)[:, :columns]

@@ -1,0 +1,176 @@
+"""What the filter would believe after a look from each candidate pose.
+
+The particles are predicted to the time of arrival and given the filter's own update, with the
+ideal scan (26) or with sampled ones. Only the weights change, so before and after compare
+particle by particle, and one look's outcome can be the next one's prior.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..config import Config
+from ..filters import cphd
+from ..filters.belief import Belief
+from ..filters.likelihood import Likelihood
+from ..filters.particle_filter import UPDATE_RULES
+from ..filters.undetected import cell_centres
+from ..filters.update import Weights
+from ..models.geometry import Array, Pose, compose
+from ..models.motion import MotionModel
+from ..models.occupancy import OccupancyMap
+from ..models.sensor import Sensor, View
+from .future_scans import FutureScans, ideal_scans, sampled_scans
+
+_BATCH_VALUES = 60_000
+"""Candidates times particles in one batch, which then stays in the cache."""
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The weights of known and of undetected targets, with one row for each candidate."""
+
+    known: Weights
+    undetected: Array
+    """(C, cells)"""
+
+    def row(self, index: int) -> Knowledge:
+        rows, known = slice(index, index + 1), self.known
+        counts = known.counts[rows] if len(known.counts) > 1 else known.counts
+        return Knowledge(Weights(known.particles[rows], known.sizes, counts), self.undetected[rows])
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """All that a reward may depend on."""
+
+    filter: str
+    poses: Array
+    """(C, 3) The robot at each candidate."""
+    states: Array
+    """(D, N) The particles at the time of arrival."""
+    before: Knowledge
+    """One row."""
+    after: Knowledge
+    """C rows."""
+    doubtful: Array
+    """(C,) Mass owed to ideal detections that the sensor would in fact miss."""
+
+
+Reward = Callable[[WhatIf], Array]
+"""Gives (C,) scores; more is better."""
+
+Payload = Sequence[tuple[Sensor, Pose]]
+"""Each sensor on the robot, with its mount."""
+
+
+class Forecast:
+    def __init__(
+        self,
+        belief: Belief,
+        config: Config,
+        motion: MotionModel,
+        payload: Payload,
+        walls: OccupancyMap | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.belief = belief
+        self._config, self._motion, self._payload = config, motion, payload
+        self._walls, self._rng = walls, rng
+        self._predicted: dict[float, tuple[Array, Array]] = {}
+        self._scan_seed: int | None = None
+
+    @cached_property
+    def present(self) -> Knowledge:
+        belief, survival = self.belief, self._config.filter.survival**self._config.scan_period
+        counts = belief.count_distribution
+        counts = cphd.thin(counts, survival) if len(counts) else counts
+        known = Weights(belief.weights[None] * survival, belief.group_sizes, counts[None])
+        undetected = belief.undetected.mass.ravel() if belief.undetected else np.zeros(0)
+        return Knowledge(known, undetected[None].astype(np.float32))
+
+    def evaluate(
+        self, before: Knowledge, poses: Array, delays: Array, reward: Reward, keep: bool = False
+    ) -> tuple[Array, dict[int, Knowledge]]:
+        """The reward of looking from each pose after its delay; with `keep`, each outcome too."""
+        rewards, outcomes = np.empty(len(poses)), {}
+        samples = self._config.planner.sampled_scans
+        batch = max(_BATCH_VALUES // max(len(self.belief.weights), 1), 1)
+        for delay in sorted(set(delays.tolist())):
+            together = np.flatnonzero(delays == delay)
+            for part in np.array_split(together, math.ceil(len(together) / batch)):
+                look = self._look(poses[part], delay)
+                if keep or not samples:
+                    ideal = look(before, None)
+                if samples:
+                    sampled = [reward(look(before, self._sampler(n))) for n in range(samples)]
+                rewards[part] = np.mean(sampled, axis=0) if samples else reward(ideal)
+                if keep:
+                    outcomes.update({int(c): ideal.after.row(i) for i, c in enumerate(part)})
+        return rewards, outcomes
+
+    def after(self, before: Knowledge, pose: Pose, delay: float) -> Knowledge:
+        """The outcome of one ideal look."""
+        return self._look(np.array([pose], dtype=float), delay)(before, None).after
+
+    def estimates_at(self, delay: float) -> Array:
+        """(2, K) Where the estimated targets are expected then."""
+        states = np.reshape([e.state for e in self.belief.estimates], (-1, self._motion.dimension))
+        return self._motion.discretise(delay)[0][:2] @ states.T
+
+    def _look(
+        self, poses: Array, delay: float
+    ) -> Callable[[Knowledge, np.random.Generator | None], WhatIf]:
+        """A function that makes the ideal look from these poses or, given a generator, a sampled one."""
+        if delay not in self._predicted:
+            states = self._motion.propagate(self.belief.states, delay, self._rng)
+            points = np.concatenate([self.estimates_at(delay), self._cells], axis=1)
+            self._predicted[delay] = states, points
+        states, points = self._predicted[delay]
+        estimates = len(self.belief.estimates)
+        views = [
+            (
+                sensor,
+                sensor.view(compose(poses, mount), states[:2], self._walls),
+                sensor.view(compose(poses, mount), points, self._walls),
+            )
+            for sensor, mount in self._payload
+        ]
+
+        def look(before: Knowledge, sampler: np.random.Generator | None) -> WhatIf:
+            known, undetected, doubtful = before.known, before.undetected, np.zeros(len(poses))
+            for sensor, view, points_view in views:
+                if sampler:
+                    scans = sampled_scans(self.belief.filter, before.known, view, sensor, sampler)
+                else:
+                    scans = ideal_scans(points_view, estimates)
+                likelihood = self._likelihood(sensor, view, scans)
+                update = UPDATE_RULES[self.belief.filter](known, likelihood)
+                known = update.posterior
+                undetected = undetected * (1 - points_view.detection[:, estimates:])
+                doubtful += (scans.doubt * (1 - update.unexplained)).sum(axis=1)
+            after = Knowledge(known, undetected)
+            return WhatIf(self.belief.filter, poses, states, before, after, doubtful)
+
+        return look
+
+    def _likelihood(self, sensor: Sensor, view: View, scans: FutureScans) -> Likelihood:
+        births = self._config.filter.birth_rate * self._config.scan_period
+        density = (sensor.settings.clutter + births) / sensor.volume(scans.bearings is not None)
+        background = np.full(scans.ranges.shape, density)
+        return Likelihood(view, self.belief.group_sizes, scans.ranges, scans.bearings, background)
+
+    def _sampler(self, sample: int) -> np.random.Generator:
+        """Every candidate meets the same samples, so that luck does not rank them."""
+        if self._scan_seed is None:
+            self._scan_seed = int(self._rng.integers(2**62))
+        return np.random.default_rng([self._scan_seed, sample])
+
+    @cached_property
+    def _cells(self) -> Array:
+        return cell_centres(self.belief.undetected) if self.belief.undetected else np.zeros((2, 0))

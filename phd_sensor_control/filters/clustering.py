@@ -1,0 +1,149 @@
+"""Keeps the groups of a PHD's particles at one target each, without changing the intensity.
+
+A group starts as the ring of one detection, which may pass through several targets or share a
+target with other rings. So after each update particles move to a group that clearly fits them
+better, groups that are one target merge, and a group that is two targets splits.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..models.geometry import Array
+from .cloud import Cloud
+from .kalman import Gaussian, invertible, squared_distance
+from .update import sum_groups
+
+_CONFIRMED = 0.5
+_TWO_TARGETS = 1.5
+_LEAST_TO_MERGE = 0.15
+_SAME_TARGET = 1.2
+"""Bhattacharyya distance; the two halves of one Gaussian are 0.9 apart."""
+_TWO_PEAKS = 0.88
+"""Share of the variance that lies between a group's halves; 0.64 for a Gaussian, 0.81 for a ring."""
+_LOYALTY = 1.0
+"""A particle changes group for a log-density this much higher."""
+_EXTRA_TARGET_TRUST = 0.4
+"""One false alarm beside a target looks like a second target, so that takes two scans."""
+_BLOCK_VALUES = 100_000
+
+
+def updated_presence(presence: Array, detected: Array, detection: Array) -> Array:
+    """Each group's presence after a scan that gave it `detected` mass, at its mean pD.
+
+    The PHD's own mass falls to 1 - pD at one miss, however sure the target was. A target that
+    exists with probability r and is missed does so with r (1 - pD) / (1 - r pD).
+    """
+    places = np.arange(int(max(presence.max(initial=0), detected.max(initial=0))) + 1)[:, None]
+    existence = np.clip(presence - places, 0.0, 1.0 - 1e-6)
+    found = np.clip(detected - places, 0.0, 1.0)
+    if_missed = existence * (1 - detection) / (1 - existence * detection)
+    found[1:] *= _EXTRA_TARGET_TRUST + (1 - _EXTRA_TARGET_TRUST) * existence[1:]
+    return (found + (1 - found) * if_missed).sum(axis=0)
+
+
+def regroup(cloud: Cloud) -> Cloud:
+    """The same particles and weights, in groups that match the intensity's peaks."""
+    if not (cloud.presence > _LEAST_TO_MERGE).any():
+        return cloud
+    gaussians = cloud.gaussians()
+    own = cloud.per_particle(np.arange(len(cloud.sizes)))
+    groups = _merged(cloud.presence, gaussians)[_best_groups(cloud, gaussians, own)]
+    if not np.array_equal(groups, own):
+        cloud = _gathered(cloud, groups)
+    crowded = np.maximum(cloud.presence, cloud.masses()) > _TWO_TARGETS
+    return _split(cloud, crowded) if crowded.any() else cloud
+
+
+def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
+    """For each particle, its own group or a confirmed one whose Gaussian is clearly denser there."""
+    confirmed = np.flatnonzero(cloud.presence > _CONFIRMED)
+    if not len(confirmed) or len(cloud.sizes) == 1:
+        return own
+    size = min(len(cloud.states), 4)
+    centre = gaussians.mean[confirmed, :size].mean(axis=0)
+    means = gaussians.mean[:, :size] - centre
+    covariances = invertible(gaussians.covariance[:, :size, :size])
+    precisions = np.linalg.inv(covariances)
+
+    # Minus twice the log-density is linear in (x x', x, 1): one matrix product serves all groups.
+    rows, columns = np.array([(i, j) for i in range(size) for j in range(i, size)]).T
+    pulls = (precisions @ means[:, :, None])[:, :, 0]
+    quadratic = precisions[:, rows, columns] * np.where(rows == columns, 1, 2)
+    constant = (pulls * means).sum(axis=1) + np.linalg.slogdet(covariances)[1]
+    coefficients = np.column_stack([quadratic, -2 * pulls, constant])
+
+    best = own.copy()
+    step = max(_BLOCK_VALUES // max(len(confirmed), 16), 256)
+    for start in range(0, len(own), step):
+        part = slice(start, start + step)
+        states = cloud.states[:size, part] - centre[:, None]
+        features = np.concatenate([states[rows] * states[columns], states, states[:1] * 0 + 1])
+        misfit = coefficients[confirmed] @ features
+        own_misfit = np.einsum("nf,fn->n", coefficients.take(own[part], axis=0), features)
+        moving = np.flatnonzero(misfit.min(axis=0) < own_misfit - 2 * _LOYALTY)
+        best[start + moving] = confirmed[misfit[:, moving].argmin(axis=0)]
+    return best
+
+
+def _merged(presence: Array, gaussians: Gaussian) -> Array:
+    """For each group, the group that it becomes part of."""
+    into = np.arange(len(presence))
+    partial = presence > _LEAST_TO_MERGE
+    pairs = partial & partial[:, None] & (presence + presence[:, None] < _TWO_TARGETS)
+    first, second = np.nonzero(pairs & (into > into[:, None]))
+    if not len(first):
+        return into
+    covariances = invertible(gaussians.covariance[:, :2, :2])
+    pooled = (covariances[first] + covariances[second]) / 2
+    offsets = gaussians.mean[first, :2] - gaussians.mean[second, :2]
+    log_sizes = np.linalg.slogdet(covariances)[1]
+    distances = (
+        squared_distance(offsets, pooled) / 8
+        + np.linalg.slogdet(pooled)[1] / 2
+        - (log_sizes[first] + log_sizes[second]) / 4
+    )
+    taken: set[int] = set()
+    for pair in np.argsort(distances)[: np.count_nonzero(distances < _SAME_TARGET)]:
+        if taken.isdisjoint((first[pair], second[pair])):
+            taken.update((first[pair], second[pair]))
+            into[second[pair]] = first[pair]
+    return into
+
+
+def _split(cloud: Cloud, crowded: Array) -> Cloud:
+    """Halve across its long axis each crowded group that is two targets or has two peaks."""
+    suspects = cloud.select(crowded)
+    means, covariances = suspects.gaussians()
+    variances, axes = np.linalg.eigh(covariances[:, :2, :2])
+    offsets = suspects.states[:2] - suspects.per_particle(means[:, :2].T)
+    along = (offsets * suspects.per_particle(axes[:, :, 1].T)).sum(axis=0)
+    shares_ahead = suspects.shares() * (along > 0)
+    share = sum_groups(shares_ahead, suspects.sizes)
+    moment = sum_groups(shares_ahead * along, suspects.sizes)
+    two_peaks = moment**2 > _TWO_PEAKS * variances[:, 1] * share * (1 - share)
+    lesser_mass = np.minimum(share, 1 - share) * suspects.masses()
+    parting = (suspects.presence > _TWO_TARGETS) | (two_peaks & (lesser_mass > _CONFIRMED))
+    if not parting.any():
+        return cloud
+    leaving = suspects.per_particle(parting) & (along > 0)
+    groups = cloud.per_particle(np.arange(len(cloud.sizes)))
+    groups[np.flatnonzero(cloud.per_particle(crowded))[leaving]] += len(cloud.sizes)
+    return _gathered(cloud, groups)
+
+
+def _gathered(cloud: Cloud, groups: Array) -> Cloud:
+    """Sort particles into new groups, with their presence. Group K + k is a child of group k."""
+    presence = np.bincount(groups, cloud.shares() * cloud.per_particle(cloud.presence))
+    sizes = np.bincount(groups)
+    kept = np.flatnonzero(sizes)
+    order = np.argsort(groups, kind="stable")
+    parents = kept % len(cloud.sizes)
+    return Cloud(
+        cloud.states.take(order, axis=1),
+        cloud.weights[order],
+        sizes[kept],
+        presence[kept],
+        cloud.floor[parents],
+        cloud.labels[parents],
+    )

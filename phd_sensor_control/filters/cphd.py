@@ -1,0 +1,102 @@
+"""The cardinalised PHD filter: the intensity, and with it the whole distribution of the count.
+
+With s the normalised intensity, q = <1 - pD, s> and xi_z = <pD g(z|.), s> / background(z), a scan
+has likelihood proportional to sum_j n!/(n-j)! q^(n-j) e_j(xi) under n targets, where e_j is the
+elementary symmetric function of degree j. The terms span hundreds of orders of magnitude, and
+q is 0 at pD = 1, so all of it is done in logarithms with 0^0 = 1.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from ..models.geometry import Array
+from .likelihood import Likelihood
+from .update import Update, Weights
+
+_NEGLIGIBLE = 1e-20
+_TINY = 1e-300
+
+
+def update(prior: Weights, likelihood: Likelihood) -> Update:
+    mass = np.maximum(prior.particles.sum(axis=1, keepdims=True), _TINY)
+    density = prior.particles / mass
+    undetected = (1 - likelihood.detection) * density
+    # A miss is never quite impossible, or a sure count could make every scan impossible.
+    miss = np.maximum(undetected.sum(axis=1), _TINY)
+    with np.errstate(divide="ignore"):
+        log_ratios = np.log(likelihood.support(density) / likelihood.background)
+        log_prior = np.log(prior.counts)
+    detections = log_ratios.shape[1]
+
+    # terms[c, n, j] = ln( p(n) n!/(n-j)! q^(n-j) )
+    n, j = np.ogrid[: log_prior.shape[1], : detections + 2]
+    left = np.maximum(n - j, 0)
+    orderings = np.where(j <= n, gammaln(n + 1) - gammaln(left + 1), -np.inf)
+    terms = log_prior[:, :, None] + orderings + left * np.log(miss)[:, None, None]
+    by_degree = log_sum_exp(terms, axis=1)
+
+    prefixes = _symmetric_functions(log_ratios)
+    joint = log_sum_exp(terms[:, :, :-1] + prefixes[-1][:, None, :], axis=2)
+    evidence = log_sum_exp(joint, axis=1)[:, None]
+    miss_factor = np.exp(log_sum_exp(by_degree[:, 1:] + prefixes[-1], axis=1)[:, None] - evidence)
+    leave_one_out = _without_each(log_ratios, prefixes, by_degree[:, 1:]) - evidence
+
+    missed = undetected * miss_factor
+    explained = np.minimum(np.exp(leave_one_out + log_ratios), 1.0)
+    # A detection with no support has an unbounded coefficient that multiplies nothing.
+    coefficients = np.exp(np.minimum(leave_one_out - np.log(likelihood.background), 70.0))
+    posterior = missed + likelihood.gain(coefficients) * density
+    return Update(Weights(posterior, prior.sizes, np.exp(joint - evidence)), missed, 1 - explained)
+
+
+def thin(counts: Array, survival: float) -> Array:
+    """The distribution of the count when each target stays with this probability."""
+    before, after = np.ogrid[: len(counts), : len(counts)]
+    gone = np.maximum(before - after, 0)
+    log_binomial = gammaln(before + 1) - gammaln(after + 1) - gammaln(gone + 1)
+    chances = np.exp(log_binomial + xlogy(after, survival) + xlogy(gone, 1 - survival))
+    return counts @ np.where(after <= before, chances, 0.0)
+
+
+def add_births(counts: Array, existences: Array) -> Array:
+    """The distribution of the count with these independent possible targets added."""
+    for existence in existences.tolist():
+        counts = np.convolve(counts, [1 - existence, existence])
+    counts = counts[: np.flatnonzero(counts > _NEGLIGIBLE)[-1] + 1]
+    return counts / counts.sum()
+
+
+def log_sum_exp(values: Array, axis: int) -> Array:
+    """As SciPy's, without its overhead on the small arrays here."""
+    top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
+    with np.errstate(divide="ignore"):
+        return np.log(np.exp(values - top).sum(axis=axis)) + top.squeeze(axis)
+
+
+def _symmetric_functions(log_ratios: Array) -> Array:
+    """[m, c, j] = ln e_j of the first m ratios."""
+    looks, detections = log_ratios.shape
+    table = np.full((detections + 1, looks, detections + 1), -np.inf)
+    table[:, :, 0] = 0.0
+    for m in range(detections):
+        before = table[m, :, : m + 2]
+        table[m + 1, :, 1 : m + 2] = np.logaddexp(
+            before[:, 1:], before[:, :-1] + log_ratios[:, m, None]
+        )
+    return table
+
+
+def _without_each(log_ratios: Array, prefixes: Array, log_factors: Array) -> Array:
+    """[c, z] = ln sum_j factor_j e_j(all ratios but z's).
+
+    One backward pass folds the later ratios into the factors, so all M sums cost O(M^2).
+    """
+    sums = np.empty_like(log_ratios)
+    for m in reversed(range(log_ratios.shape[1])):
+        sums[:, m] = log_sum_exp(prefixes[m, :, : m + 1] + log_factors[:, : m + 1], axis=1)
+        log_factors = np.logaddexp(
+            log_factors[:, :m], log_factors[:, 1 : m + 1] + log_ratios[:, m, None]
+        )
+    return sums

@@ -1,0 +1,50 @@
+"""The Kalman filter: prediction and correction of a Gaussian under a linear model.
+
+`predict` and `squared_distance` also take stacks of Gaussians, along leading axes.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.geometry import Array
+
+
+class Gaussian(NamedTuple):
+    mean: Array
+    covariance: Array
+
+
+def predict(gaussian: Gaussian, transition: Array, noise: Array) -> Gaussian:
+    """x' = F x + N(0, Q)."""
+    return Gaussian(
+        gaussian.mean @ transition.T, transition @ gaussian.covariance @ transition.T + noise
+    )
+
+
+def correct(
+    gaussian: Gaussian, observation_matrix: Array, noise: Array, measurement: Array
+) -> Gaussian:
+    """Condition on z = H x + N(0, R). Either covariance may be zero."""
+    mean, covariance = gaussian
+    cross = covariance @ observation_matrix.T
+    gain = cross @ np.linalg.pinv(observation_matrix @ cross + noise, hermitian=True)
+    kept = np.eye(len(mean)) - gain @ observation_matrix
+    # Joseph's form stays symmetric and positive under rounding.
+    return Gaussian(
+        mean + gain @ (measurement - observation_matrix @ mean),
+        kept @ covariance @ kept.T + gain @ noise @ gain.T,
+    )
+
+
+def squared_distance(offset: Array, covariance: Array) -> Array:
+    """Mahalanobis: offset' covariance^-1 offset."""
+    return (offset * np.linalg.solve(covariance, offset[..., None])[..., 0]).sum(axis=-1)
+
+
+def invertible(covariance: Array) -> Array:
+    """The covariance with a trace of spread added, for a state that all particles agree on."""
+    identity = np.eye(covariance.shape[-1])
+    return covariance * (1 + 1e-6 * identity) + 1e-10 * identity

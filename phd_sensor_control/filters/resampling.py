@@ -1,0 +1,61 @@
+"""Systematic resampling within each group, so that a faint new target keeps its particles."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..models.geometry import Array
+from ..randomness import mirrored_normals
+from .cloud import Cloud
+from .likelihood import TILE
+from .update import sum_groups
+
+_SPREAD_STRIDE = 5
+
+
+def whole_tiles(wanted: Array, limit: int) -> Array:
+    """Group sizes near `wanted`, in whole tiles, shrunk together to fit `limit`."""
+    tiles = np.ceil(wanted / TILE)
+    if tiles.sum() * TILE > limit:
+        spare = max(limit // TILE - len(tiles), 0)
+        tiles = 1 + np.floor(tiles * (spare / tiles.sum()))
+    return tiles.astype(np.intp) * TILE
+
+
+def systematic_indices(cloud: Cloud, sizes: Array, rng: np.random.Generator) -> Array:
+    """Ancestors of `sizes[k]` particles from each group k, whose mass must be positive."""
+    reach = (cloud.weights * cloud.per_particle(sizes / cloud.masses())).cumsum()
+    # The offset stays off 0 and 1 so that rounding cannot move a particle to the next group.
+    reach += rng.uniform(1e-4, 1 - 1e-4)
+    # Output j descends from the particle after all those whose reach ends at or before j.
+    return np.bincount(reach.astype(np.intp))[:-1].cumsum()
+
+
+def resample(
+    cloud: Cloud, sizes: Array, roughening: float, thickness: float, rng: np.random.Generator
+) -> Cloud:
+    """Equal weights within each group, at the same mass, with repeated particles moved apart.
+
+    `thickness` is the range noise: a ring is no thicker than this however wide it spreads.
+    """
+    if not len(sizes):
+        return cloud
+    ancestors = systematic_indices(cloud, sizes, rng)
+    states = cloud.states.take(ancestors, axis=1)
+    if roughening:
+        jitter = _jitter(states, sizes, thickness) * roughening
+        noise = jitter.astype(np.float32).repeat(sizes, axis=1)
+        noise *= mirrored_normals(rng, *states.shape)
+        noise[:, 1:] *= ancestors[1:] == ancestors[:-1]
+        states[:, 1:] += noise[:, 1:]
+    weights = (cloud.masses() / sizes).repeat(sizes)
+    return Cloud(states, weights, sizes, cloud.presence, cloud.floor, cloud.labels)
+
+
+def _jitter(states: Array, sizes: Array, thickness: float) -> Array:
+    """(D, K) About the distance between neighbouring particles of each group."""
+    sample, counts = states[:, ::_SPREAD_STRIDE], sizes // _SPREAD_STRIDE
+    offsets = sample - (sum_groups(sample, counts) / counts).repeat(counts, axis=1)
+    spread = np.sqrt(sum_groups(offsets * offsets, counts) / counts)
+    spread[:2] = np.sqrt(spread[:2] * np.minimum(spread[:2], thickness))
+    return spread / np.sqrt(sizes)

@@ -1,0 +1,47 @@
+"""What goes into and comes out of an update, the same for every filter.
+
+An update changes only weights, never particles. The filter calls it with one real scan; the
+planner calls the same function with a what-if scan for each of C candidates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.geometry import Array
+from .likelihood import Likelihood
+
+
+@dataclass(frozen=True)
+class Weights:
+    particles: Array
+    """(C, N), or (1, N) where all looks share them."""
+    sizes: Array
+    """(K,) Particles in each consecutive group."""
+    counts: Array
+    """(C, n) or (1, n): P(0 targets), P(1 target), ... for the CPHD; else n = 0."""
+
+    def by_group(self, values: Array) -> Array:
+        """Sums (..., K) of per-particle values (..., N)."""
+        return sum_groups(values, self.sizes)
+
+
+@dataclass(frozen=True)
+class Update:
+    posterior: Weights
+    missed: Array
+    """(C, N) The part of the posterior weights that stands for targets not detected."""
+    unexplained: Array
+    """(C, M) Probability that a detection is clutter or a new target."""
+
+
+UpdateRule = Callable[[Weights, Likelihood], Update]
+
+
+def sum_groups(values: Array, sizes: Array) -> Array:
+    if not len(sizes):
+        return values
+    return np.add.reduceat(values, sizes.cumsum() - sizes, axis=-1)

@@ -1,0 +1,37 @@
+"""The polygon in which targets appear and the robot may move."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..settings.tracking import AreaSettings
+from .geometry import Array, distance_to_segments
+
+
+class Area:
+    def __init__(self, corners: Array) -> None:
+        """`corners` is (2, K), in order around the polygon, which may be concave."""
+        self.corners = np.asarray(corners, dtype=float)
+        self._next_corners = np.roll(self.corners, -1, axis=1)
+        (left, bottom), (right, top) = self.corners.min(axis=1), self.corners.max(axis=1)
+        self.bounds = (float(left), float(bottom), float(right), float(top))
+        edges = np.vstack([self.corners, self._next_corners]).T.tolist()
+        self._rising_edges = [edge for edge in edges if edge[1] != edge[3]]
+
+    @classmethod
+    def from_settings(cls, settings: AreaSettings) -> Area | None:
+        return cls(np.reshape(settings.corners, (-1, 2)).T) if settings.corners else None
+
+    def contains(self, points: Array) -> Array:
+        """Whether each of the points (2, ...) is inside, by the even-odd rule."""
+        x, y = points
+        inside = np.zeros(np.shape(x), dtype=bool)
+        for x1, y1, x2, y2 in self._rising_edges:
+            crossing = x1 if x1 == x2 else x1 + (y - y1) * ((x2 - x1) / (y2 - y1))
+            inside ^= ((y >= y1) != (y >= y2)) & (x < crossing)
+        return inside
+
+    def depth(self, points: Array) -> Array:
+        """Distance from each of the points (2, N) to the edge; negative outside."""
+        distance = distance_to_segments(points, self.corners, self._next_corners).min(axis=0)
+        return np.where(self.contains(points), distance, -distance)

@@ -1,0 +1,138 @@
+"""How targets move. States are (D, N) arrays whose first two rows are x and y.
+
+Every shipped model is a linear system dx/dt = A x + white noise, turned into the exact step
+x' = F x + N(0, Q) for any time step, so that ten short steps equal one long one.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import expm
+
+from ..randomness import mirrored_normals
+from ..settings.tracking import MotionSettings
+from .geometry import Array
+
+
+class MotionModel(Protocol):
+    dimension: int
+    prior_std: Array
+    """(D - 2,) Spread of a new target's states after x and y."""
+
+    def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
+        """States of new targets at these positions."""
+
+    def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
+        """A new array with one random successor of each state."""
+
+    def discretise(self, dt: float) -> tuple[Array, Array]:
+        """F and Q, with which estimates are predicted."""
+
+    def velocity(self, states: Array) -> Array:
+        """(2, N)"""
+
+    def rebound(self, states: Array, axis: Array) -> Array:
+        """The states after each met a wall across its x (0) or y (1) axis."""
+
+
+class LinearMotion:
+    def __init__(self, matrix: Array, noise_density: Array, prior_std: Array) -> None:
+        """`matrix` is A; `noise_density` has one value for each state."""
+        self.matrix = np.asarray(matrix, dtype=float)
+        self.noise_density = np.asarray(noise_density, dtype=float)
+        self.prior_std = np.asarray(prior_std, dtype=float)
+        self.dimension = len(self.matrix)
+        self._step = lru_cache(maxsize=64)(self._exact_step)
+
+    def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
+        draws = mirrored_normals(rng, len(self.prior_std), positions.shape[1])
+        return np.concatenate([positions, self.prior_std[:, None] * draws])
+
+    def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
+        transition, _, noise_root = self._step(dt)
+        moved = transition @ states
+        if noise_root.size:
+            moved += noise_root @ mirrored_normals(rng, noise_root.shape[1], states.shape[1])
+        return moved
+
+    def discretise(self, dt: float) -> tuple[Array, Array]:
+        return self._step(dt)[:2]
+
+    def velocity(self, states: Array) -> Array:
+        return self.matrix[:2] @ states
+
+    def rebound(self, states: Array, axis: Array) -> Array:
+        # Reverse whichever later states drive the blocked coordinate.
+        drives = self.matrix[axis].T != 0
+        drives[:2] = False
+        return np.where(drives, -states, states)
+
+    def _exact_step(self, dt: float) -> tuple[Array, Array, Array]:
+        """F, Q and a root of Q, by Van Loan's matrix exponential."""
+        size = self.dimension
+        # The exponential holds exp(-A dt), which overflows for a damped system and a long
+        # silence. So take a short step and double it.
+        doublings = math.ceil(math.log2(max(np.abs(self.matrix).sum(axis=1).max() * dt, 1.0)))
+        block = np.zeros((2 * size, 2 * size))
+        block[:size, :size], block[size:, size:] = -self.matrix, self.matrix.T
+        block[:size, size:] = np.diag(self.noise_density)
+        exponential = expm(block * (dt / 2**doublings))
+        transition = exponential[size:, size:].T
+        noise = transition @ exponential[:size, size:]
+        for _ in range(doublings):
+            noise = transition @ noise @ transition.T + noise
+            transition = transition @ transition
+        noise = (noise + noise.T) / 2
+        variances, directions = np.linalg.eigh(noise)
+        noisy = variances > 1e-15 * variances.max()
+        root = directions[:, noisy] * np.sqrt(variances[noisy])
+        return transition, noise, root.astype(np.float32)
+
+
+class StopAndGoMotion(LinearMotion):
+    """Each target either stands still or moves at nearly constant velocity, and rarely switches.
+
+    The state is x, y, vx, vy, moving (0 or 1). The evidence decides which kind a target is, so
+    a post stays sharply located out of view while a walker's ellipse grows.
+    """
+
+    def __init__(self, noise: float, speed_std: float, switch_rate: float) -> None:
+        matrix = np.zeros((5, 5))
+        matrix[0, 2] = matrix[1, 3] = 1.0
+        super().__init__(matrix, np.array([0, 0, noise, noise, 0]), np.array([speed_std] * 2 + [0]))
+        self._switch_rate = switch_rate
+
+    def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
+        states = super().new_states(positions, rng)
+        states[4] = rng.random(states.shape[1]) < 0.5
+        states[2:4] *= states[4]
+        return states
+
+    def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
+        switching = rng.random(states.shape[1]) < -math.expm1(-2 * self._switch_rate * dt) / 2
+        moving = (states[4] > 0.5) != switching
+        moved = super().propagate(states, dt, rng)
+        starting = np.flatnonzero(moving & switching)
+        moved[2:4, starting] = self.prior_std[0] * rng.standard_normal((2, len(starting)))
+        moved[:2] = np.where(moving, moved[:2], states[:2])
+        moved[2:4] *= moving
+        moved[4] = moving
+        return moved
+
+
+def build_motion(settings: MotionSettings) -> MotionModel:
+    if settings.model == "stop_and_go":
+        return StopAndGoMotion(settings.noise, settings.speed_std, settings.switch_rate)
+    if settings.model == "linear":
+        size = len(settings.state_noise)
+        matrix = np.reshape(settings.matrix, (size, size))
+        return LinearMotion(matrix, np.array(settings.state_noise), np.array(settings.state_std))
+    # The rest are chains of integrators, with the noise on the last link.
+    links = ("static", "constant_velocity", "constant_acceleration").index(settings.model)
+    density = [0.0] * links + [settings.noise if links else 0.0]
+    prior_std = [settings.speed_std, settings.acceleration_std][:links]
+    return LinearMotion(np.eye(2 * links + 2, k=2), np.repeat(density, 2), np.repeat(prior_std, 2))

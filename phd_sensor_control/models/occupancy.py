@@ -1,0 +1,106 @@
+"""A map of walls: what blocks the sensor's sight, the targets and the robot."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from .geometry import TAU, Array, Pose, distance_to_segments
+from .scan import Horizon
+
+OCCUPIED_FROM = 65
+"""Nav2's default threshold on a cell's value."""
+
+_SECTORS = 240
+_REMEMBERED_HORIZONS = 20_000
+_NOTHING_NEAR = 1e9
+
+
+class OccupancyMap:
+    def __init__(self, cells: Array, resolution: float, origin: Pose) -> None:
+        """`cells` is (rows, columns) as in nav_msgs/OccupancyGrid: -1 unknown, 0 to 100 occupied."""
+        self.cells, self.resolution, self.origin = cells, resolution, origin
+        # A border of unknown cells stands for everything off the map.
+        bordered = np.pad(cells, 1, constant_values=-1)
+        self._occupied = bordered >= OCCUPIED_FROM
+        self._unknown = bordered < 0
+        self._wall_distance = self._distance_field(self._occupied)
+        self._clearance = self._distance_field(self._occupied | self._unknown)
+        self._horizons: dict[tuple[int, int, float], Array] = {}
+
+    @classmethod
+    def from_walls(
+        cls, walls: Array, thickness: float, bounds: tuple[float, ...], resolution: float
+    ) -> OccupancyMap:
+        """Draw walls, rows of x1, y1, x2, y2, on free ground that covers `bounds`."""
+        left, bottom, right, top = bounds
+        x = np.arange(left + resolution / 2, right, resolution)
+        y = np.arange(bottom + resolution / 2, top, resolution)
+        centres = np.reshape(np.meshgrid(x, y), (2, -1))
+        # A wall thinner than a cell must still come out without gaps.
+        half_width = max(thickness / 2, resolution * 0.75)
+        occupied = np.zeros(centres.shape[1], dtype=bool)
+        for wall in walls[:, :, None]:
+            occupied |= distance_to_segments(centres, wall[:2], wall[2:])[0] <= half_width
+        cells = np.where(occupied, 100, 0).astype(np.int8).reshape(len(y), len(x))
+        return cls(cells, resolution, Pose(left, bottom))
+
+    def occupied(self, points: Array) -> Array:
+        return self._occupied.take(self._flat_index(points))
+
+    def unknown(self, points: Array) -> Array:
+        return self._unknown.take(self._flat_index(points))
+
+    def wall_distance(self, points: Array) -> Array:
+        """Metres to the nearest occupied cell, to within a cell."""
+        return self._wall_distance.take(self._flat_index(points))
+
+    def clearance(self, points: Array) -> Array:
+        """Metres to the nearest occupied or unknown cell, to within a cell."""
+        return self._clearance.take(self._flat_index(points))
+
+    def cast(self, pose: Pose, bearings: Array, reach: float) -> Array:
+        """Distance to the first wall along each bearing; infinite where none is within `reach`."""
+        corner_distance = self.resolution * math.hypot(*self.cells.shape)
+        reach = min(reach, pose.distance_to(self.origin) + corner_distance)
+        steps = np.arange(1, math.ceil(reach / self.resolution * 1.5) + 1) * (self.resolution / 1.5)
+        angles = pose.yaw + np.asarray(bearings)[:, None]
+        hit = self.occupied(
+            np.array([pose.x + np.cos(angles) * steps, pose.y + np.sin(angles) * steps])
+        )
+        return np.where(hit.any(axis=1), steps[hit.argmax(axis=1)], np.inf)
+
+    def horizon(self, pose: Pose, reach: float) -> Horizon:
+        """How far the walls let a sensor at `pose` see, all round."""
+        # Planners ask about the same places again and again, so nearby poses share an answer.
+        spacing, width = 2 * self.resolution, TAU / _SECTORS
+        column, row = round(pose.x / spacing), round(pose.y / spacing)
+        place = Pose(column * spacing, row * spacing)
+        bearings = (np.arange(_SECTORS) + 0.5) * width
+        if (column, row, reach) not in self._horizons:
+            if self.wall_distance(np.array(place[:2])) < spacing:
+                # So near a wall, the shared place may be on its other side.
+                return Horizon(-pose.yaw, width, self.cast(Pose(pose.x, pose.y), bearings, reach))
+            if len(self._horizons) >= _REMEMBERED_HORIZONS:
+                self._horizons.clear()
+            distances = self.cast(place, bearings, reach)
+            self._horizons[column, row, reach] = distances.astype(np.float32)
+        return Horizon(-pose.yaw, width, self._horizons[column, row, reach])
+
+    def _flat_index(self, points: Array) -> Array:
+        x, y = points[0] - self.origin.x, points[1] - self.origin.y
+        if self.origin.yaw:
+            cos, sin = math.cos(self.origin.yaw), math.sin(self.origin.yaw)
+            x, y = cos * x + sin * y, cos * y - sin * x
+        rows, columns = self._occupied.shape
+        column = np.minimum(np.maximum(x / self.resolution + 1, 0), columns - 1).astype(np.intp)
+        row = np.minimum(np.maximum(y / self.resolution + 1, 0), rows - 1).astype(np.intp)
+        return row * columns + column
+
+    def _distance_field(self, blocked: Array) -> Array:
+        if not blocked.any():
+            return np.full(blocked.shape, _NOTHING_NEAR, dtype=np.float32)
+        to_cell_edge = np.maximum(distance_transform_edt(~blocked) - 0.5, 0.0)
+        return (to_cell_edge * self.resolution).astype(np.float32)

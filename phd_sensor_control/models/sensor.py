@@ -1,0 +1,161 @@
+"""What a sensor sees of a target: whether it is detected, and at what range and bearing."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..settings.sensing import SensorSettings
+from .geometry import TAU, Array, Pose, wrap_angle
+from .occupancy import OccupancyMap
+from .scan import Horizon, Scan
+
+
+@dataclass(frozen=True)
+class View:
+    """N positions as seen from C poses, in (C, N) float32 arrays. All noise is Gaussian."""
+
+    detection: Array
+    """pD; 0 where the position is out of view."""
+    range: Array
+    """The noise-free reading."""
+    range_std: Array
+    bearing: Array | None = None
+    bearing_std: float = 0.0
+
+
+class Sensor(Protocol):
+    """Filters, planners and the simulator know a sensor only through this."""
+
+    settings: SensorSettings
+
+    def view(
+        self, poses: Array, positions: Array, walls: OccupancyMap | None, scan: Scan | None = None
+    ) -> View:
+        """Look at positions (2, N) from poses (C, 3). `scan` is given for a look that took place."""
+
+    def locate(self, scan: Scan, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Positions (2, M, count) that could have caused each detection, with weights (M, count).
+
+        The mean of weight x f(position) estimates the integral of g(z|x) f(x) over the plane.
+        """
+
+    def volume(self, with_bearings: bool) -> float:
+        """Size of the space of measurements, over which clutter is spread."""
+
+    def clutter(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Ranges and bearings of one scan's false detections."""
+
+
+class RangeSensor:
+    """Range, and optionally bearing, with the paper's fall-off (27) and growing noise."""
+
+    def __init__(self, settings: SensorSettings) -> None:
+        self.settings = settings
+        self._width = min(settings.field_of_view, TAU)
+
+    def view(
+        self, poses: Array, positions: Array, walls: OccupancyMap | None, scan: Scan | None = None
+    ) -> View:
+        settings = self.settings
+        # Centre in float64 first, so that float32 is safe in map frames as large as UTM.
+        centre = poses[0, :2]
+        relative = (positions - centre[:, None]).astype(np.float32)
+        offsets = (poses[:, :2] - centre).astype(np.float32)
+        x, y = relative[0] - offsets[:, :1], relative[1] - offsets[:, 1:]
+        squared = x * x + y * y
+        distance = np.sqrt(squared)
+
+        detection = self._detection(distance)
+        blocking = None if settings.sees_through_walls else walls
+        horizon = scan.horizon if scan else None
+        measured = settings.measures_bearings and (scan is None or scan.bearings is not None)
+        bearing = None
+        if measured or blocking or horizon or has_limited_view(settings):
+            bearing = wrap_angle(np.arctan2(y, x) - poses[:, 2:].astype(np.float32))
+            detection *= self._in_sight(poses, bearing, distance, blocking, horizon)
+
+        if scan and scan.range_std:
+            range_std = np.full_like(distance, scan.range_std)
+        else:
+            range_std = settings.range_std + settings.range_std_growth * squared
+        if (settings.range_scale, settings.range_offset) != (1, 0):
+            distance = settings.range_scale * distance + settings.range_offset
+        return View(
+            detection, distance, range_std, bearing if measured else None, settings.bearing_std
+        )
+
+    def locate(self, scan: Scan, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        settings = self.settings
+        shape = (len(scan.ranges), count)
+        centre = (scan.ranges[:, None] - settings.range_offset) / settings.range_scale
+        drawn_std = scan.range_std or settings.range_std + settings.range_std_growth * centre**2
+        draws = rng.standard_normal(shape)
+        distance = centre + draws * (drawn_std / settings.range_scale)
+        weights = np.maximum(distance, 0.0) / settings.range_scale
+        if settings.range_std_growth and not scan.range_std:
+            # The noise belongs to the target's distance, not to the reading that we drew around.
+            ratio = drawn_std / (settings.range_std + settings.range_std_growth * distance**2)
+            weights *= ratio * np.exp(0.5 * draws**2 * (1 - ratio**2))
+        if scan.bearings is None:
+            bearing = ((np.arange(count) + rng.random(shape)) / count - 0.5) * self._width
+            weights *= self._width
+        else:
+            bearing = scan.bearings[:, None] + settings.bearing_std * rng.standard_normal(shape)
+        angle = (bearing + scan.pose.yaw).astype(np.float32)
+        x, y = scan.pose.x + distance * np.cos(angle), scan.pose.y + distance * np.sin(angle)
+        return np.array([x, y]), weights
+
+    def volume(self, with_bearings: bool) -> float:
+        low, high = reading_span(self.settings)
+        return (high - low) * (self._width if with_bearings else 1.0)
+
+    def clutter(self, rng: np.random.Generator) -> tuple[Array, Array]:
+        count = rng.poisson(self.settings.clutter)
+        ranges = rng.uniform(*reading_span(self.settings), count)
+        return ranges, rng.uniform(-self._width / 2, self._width / 2, count)
+
+    def _detection(self, distance: Array) -> Array:
+        settings = self.settings
+        within = (distance >= settings.min_range) & (distance <= settings.max_range)
+        if not settings.falloff:
+            return within.astype(np.float32) * settings.detection_probability
+        beyond = np.maximum(distance - settings.falloff_start, 0.0)
+        return np.maximum(settings.detection_probability - settings.falloff * beyond, 0.0) * within
+
+    def _in_sight(
+        self,
+        poses: Array,
+        bearing: Array,
+        distance: Array,
+        walls: OccupancyMap | None,
+        horizon: Horizon | None,
+    ) -> Array:
+        visible = np.abs(bearing) <= (self._width / 2 if self._width < TAU else math.inf)
+        if horizon:
+            visible &= horizon.reaches(bearing, distance)
+        if walls:
+            for row, pose in enumerate(poses.tolist()):
+                behind = walls.horizon(Pose(*pose), self.settings.max_range)
+                visible[row] &= behind.reaches(bearing[row], distance[row])
+        return visible
+
+
+def has_limited_view(settings: SensorSettings) -> bool:
+    # Users write a full turn as 6.28.
+    return settings.field_of_view < TAU - 0.01
+
+
+def reading_span(settings: SensorSettings) -> tuple[float, float]:
+    """The noise-free readings of targets at the least and the greatest range."""
+    scale, offset = settings.range_scale, settings.range_offset
+    return scale * settings.min_range + offset, scale * settings.max_range + offset
+
+
+def configured_mounts(settings: SensorSettings) -> list[Pose]:
+    """Where on the robot each unit of this sensor sits."""
+    rows = np.reshape(settings.mounts or (0.0,) * 3 * len(settings.topics), (-1, 3))
+    return [Pose(*row) for row in rows.tolist()]
