@@ -94,8 +94,6 @@ def to_track(estimate: Estimate) -> Track:
 
 def from_track(track: Track) -> Estimate:
     state = _finite(track.state)
-    if state.size < 2:
-        raise ValueError("a track's state lacks x and y")
     covariance = _finite(track.covariance).reshape(state.size, state.size)
     velocity = _finite([track.velocity.x, track.velocity.y])
     return Estimate(track.id, state, covariance, velocity, track.existence)
@@ -123,11 +121,15 @@ def to_intensity(belief: Belief, header: Header) -> Intensity:
 
 def from_intensity(message: Intensity) -> Belief:
     weights, group_sizes = _finite(message.weights), np.array(message.group_sizes, dtype=np.intp)
-    if message.dimension < 2 or group_sizes.sum() != weights.size or (weights < 0).any():
+    if group_sizes.sum() != weights.size or (group_sizes <= 0).any() or (weights < 0).any():
         raise ValueError("its particles, weights and groups do not agree")
+    if message.dimension < 2 or any(len(t.state) != message.dimension for t in message.tracks):
+        raise ValueError("its particles and tracks do not have the same states, x and y first")
     undetected = None
     if message.undetected:
         x, y = _finite(message.undetected_origin).tolist()
+        if not 0 < message.undetected_resolution < math.inf:
+            raise ValueError("its undetected grid has no resolution")
         mass = _finite(message.undetected).reshape(-1, message.undetected_columns)
         undetected = UndetectedGrid(
             (x, y), message.undetected_resolution, mass, message.undetected_ceiling

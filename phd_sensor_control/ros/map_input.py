@@ -51,7 +51,7 @@ class MapInput:
         if self.walls is not None:
             return ""
         if self._refusal:
-            return self._refusal
+            return f"{self._refusal}; to do without it, change ros.map_topic"
         if self._node.count_publishers(self._topic):
             return f"no map on {self._topic} yet; its publisher must be transient-local"
         return f"no map on {self._topic}, and ros.require_map is set" if self.is_awaited else ""

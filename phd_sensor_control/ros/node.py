@@ -29,7 +29,7 @@ class ConfiguredNode(Node):  # type: ignore[misc]
 
         # rclpy shows undeclared keys only here; its automatic declaration fails on an empty list,
         # which arrives as a parameter with no value.
-        given = {
+        given: dict[str, object] = {
             key: [] if parameter.value is None else parameter.value
             for key, parameter in self._parameter_overrides.items()
         }

@@ -15,6 +15,7 @@ from phd_sensor_control.msg import Decision, Intensity
 from ..control.planner import Planner
 from ..filters.belief import Belief
 from ..models.geometry import Pose
+from ..models.motion import build_motion
 from ..models.occupancy import OccupancyMap
 from ..randomness import stream
 from ..settings.declaration import Setting
@@ -48,6 +49,8 @@ class PlannerNode(ConfiguredNode):
         if self.options["drive"] and not self._has_area:
             self.get_logger().error(f"The planner {_NO_AREA}.")
 
+        dimension = build_motion(self.config.motion).dimension
+        self._expected = (self.config.robot.count, self.config.filter.type, dimension)
         self._pending: _Pending | None = None
         self._poses = Poses(self, self._plan_when_ready)
         self._map = MapInput(self, self._set_map)
@@ -108,8 +111,9 @@ class PlannerNode(ConfiguredNode):
             belief = conversions.from_intensity(message)
             if message.header.frame_id != self.config.ros.map_frame:
                 raise ValueError(f"it is in frame {message.header.frame_id}, not ros.map_frame")
-            if len(message.last_scans) != len(self._robots):
-                raise ValueError("the filter has another robot.count")
+            made_with = (len(message.last_scans), message.filter, message.dimension)
+            if made_with != self._expected:
+                raise ValueError("the filter has another robot.count, filter.type or motion.model")
         except ValueError as error:
             self._drops.add("malformed", f"dropped an intensity: {error}")
             return
@@ -117,7 +121,9 @@ class PlannerNode(ConfiguredNode):
             self._poses.clear()
             self._time = 0.0
         # The wait is not begun anew, or one robot without a pose would hold up all the others.
-        arrived = self._pending.arrived if self._pending else self.arrival(belief.time)
+        arrived = self.arrival(belief.time)
+        if self._pending:
+            arrived = min(arrived, self._pending.arrived)
         self._pending = _Pending(message, belief, arrived)
         self._plan_when_ready()
 

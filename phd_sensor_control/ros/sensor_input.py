@@ -81,7 +81,9 @@ class SensorInput:
                 message.range_max,
                 np.asarray(message.ranges),
             )
-            return read_sweep(sweep, time, placement.pose, self.name, laser, walls)
+            scan = read_sweep(sweep, time, placement.pose, self.name, laser, walls)
+            self._check_view(abs(sweep.angle_increment) * sweep.ranges.size)
+            return scan
 
         cone, reach = min(sensor.field_of_view, TAU), sensor.max_range
         blank = Scan(time, placement.pose, np.empty(0), sensor=self.name)
@@ -92,12 +94,17 @@ class SensorInput:
             limit = message.max_range if message.max_range > 0 else math.inf
             scan = self._read_range(message, blank, limit)
             reach = min(reach, limit)
-            if sensor.returns == "nearest" and 0 < message.field_of_view < 0.9 * cone:
-                cone = message.field_of_view
-                self._mismatch = f"set sensors.{self.name}.field_of_view to its {cone:.2f} rad"
+            if sensor.returns == "nearest" and message.field_of_view > 0:
+                cone = min(cone, message.field_of_view)
+                self._check_view(message.field_of_view)
         if scan is None or sensor.returns != "nearest":
             return scan
         return read_echo(scan, sensor, cone, reach, walls, laser.wall_margin)
+
+    def _check_view(self, width: float) -> None:
+        """The filter uses each message's own view, but the planner knows only the setting."""
+        if width < 0.9 * self.settings.field_of_view:
+            self._mismatch = f"set sensors.{self.name}.field_of_view to its {width:.2f} rad"
 
     def _read_range_scan(self, message: RangeScan, blank: Scan, sign: float) -> Scan | None:
         ranges, bearings = np.asarray(message.ranges), sign * np.asarray(message.bearings)

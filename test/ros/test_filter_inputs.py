@@ -307,6 +307,13 @@ def test_a_sonar_echo_from_a_mapped_wall_is_no_target(rig):
     assert len(sonar.feed(lambda: sonar.range(2.0), 10).tracks) == 1
 
 
+def test_a_view_narrower_than_configured_is_used_and_reported(rig):
+    sonar = Filter(rig, {**RADIO, "sensors.main.returns": "nearest"})
+    tracks = sonar.feed(lambda: sonar.range(2.0, field_of_view=0.25), 5)
+    np.testing.assert_allclose(positions(tracks), [(2, 0)], atol=0.2)
+    assert rig.status(INPUT).message == "set sensors.main.field_of_view to its 0.25 rad"
+
+
 def test_a_target_behind_a_nearer_echo_is_not_counted_as_missed(rig):
     sonar = Filter(rig, {**SONAR, "motion.model": "static"})
     sonar.feed(lambda: sonar.range(4.0), 10)

@@ -1,5 +1,6 @@
 """Nothing moves unasked, and every stop works, both for Nav2 and through cmd_vel."""
 
+import copy
 import math
 import signal
 
@@ -8,13 +9,13 @@ import pytest
 from action_msgs.srv import CancelGoal
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid
-from phd_sensor_control.msg import Decision
-from rig import AREA, ORIGIN, SMALL
+from phd_sensor_control.msg import Decision, Intensity, SensorMounts, Track
+from rig import AREA, ORIGIN, SMALL, values
 from std_srvs.srv import SetBool
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_pose, to_grid, to_header, to_pose
+from phd_sensor_control.ros.conversions import from_pose, from_stamp, to_grid, to_header, to_pose
 from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.planner_node import PlannerNode
@@ -271,6 +272,33 @@ def test_nav2_gets_each_goal_once_and_again_if_it_starts_late(rig):
     assert from_pose(goal.pose)[:2] == pytest.approx(robot.decisions[-1].goal[:2])
     late = rig.record(PoseStamped, "goal_pose")
     assert robot.until(lambda: late)[0].pose == goal.pose
+
+
+def test_the_planner_drops_a_malformed_intensity_and_lives(rig):
+    robot = Robot(rig, "nav2")
+    intensities = rig.record(Intensity, "intensity")
+    robot.set_off()
+    faults = [
+        {"weights": [math.nan], "group_sizes": [1]},
+        {"weights": [1.0], "group_sizes": [1]},
+        {"group_sizes": [-1, 1]},
+        {"dimension": 3},
+        {"filter": "lmb"},
+        {"tracks": [Track(state=[1.0], covariance=[1.0])]},
+        {"undetected_columns": 0},
+        {"undetected_resolution": 0.0},
+        {"last_scans": []},
+        {"mounts": [SensorMounts(sensor="main", poses=[1.0])]},
+    ]
+    for fault in faults:
+        message = copy.deepcopy(intensities[0])
+        message.header = to_header(rig.time, "map")
+        for name, value in fault.items():
+            setattr(message, name, value)
+        rig.publish("intensity", message, topics.LATCHED)
+        rig.linger(0.05)
+    assert values(rig.status("phd_planner: planner"))["dropped: malformed"] == str(len(faults))
+    robot.until(lambda: from_stamp(robot.decisions[-1].header.stamp) > 101.5 and robot.is_moving())
 
 
 def test_a_base_may_ask_for_stamped_commands(rig):

@@ -1,0 +1,77 @@
+"""robot.launch.py under the real `ros2 launch`, used as docs/robot.md says."""
+
+import math
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from geometry_msgs.msg import Twist
+from phd_sensor_control.msg import Decision, Tracks
+from rig import PATIENCE
+from sensor_msgs.msg import LaserScan
+from std_srvs.srv import SetBool
+
+from phd_sensor_control.config import shipped_configs
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.ros import processes, transforms
+from phd_sensor_control.ros.conversions import to_header
+
+pytest.importorskip("launch_ros", reason="needs an installed ROS 2; the wheels have no launch")
+
+
+@pytest.fixture
+def launch(tmp_path):
+    started = []
+
+    def start(*arguments):
+        command = ["ros2", "launch", "phd_sensor_control", "robot.launch.py", *arguments]
+        with (tmp_path / "launch.log").open("w") as log:
+            started.append(processes.start(command, stdout=log, stderr=subprocess.STDOUT))
+        return started[-1], tmp_path / "launch.log"
+
+    yield start
+    processes.stop(started, patience=15.0)
+
+
+def test_from_an_edited_example_to_tracks_a_moving_robot_and_a_clean_ctrl_c(rig, launch, tmp_path):
+    text = shipped_configs()["lidar"].read_text().replace("driver: nav2", "driver: follower")
+    for commented in ("# area:", "#   x: [", "#   y: ["):
+        text = text.replace(commented, commented[2:])
+    (tmp_path / "my robot.yaml").write_text(text.replace("[0.0, 8.0]", "[0.0, 30.0]"))
+    rig.configure({})
+    process, log = launch(f"config:={tmp_path}/my robot.yaml", "namespace:=rover", "rviz:=false")
+    tracks, commands = rig.record(Tracks, "rover/tracks"), rig.record(Twist, "rover/cmd_vel")
+    decisions = rig.record(Decision, "rover/decision")
+    frames = transforms.TransformWriter(rig.node)
+    frames.send_static([("base_link", "laser", Pose(0.1, 0.0))])
+    legs = [2.0 if 4 <= abs(beam) <= 8 else math.inf for beam in range(-314, 314)]
+    limits = {"angle_min": -3.14, "angle_increment": 0.01, "range_max": 10.0}
+
+    def robot():
+        now = time.time()
+        frames.send(now, [("map", "base_link", Pose(3.0, 4.0))])
+        rig.publish("rover/scan", LaserScan(header=to_header(now, "laser"), ranges=legs, **limits))
+
+    rig.wait(lambda: tracks and tracks[-1].tracks and decisions and decisions[-1].has_goal, robot)
+    (person,) = tracks[-1].tracks
+    assert (person.position.x, person.position.y) == pytest.approx((5.1, 4.0), abs=0.2)
+    rig.status("rover/phd_follower: driver", lambda status: status.message == "standing", robot)
+    assert not commands
+
+    assert rig.call(SetBool, "rover/phd_planner/drive", data=True).success
+    rig.wait(lambda: commands and commands[-1] != Twist(), robot)
+    # A terminal signals the whole group, and launch then signals each node again.
+    os.killpg(process.pid, signal.SIGINT)
+    rig.wait(lambda: process.poll() is not None and commands[-1] == Twist())
+    assert process.returncode == 0
+    assert log.read_text().count("finished cleanly") == 4
+    assert "Traceback" not in log.read_text()
+
+
+def test_a_misspelt_setting_starts_nothing(launch):
+    process, log = launch("config:=sonar", "drive:=true", "set:=robot.sped=1")
+    assert process.wait(PATIENCE) != 0
+    assert "the nearest is robot.speed" in log.read_text()
+    assert "process started" not in log.read_text()
