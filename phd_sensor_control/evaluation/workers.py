@@ -43,6 +43,7 @@ def open_runner(jobs: int, scheduler: str | None) -> Iterator[Runner]:
     """Leaving the context abandons whatever is still running."""
     if scheduler is not None:
         with _connect(scheduler) as client:
+            _check_installations(client)
             yield partial(_run_on_cluster, client)
     elif jobs == 1:
         yield _run_here
@@ -109,15 +110,33 @@ def _end_with_parent() -> None:
 def _connect(address: str) -> Any:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise WorkerError("--scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
+        # A client that fails on the form of its address takes long to close.
+        get_address_host_port(address)
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise WorkerError(
             f"cannot reach a Dask scheduler at {address} ({error}); "
             "give the address that `dask scheduler` prints"
         ) from None
+
+
+def _check_installations(client: Any) -> None:
+    """A worker that cannot import a task dies of it, and the experiment would wait for ever."""
+    answers = client.run(code_fingerprint, on_error="return")
+    try:
+        answers["the scheduler"] = client.run_on_scheduler(code_fingerprint)
+    except ImportError as error:
+        answers["the scheduler"] = error
+    wrong = [name for name, answer in answers.items() if answer != code_fingerprint()]
+    if wrong:
+        raise WorkerError(
+            f"phd_sensor_control is missing, or differs from the one here, on {', '.join(wrong)}; "
+            "install the same version there and restart Dask"
+        )
 
 
 def _run_on_cluster(client: Any, tasks: Sequence[Task]) -> Finished:
@@ -133,5 +152,7 @@ def _run_on_cluster(client: Any, tasks: Sequence[Task]) -> Finished:
         for future in distributed.as_completed(futures, loop=client.loop):
             yield index_of[future.key], future.result()
             future.release()
-    except (CancelledError, OSError, ImportError, distributed.KilledWorker) as error:
-        raise WorkerError(f"the Dask cluster stopped running trials: {error}") from None
+    except (CancelledError, OSError, distributed.KilledWorker) as error:
+        raise WorkerError(
+            f"the Dask cluster stopped; the finished runs are kept. Dask says: {error}"
+        ) from None

@@ -153,6 +153,19 @@ def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, monkeypatch, capsys
     assert not (tmp_path / "out").exists()
 
 
+def test_a_cluster_with_other_code_is_refused_before_any_run(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    # The scheduler is a thread of this process, and the worker a process of its own.
+    monkeypatch.setattr(workers, "code_fingerprint", os.getpid)
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(n_workers=1, worker_dashboard_address=None, **local) as cluster,
+        pytest.raises(WorkerError, match="differs from the one here, on tcp://127.0.0.1"),
+        workers.open_runner(1, cluster.scheduler_address),
+    ):
+        pass
+
+
 def test_a_worker_with_other_code_is_refused():
     with pytest.raises(WorkerError, match="differs"):
         workers._run_task("renyi", "{}", 0, code="another")
