@@ -222,10 +222,6 @@ class _Detections:
     def _scan(self, rows: Array, time: float, pose: Pose, name: str) -> Scan:
         values = self._values
         detections = rows[~np.isnan(values["range"][rows])]
-        if "scan" not in self._table:
-            # Their order steers the filter's random draws. A numbered scan has the live run's.
-            keys = [values[column][detections] for column in ("bearing", "range")]
-            detections = detections[np.lexsort(keys)]
         has_bearings = self._config.sensors[name].measures_bearings
         range_std = np.fmax.reduce(values["range_std"][rows])
         return Scan(

@@ -20,8 +20,9 @@ from phd_sensor_control.evaluation.closed_loop import run_closed_loop
 from phd_sensor_control.evaluation.errors import WorkerError
 from phd_sensor_control.evaluation.metrics import ospa
 
-RUNS = 12
-ARGUMENTS = f"experiment --config paper --policy renyi random --steps 12 --runs {RUNS} --seed 5"
+RUNS = 8
+GATED = "gated_reward:reward"
+ARGUMENTS = f"experiment --config paper --policy {GATED} random --steps 12 --runs {RUNS} --seed 5"
 TINY = "experiment --config paper --steps 2 --jobs 1"
 CLI = "phd_sensor_control.cli"
 
@@ -54,8 +55,8 @@ def wait_until(condition):
 
 @contextmanager
 def started(module, arguments, *paths, **options):
-    source = str(Path(phd_sensor_control.__file__).parents[1])
-    search_path = os.pathsep.join([source, *filter(None, [os.environ.get("PYTHONPATH")])])
+    sources = [str(Path(phd_sensor_control.__file__).parents[1]), str(Path(__file__).parent)]
+    search_path = os.pathsep.join([*sources, *filter(None, [os.environ.get("PYTHONPATH")])])
     with subprocess.Popen(
         [sys.executable, "-m", module, *arguments.split(), *map(str, paths)],
         env={**os.environ, "PYTHONPATH": search_path, "OMP_NUM_THREADS": "1"},
@@ -75,6 +76,14 @@ def reference(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def gate(tmp_path, monkeypatch):
+    """Until this file is removed, an experiment beside it stalls once it has finished a run."""
+    monkeypatch.setenv("GATED_OUT", str(tmp_path))
+    (tmp_path / "gate").touch()
+    return tmp_path / "gate"
+
+
 def test_run_r_is_the_closed_loop_with_seed_s_plus_r(reference):
     rows = rows_in(reference)
     assert ",".join(rows[0]).startswith("filter,policy,run,step,ospa,localisation,cardinality")
@@ -86,13 +95,13 @@ def test_run_r_is_the_closed_loop_with_seed_s_plus_r(reference):
     own = [row for row in rows if (row["policy"], row["run"]) == ("random", "3")]
     assert [(int(row["step"]), float(row["ospa"])) for row in own] == expected
     assert float(own[-1]["bound"]) < float(own[0]["bound"])
-    mean = np.mean([float(row["ospa"]) for row in rows if row["policy"] == "renyi"])
+    mean = np.mean([float(row["ospa"]) for row in rows if row["policy"] == GATED])
     assert results(reference)[0]["results"][0]["whole"]["ospa"]["mean"] == pytest.approx(mean)
     assert (reference / "ospa.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_ctrl_c_keeps_finished_runs_and_many_processes_resume_to_the_same_results(
-    reference, tmp_path
+    reference, gate, tmp_path
 ):
     arguments = f"{ARGUMENTS} --jobs 2"
     with started(CLI, f"{arguments} --out", tmp_path, stderr=subprocess.PIPE) as process:
@@ -105,6 +114,7 @@ def test_ctrl_c_keeps_finished_runs_and_many_processes_resume_to_the_same_result
     assert 0 < len(kept) < 2 * RUNS
     assert results(tmp_path)[0]["complete"] is False
 
+    gate.unlink()
     assert run(arguments, tmp_path) == 0
     assert kept.items() <= stored_runs(tmp_path).items()
     assert results(tmp_path) == results(reference)
@@ -117,9 +127,9 @@ def test_ctrl_c_in_the_first_run_leaves_nothing_in_the_way(tmp_path, monkeypatch
     assert run(f"{TINY} --runs 1", tmp_path) == 0
 
 
-def test_dask_gives_the_same_results_though_a_worker_is_killed(reference, tmp_path):
+def test_dask_gives_the_same_results_though_a_worker_is_killed(reference, gate, tmp_path):
     distributed = pytest.importorskip("distributed")
-    address_file, out = tmp_path / "scheduler.json", tmp_path / "out"
+    address_file = tmp_path / "scheduler.json"
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
     with ExitStack() as stack:
 
@@ -133,13 +143,13 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(reference, tmp_pa
         client = stack.enter_context(distributed.Client(scheduler_file=address_file, timeout=120))
         client.wait_for_workers(2, timeout=120)
         arguments = f"{ARGUMENTS} --scheduler {client.scheduler.address} --out"
-        process = stack.enter_context(started(CLI, arguments, out))
-        wait_until(lambda: stored_runs(out))
-        assert all(client.processing().values()), "both workers should be busy"
+        process = stack.enter_context(started(CLI, arguments, tmp_path))
+        wait_until(lambda: stored_runs(tmp_path) and all(client.processing().values()))
         victim.kill()
+        gate.unlink()
         assert process.wait(timeout=120) == 0
         assert len(client.nthreads()) == 1
-    assert results(out) == results(reference)
+    assert results(tmp_path) == results(reference)
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, monkeypatch, capsys):

@@ -77,8 +77,13 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_files_as_people_save_them_read_like_clean_ones(read, form):
-    clean = repr(read())
-    assert repr(read(**{name: SAVED_AS[form](text) for name, text in FILES.items()})) == clean
+    def content(recording):
+        for scan in recording.scans:
+            scan.ranges.sort()
+        return repr(recording)
+
+    clean = content(read())
+    assert content(read(**{name: SAVED_AS[form](text) for name, text in FILES.items()})) == clean
 
 
 @pytest.mark.parametrize(
@@ -128,7 +133,7 @@ def test_a_sensor_with_bearings_needs_good_ones(read, text, message):
 
 def test_bearings_stay_with_their_ranges(read):
     (scan,) = read(BEARINGS, detections="time,range,bearing\n1,5,-0.5\n1,2,0.25\n").scans
-    assert (scan.ranges.tolist(), scan.bearings.tolist()) == ([2, 5], [0.25, -0.5])
+    assert (scan.ranges.tolist(), scan.bearings.tolist()) == ([5, 2], [-0.5, 0.25])
 
 
 def test_utf16_is_named(read):
