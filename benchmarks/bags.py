@@ -175,9 +175,7 @@ def main():
         figure = Figure(figsize=(12, 6), layout="constrained")
         left, right = figure.subplots(1, 2)
         last = max(index for index, frame in enumerate(crowd) if frame.people)
-        draw(
-            left, crowd[last - 200 : last + 1], "Driving among people: the last 200 labelled scans"
-        )
+        draw(left, crowd[last - 200 : last + 1], "Driving among people: 27 s of the bag")
         draw(right, following, "Following a person: no labels")
         figure.savefig(arguments.picture, dpi=100)
 
