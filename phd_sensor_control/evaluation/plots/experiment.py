@@ -15,6 +15,8 @@ from ..comparison import Runs, stack
 from ..variants import Variant
 from .style import COLOURS, INK, dress, literal, new_figure, save
 
+# With fewer runs the bands fill the whole plot.
+_RUNS_FOR_BANDS = 5
 _DASHES = ("-", "--", "-.")
 _MAX_IN_LEGEND = len(COLOURS) * len(_DASHES)
 
@@ -40,7 +42,7 @@ def plot_experiment(path: Path, results: Sequence[tuple[Variant, Runs]]) -> None
             curves = stack(runs, name)
             mean = curves.mean(axis=0)
             axes.plot(times, mean, marker="o" if len(times) == 1 else "", **look)
-            if len(runs) > 1:
+            if len(runs) >= _RUNS_FOR_BANDS:
                 error = curves.std(axis=0, ddof=1) / np.sqrt(len(runs))
                 band = stdtrit(len(runs) - 1, 0.975) * error
                 axes.fill_between(
@@ -51,7 +53,9 @@ def plot_experiment(path: Path, results: Sequence[tuple[Variant, Runs]]) -> None
     keys += _draw_bound(panels["ospa"], results)
     counts = sorted({len(runs) for _, runs in results})
     count = f"{counts[0]}" if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    sample = "one run" if counts == [1] else f"mean of {count} runs, with 95% confidence bands"
+    sample = "one run" if counts == [1] else f"mean of {count} runs"
+    if counts[-1] >= _RUNS_FOR_BANDS:
+        sample += ", with 95% confidence bands"
     dress(panels["ospa"], f"OSPA error: {sample}", "time (s)", "m")
     dress(panels["localisation"], "Localisation part", y_label="m")
     dress(panels["cardinality"], "Cardinality part", "time (s)", "m")
