@@ -23,23 +23,7 @@ _TWO_PEAKS = 0.88
 """Share of the variance that lies between a group's halves; 0.64 for a Gaussian, 0.81 for a ring."""
 _LOYALTY = 1.0
 """A particle changes group for a log-density this much higher."""
-_EXTRA_TARGET_TRUST = 0.4
-"""One false alarm beside a target looks like a second target, so that takes two scans."""
 _BLOCK_VALUES = 100_000
-
-
-def updated_presence(presence: Array, detected: Array, detection: Array) -> Array:
-    """Each group's presence after a scan that gave it `detected` mass, at its mean pD.
-
-    The PHD's own mass falls to 1 - pD at one miss, however sure the target was. A target that
-    exists with probability r and is missed does so with r (1 - pD) / (1 - r pD).
-    """
-    places = np.arange(int(max(presence.max(initial=0), detected.max(initial=0))) + 1)[:, None]
-    existence = np.clip(presence - places, 0.0, 1.0 - 1e-6)
-    found = np.clip(detected - places, 0.0, 1.0)
-    if_missed = existence * (1 - detection) / (1 - existence * detection)
-    found[1:] *= _EXTRA_TARGET_TRUST + (1 - _EXTRA_TARGET_TRUST) * existence[1:]
-    return (found + (1 - found) * if_missed).sum(axis=0)
 
 
 def regroup(cloud: Cloud) -> Cloud:

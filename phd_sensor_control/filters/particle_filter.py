@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..models.geometry import Array
@@ -13,6 +15,7 @@ from .birth import Births, Look
 from .cloud import Cloud
 from .extraction import Peaks, group_peaks, per_detection
 from .likelihood import TILE, Likelihood
+from .presence import updated_presence
 from .resampling import resample, whole_tiles
 from .update import Update, UpdateRule, Weights, sum_groups
 
@@ -48,6 +51,7 @@ class ParticleFilter:
         self._newborn: Cloud | None = None
         self._labels_given = self._labels_before_scan = 0
         self._thickness = 0.0
+        self._last_update: tuple[Cloud, Likelihood, Update] | None = None
         self._detection_peaks: Peaks | None = None
 
     def predict(self, dt: float, terrain: Terrain) -> None:
@@ -76,13 +80,11 @@ class ParticleFilter:
         result = self._rule(
             Weights(cloud.weights[None], cloud.sizes, self.counts[None]), likelihood
         )
-        self._thickness = float(view.range_std.min()) if len(cloud.sizes) else 0.0
-
-        if self._as_published:
-            threshold = self._settings.threshold
-            self._detection_peaks = per_detection(cloud, likelihood, result, threshold)
-        cloud.presence = self._presence(result, view.detection[0])
-        cloud.weights = result.posterior.particles[0]
+        if len(cloud.sizes):
+            self._thickness = float(view.range_std[0, ::TILE].mean())
+        self._last_update = (cloud, likelihood, result)
+        self.cloud = replace(cloud, weights=result.posterior.particles[0])
+        self.cloud.presence = self.cloud.masses()
 
         unexplained = result.unexplained[0]
         newborn_mass = unexplained * birth_density / background
@@ -92,7 +94,16 @@ class ParticleFilter:
             self.counts = cphd.add_births(result.posterior.counts[0], newborn_mass)
 
     def regroup(self) -> None:
-        if not (self.keeps_labels or self._as_published):
+        """Find the targets in a PHD's intensity. The LMB's groups are its tracks already."""
+        last_update, self._last_update = self._last_update, None
+        if self.keeps_labels or last_update is None:
+            return
+        prior, likelihood, result = last_update
+        if self._as_published:
+            threshold = self._settings.threshold
+            self._detection_peaks = per_detection(prior, likelihood, result, threshold)
+        else:
+            self.cloud.presence = updated_presence(prior, likelihood)
             self.cloud = clustering.regroup(self.cloud)
 
     def resample(self) -> None:
@@ -113,16 +124,6 @@ class ParticleFilter:
             (cloud.presence > self._settings.threshold) & (cloud.labels < self._labels_before_scan)
         )
         return group_peaks(reported), reported.labels
-
-    def _presence(self, result: Update, detection: Array) -> Array:
-        cloud = self.cloud
-        masses = sum_groups(result.posterior.particles[0], cloud.sizes)
-        if self.keeps_labels or self._as_published:
-            return masses
-        detected = masses - sum_groups(result.missed[0], cloud.sizes)
-        seen = sum_groups(cloud.weights * detection, cloud.sizes)
-        mean_detection = np.minimum(seen / np.maximum(cloud.masses(), _TINY), 1.0)
-        return clustering.updated_presence(cloud.presence, detected, mean_detection)
 
     def _give_birth(self, look: Look, chosen: Array, masses: Array) -> Cloud | None:
         settings, count = self._settings, int(np.count_nonzero(chosen))

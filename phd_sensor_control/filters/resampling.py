@@ -10,7 +10,8 @@ from .cloud import Cloud
 from .likelihood import TILE
 from .update import sum_groups
 
-_SPREAD_STRIDE = 5
+_SPREAD_STRIDE = 10
+_WIDEST_KERNEL = 0.7
 
 
 def whole_tiles(wanted: Array, limit: int) -> Array:
@@ -43,7 +44,7 @@ def resample(
     ancestors = systematic_indices(cloud, sizes, rng)
     states = cloud.states.take(ancestors, axis=1)
     if roughening:
-        jitter = _jitter(states, sizes, thickness) * roughening
+        jitter = _jitter(cloud, roughening, thickness)
         noise = jitter.astype(np.float32).repeat(sizes, axis=1)
         noise *= mirrored_normals(rng, *states.shape)
         noise[:, 1:] *= ancestors[1:] == ancestors[:-1]
@@ -52,10 +53,19 @@ def resample(
     return Cloud(states, weights, sizes, cloud.presence, cloud.floor, cloud.labels)
 
 
-def _jitter(states: Array, sizes: Array, thickness: float) -> Array:
-    """(D, K) About the distance between neighbouring particles of each group."""
-    sample, counts = states[:, ::_SPREAD_STRIDE], sizes // _SPREAD_STRIDE
+def _jitter(cloud: Cloud, roughening: float, thickness: float) -> Array:
+    """(D, K) The gaps that copies must fill. They shrink to nothing as particles are added.
+
+    The spread is taken without the weights, as a sharp update may leave a single survivor.
+    """
+    counts = -(-cloud.sizes // _SPREAD_STRIDE)
+    starts = cloud.sizes.cumsum() - cloud.sizes - _SPREAD_STRIDE * (counts.cumsum() - counts)
+    picks = _SPREAD_STRIDE * np.arange(counts.sum()) + starts.repeat(counts)
+    sample = cloud.states.take(picks, axis=1)
     offsets = sample - (sum_groups(sample, counts) / counts).repeat(counts, axis=1)
     spread = np.sqrt(sum_groups(offsets * offsets, counts) / counts)
-    spread[:2] = np.sqrt(spread[:2] * np.minimum(spread[:2], thickness))
-    return spread / np.sqrt(sizes)
+    # Positions lie as far apart as they did before the update; the rest, as the survivors do.
+    spread[:2] = roughening * np.sqrt(spread[:2] * np.minimum(spread[:2], thickness) / cloud.sizes)
+    survivors = 1 / sum_groups(cloud.shares() ** 2, cloud.sizes)
+    spread[2:] *= np.minimum(roughening / np.sqrt(survivors), _WIDEST_KERNEL)
+    return spread
