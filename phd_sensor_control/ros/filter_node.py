@@ -17,6 +17,7 @@ from std_srvs.srv import Trigger
 
 from phd_sensor_control.msg import FusedScan, Intensity, SensorMounts, Tracks
 
+from ..filters.belief import Belief
 from ..filters.tracker import Tracker
 from ..models.geometry import Pose
 from ..models.occupancy import OccupancyMap
@@ -74,7 +75,7 @@ class FilterNode(ConfiguredNode):
     def _start_afresh(self) -> None:
         self._tracker = Tracker(self.config, stream(self.config.seed, "filter"), self._map.walls)
         self._epoch = secrets.randbits(63)
-        self._time = -math.inf
+        self._time = self._next_intensity = -math.inf
         self._header = conversions.to_header(self.now(), self.config.ros.map_frame)
         self._last_stamp = math.inf
         self._first_old: Queued | None = None
@@ -166,7 +167,8 @@ class FilterNode(ConfiguredNode):
             if gives_up:
                 self._drop_oldest("no pose", error)
             return gives_up
-        if waited > limits.max_latency and len(self._queue) > 1:
+        # Scans of one stamp stand or fall together, or the last units of a ring would starve.
+        if waited > limits.max_latency and len(self._queue) > 1 and not self._is_unpublished:
             self._drop_oldest("overload", "the filter cannot keep up; lower its particle counts")
         elif self._queue.is_due(now):
             self._filter(source, self._queue.pop(), placement)
@@ -212,30 +214,33 @@ class FilterNode(ConfiguredNode):
     def _publish(self) -> None:
         self._is_unpublished = False
         belief = self._tracker.belief()
-        message = conversions.to_intensity(belief, self._header)
-        message.epoch = self._epoch
-        robots = range(self.config.robot.count)
-        message.last_scans = [conversions.to_stamp(self._last_scan(robot)) for robot in robots]
-        message.mounts = [
-            SensorMounts(
-                sensor=name, poses=conversions.to_floats([found[u] for u in sorted(found)])
-            )
-            for name, found in self._mounts.items()
-            if found
-        ]
-        self._intensity.publish(message)
+        if self._time >= self._next_intensity:
+            self._publish_intensity(belief)
         self._tracks.publish(
             Tracks(
-                header=message.header,
-                tracks=message.tracks,
+                header=self._header,
+                tracks=[conversions.to_track(estimate) for estimate in belief.estimates],
                 expected_count=float(self._tracker.expected_count),
-                count_distribution=message.count_distribution,
+                count_distribution=conversions.to_floats(belief.count_distribution),
             )
         )
         if belief.undetected is not None and time.monotonic() >= self._next_grid:
             self._next_grid = time.monotonic() + 0.2
-            grid = conversions.to_undetected_grid(belief.undetected, message.header)
+            grid = conversions.to_undetected_grid(belief.undetected, self._header)
             self._undetected.publish(grid)
+
+    def _publish_intensity(self, belief: Belief) -> None:
+        robots = self.config.robot.count
+        if len(self._inputs) > robots:
+            # A ring of sonars fires one by one, and the planner need not hear of each.
+            self._next_intensity = self._time + self.config.scan_period / (2 * robots)
+        message = conversions.to_intensity(belief, self._header)
+        message.epoch = self._epoch
+        message.last_scans = [conversions.to_stamp(self._last_scan(r)) for r in range(robots)]
+        for name, found in self._mounts.items():
+            if poses := [found[unit] for unit in sorted(found)]:
+                message.mounts.append(SensorMounts(sensor=name, poses=conversions.to_floats(poses)))
+        self._intensity.publish(message)
 
     def _last_scan(self, robot: int) -> float:
         """A radio is silent when its tags are far off, so it counts only where it is alone."""

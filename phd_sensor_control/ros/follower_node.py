@@ -79,7 +79,8 @@ class _Listener:
 
     def _status(self, problem: str, doing: str) -> Status:
         if not self.planner_is_alive:
-            problem = self._drops.recent or explain_silence(self._node, self._topic, Decision)
+            silence = explain_silence(self._node, self._topic, Decision)
+            problem = self._drops.recent or f"the planner is not running; {silence}"
         level = ERROR if problem else WARN if self._drops.recent else OK
         name = topics.robot_name(self._node.config, self._robot, "driver")
         return Status(name, level, problem or self._drops.recent or doing, self._drops.counts)

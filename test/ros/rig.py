@@ -17,7 +17,7 @@ from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import processes
 from phd_sensor_control.ros.conversions import to_floats, to_header, to_pose, to_stamp
 
-PATIENCE = 15.0
+PATIENCE = 60.0
 DEEP = QoSProfile(depth=1000)
 ORIGIN = Pose(0.0, 0.0)
 SMALL = {

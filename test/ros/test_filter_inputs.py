@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 
 import numpy as np
 import pytest
@@ -275,6 +276,31 @@ def test_overload_drops_the_oldest_scans_and_says_so(rig):
     status = rig.status(INPUT)
     assert "cannot keep up" in status.message
     assert int(values(status)["dropped: overload"]) == 100 - len(sensor.fused) > 0
+
+
+def test_overload_starves_no_unit_of_a_ring(rig):
+    sensor = Filter(rig, {**TWO_TOPICS, "use_sim_time": False})
+    rig.send_pose(stamp=1.0)
+    rig.linger(0.1)
+    process = sensor.node._tracker.process
+    # Filtering one scan now outlasts ros.max_latency, on any machine.
+    sensor.node._tracker.process = lambda scan: (time.sleep(0.55), process(scan))
+    left, right = (rig.publisher(RangeScan, topic) for topic in ("left", "right"))
+    for publisher, stamp in ((left, 1.0), (right, 1.0), (left, 1.1)):
+        publisher.publish(rig.scan(stamp=stamp))
+    rig.wait(lambda: [scan.unit for scan in sensor.fused] == [0, 1])
+
+
+def test_units_that_fire_in_turn_give_tracks_each_time_but_fewer_intensities(rig):
+    sensor = Filter(rig, {**TWO_TOPICS, "ros.reorder_window": 0.0})
+    intensities = rig.record(Intensity, "intensity")
+    for topic in ("left", "right") * 5:
+        rig.advance(dt=0.02)
+        rig.publish(topic, rig.scan([2.0]))
+        sensor.result()
+    rig.wait(lambda: len(intensities) == 4)
+    stamps = [from_stamp(message.header.stamp) for message in intensities]
+    assert stamps == pytest.approx([100.02, 100.08, 100.14, 100.2])
 
 
 def test_a_silent_topic_and_one_of_the_wrong_type_are_explained(rig):
