@@ -66,7 +66,7 @@ class MarkersNode(ConfiguredNode):
         ]
         self._listening: dict[str, Any] = {}
         self._news: set[str] = set()
-        self.create_wall_timer(_FRAME_PERIOD, self._draw)
+        self._timer = self.create_wall_timer(_FRAME_PERIOD, self._draw)
         if transforms.AVAILABLE and config.ros.pose_source == "odometry":
             # RViz reports an error unless tf knows its fixed frame, and this robot may have no tf.
             self._tf = transforms.TransformWriter(self)
@@ -86,6 +86,8 @@ class MarkersNode(ConfiguredNode):
                         f"Cannot draw a malformed message: {error}", throttle_duration_sec=10.0
                     )
         self._news.clear()
+        # However long the drawing took, the messages now get a whole period to catch up.
+        self._timer.reset()
 
     def _listen_to(self, wanted: set[str]) -> None:
         for topic in self._listening.keys() - wanted:

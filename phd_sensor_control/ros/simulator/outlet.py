@@ -135,6 +135,8 @@ class Outlet:
         scan, false = simulated.scan, simulated.is_clutter
         bearings = None if scan.bearings is None else scan.bearings[false]
         false_scan = replace(scan, ranges=scan.ranges[false], bearings=bearings)
-        message = conversions.to_fused_scan(false_scan, self._frame)
+        message = conversions.to_fused_scan(
+            false_scan, conversions.to_header(scan.time, self._frame)
+        )
         message.robot, message.unit = simulated.robot, simulated.unit
         return message

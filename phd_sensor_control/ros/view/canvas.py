@@ -15,13 +15,21 @@ from visualization_msgs.msg import Marker, MarkerArray
 Colour = Sequence[float]
 """Red, green, blue and opacity."""
 
+_ANGLES = np.pi / 3 * np.array([0, 1, 2, 2, 3, 4, 4, 5, 0, 0, 2, 4])
+_HEXAGON = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)
+
+
+def level_height(unit: float) -> float:
+    """Metres between two levels. RViz's depth buffer cannot tell a few centimetres apart."""
+    return max(0.1 * unit, 0.1)
+
 
 class Canvas:
     """Points are rows of x, y. A shape with no points is left out, as RViz would warn of it."""
 
     def __init__(self, frame: str, unit: float, level: float) -> None:
         """A higher `level` is drawn over a lower one."""
-        self.unit, self._frame, self._height = unit, frame, 0.1 * level * unit
+        self.unit, self._frame, self._height = unit, frame, level * level_height(unit)
         # So whatever is not drawn again, such as an ended track, vanishes.
         self.message = MarkerArray(markers=[Marker(action=Marker.DELETEALL)])
         self.message.markers[0].header.frame_id = frame
@@ -37,22 +45,24 @@ class Canvas:
             self._add(name, Marker.LINE_LIST, colour, (width, 0, 0), points=_points(ends))
 
     def dots(self, name: str, points: ArrayLike, colours: Sequence[Colour], size: float) -> None:
-        if np.size(points):
-            fields = {"points": _points(points), "colors": [_colour(c) for c in colours]}
-            self._add(name, Marker.POINTS, (1, 1, 1, 1), (size, size, 0), **fields)
+        # RViz's own points turn towards the camera's position, which skews them in a top view.
+        corners = np.reshape(points, (-1, 1, 2)) + size * self.unit / 2 * _HEXAGON
+        self.triangles(name, corners, *colours)
 
-    def triangles(self, name: str, corners: ArrayLike, colour: Colour) -> None:
-        """Each three points, anticlockwise, are one triangle."""
-        marker = self._add(name, Marker.TRIANGLE_LIST, colour, (0, 0, 0), points=_points(corners))
+    def triangles(self, name: str, corners: ArrayLike, *colours: Colour) -> None:
+        """Each three points, anticlockwise, are one triangle. The colours share them out evenly."""
+        points = _points(corners)
+        marker = self._add(name, Marker.TRIANGLE_LIST, colours[0], (0, 0, 0), points=points)
         marker.scale = Vector3(x=1.0, y=1.0, z=1.0)
         # With a colour for each corner RViz applies no lighting, so the colour is the one given.
-        marker.colors = [marker.color] * len(marker.points)
+        share = len(points) // len(colours)
+        marker.colors = [colour for colour in map(_colour, colours) for _ in range(share)]
 
     def text(self, name: str, at: ArrayLike, text: str, colour: Colour, size: float) -> None:
         """Centred on `at`."""
         if text:
             # x is the width of a space.
-            marker = self._add(name, Marker.TEXT_VIEW_FACING, colour, (0.3 * size, 0, size))
+            marker = self._add(name, Marker.TEXT_VIEW_FACING, colour, (0.5 * size, 0, size))
             marker.text = text
             marker.pose.position.x, marker.pose.position.y = np.asarray(at, dtype=float).tolist()
 
@@ -69,7 +79,7 @@ class Canvas:
 
     def rise(self) -> None:
         """What is drawn next covers what has been drawn."""
-        self._height += 0.02 * self.unit
+        self._height += level_height(self.unit) / 3
 
 
 def _points(points: ArrayLike) -> list[Point]:

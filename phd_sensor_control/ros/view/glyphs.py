@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ...models.geometry import TAU, Array, Pose
 
-FLOOR = (0.075, 0.095, 0.135, 1.0)
+FLOOR = (0.06, 0.08, 0.12, 1.0)
 EDGE = (0.42, 0.48, 0.58, 1.0)
 WALL = (0.72, 0.76, 0.83, 1.0)
 TEXT = (0.80, 0.84, 0.90, 1.0)
@@ -21,7 +21,7 @@ CLUTTER = (1.0, 0.33, 0.33, 0.9)
 GOAL = (1.0, 0.45, 0.85, 1.0)
 ROBOTS = ((0.45, 0.62, 1.0, 1.0), (0.75, 0.55, 1.0, 1.0), (0.4, 0.95, 0.85, 1.0))
 
-_REWARDS = np.array([(0.28, 0.18, 0.50, 1.0), (0.85, 0.30, 0.40, 1.0), (1.0, 0.95, 0.45, 1.0)])
+_REWARDS = np.array([(0.42, 0.28, 0.72, 1.0), (0.85, 0.30, 0.40, 1.0), (1.0, 0.95, 0.45, 1.0)])
 _SIGMAS_95 = math.sqrt(-2 * math.log(0.05))
 
 
@@ -43,7 +43,7 @@ def ellipse(centre: ArrayLike, covariance: Array) -> Array:
     """The outline that holds 95% of a Gaussian."""
     variances, axes = np.linalg.eigh(covariance)
     stretch = axes * _SIGMAS_95 * np.sqrt(np.maximum(variances, 0.0))
-    return np.asarray(np.asarray(centre) + arc((0, 0), 1.0, sides=40) @ stretch.T)
+    return np.asarray(np.asarray(centre) + arc((0, 0), 1.0, sides=64) @ stretch.T)
 
 
 def crosses(centres: ArrayLike, size: float) -> Array:

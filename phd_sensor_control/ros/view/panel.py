@@ -53,13 +53,13 @@ def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool) -> None:
     outline = glyphs.ellipse(row("estimate, 95% ellipse"), np.diag([1.0, 0.3]) * unit**2)
     canvas.line("legend", outline, glyphs.ESTIMATE, 0.25)
     cloud = row("intensity") + np.random.default_rng(0).normal(0, (unit, 0.5 * unit), (30, 2))
-    canvas.dots("legend", cloud, [glyphs.PARTICLE] * len(cloud), 0.28)
+    canvas.dots("legend", cloud, [glyphs.PARTICLE] * len(cloud), 0.35)
     canvas.segments("legend", row("detection") + dash[[0, -1]], glyphs.MEASURED, 0.2)
     if is_simulated:
         canvas.segments("legend", row("false detection") + dash, glyphs.CLUTTER, 0.22)
     colours = glyphs.reward_colours(np.arange(3.0))
     canvas.dots(
-        "legend", row("candidates, by reward") + dash[[0, 2, 4]] + (unit / 2, 0), colours, 1
+        "legend", row("candidates, by reward") + dash[[0, 2, 4]] + (unit / 2, 0), colours, 1.4
     )
     canvas.line("legend", glyphs.arc(row("goal"), 1.4 * unit), glyphs.GOAL, 0.3)
     robot = glyphs.arrowhead(Pose(*row("robot and its trail")), 2 * unit)

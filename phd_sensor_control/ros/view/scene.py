@@ -18,7 +18,7 @@ from ...models.area import Area
 from ...models.geometry import TAU, Array, Pose
 from ..conversions import from_stamp
 from . import glyphs, panel
-from .canvas import Canvas
+from .canvas import Canvas, level_height
 from .layout import Layout
 
 MAX_DRAWN_DETECTIONS = 60
@@ -85,7 +85,7 @@ class Scene:
         if self._intensity and (weights := np.asarray(self._intensity.weights)).any():
             x, y = np.reshape(self._intensity.states, (-1, len(weights)))[:2]
             level = 1 + np.log10(np.maximum(weights / weights.max(), 1e-3)) / 3
-            height = (0.2 + 0.05 * level) * self._layout.unit
+            height = (2 + level) * level_height(self._layout.unit)
             points = np.stack([x, y, height, level], axis=1).astype("<f4")
         cloud = PointCloud2(height=1, width=len(points), point_step=16, is_dense=True)
         cloud.header.frame_id = self._config.ros.map_frame
@@ -114,7 +114,10 @@ class Scene:
         for track in self._tracks.tracks if self._tracks else ():
             centre = np.array([track.position.x, track.position.y])
             outline = glyphs.ellipse(centre, np.reshape(track.position_covariance, (2, 2)))
-            canvas.line("95% ellipses", outline, glyphs.ESTIMATE, 0.25)
+            # A vague estimate's ellipse is faint, or a few of them would hide everything else.
+            opacity = np.clip(30 * canvas.unit / (np.ptp(outline, axis=0).max() or 1), 0.35, 1)
+            colour = (*glyphs.ESTIMATE[:3], opacity)
+            canvas.segments("95% ellipses", self._clipped(outline), colour, 0.25)
             canvas.line(
                 "positions", glyphs.arc(centre, 1.3 * canvas.unit, sides=4), glyphs.ESTIMATE, 0.25
             )
@@ -134,8 +137,8 @@ class Scene:
             for k, measured in enumerate(scan.ranges[:budget]):
                 distance = (measured - sensor.range_offset) / sensor.range_scale
                 if scan.bearings:
-                    line = glyphs.arc((x, y), distance, yaw + scan.bearings[k], 0.0, 1)[:1]
-                    line = np.linspace((x, y), line[0], 24)
+                    end = Pose(x, y, yaw + scan.bearings[k]).compose(Pose(distance, 0.0))
+                    line = np.linspace((x, y), end[:2], 24)
                 else:
                     sides = round(np.clip(distance * view / canvas.unit / 1.5, 16, 240) / 2) * 2
                     line = glyphs.arc((x, y), distance, yaw, view, sides)
@@ -163,7 +166,7 @@ class Scene:
             best = {tuple(decision.candidates[3 * k : 3 * k + 2]): rewards[k] for k in order}
             if best:
                 colours = glyphs.reward_colours(np.array(list(best.values())))
-                canvas.dots("candidates", list(best), colours, 1.0)
+                canvas.dots("candidates", list(best), colours, 1.4)
             canvas.rise()
             if decision.has_goal:
                 goal = decision.goal[:2]
