@@ -32,7 +32,7 @@ def regroup(cloud: Cloud) -> Cloud:
         return cloud
     gaussians = cloud.gaussians()
     own = cloud.per_particle(np.arange(len(cloud.sizes)))
-    groups = _merged(cloud.presence, gaussians)[_best_groups(cloud, gaussians, own)]
+    groups = _merged(cloud, gaussians)[_best_groups(cloud, gaussians, own)]
     if not np.array_equal(groups, own):
         cloud = _gathered(cloud, groups)
     crowded = np.maximum(cloud.presence, cloud.masses()) > _TWO_TARGETS
@@ -70,10 +70,10 @@ def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
     return best
 
 
-def _merged(presence: Array, gaussians: Gaussian) -> Array:
+def _merged(cloud: Cloud, gaussians: Gaussian) -> Array:
     """For each group, the group that it becomes part of."""
-    into = np.arange(len(presence))
-    partial = presence > _LEAST_TO_MERGE
+    presence, into = cloud.presence, np.arange(len(cloud.sizes))
+    partial = np.maximum(presence, cloud.masses()) > _LEAST_TO_MERGE
     pairs = partial & partial[:, None] & (presence + presence[:, None] < _TWO_TARGETS)
     first, second = np.nonzero(pairs & (into > into[:, None]))
     if not len(first):

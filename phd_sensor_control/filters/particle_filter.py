@@ -51,21 +51,19 @@ class ParticleFilter:
         self._newborn: Cloud | None = None
         self._labels_given = self._labels_before_scan = 0
         self._thickness = 0.0
-        self._last_update: tuple[Cloud, Likelihood, Update] | None = None
+        self._last_update: tuple[Cloud, Likelihood, Update, Look] | None = None
         self._detection_peaks: Peaks | None = None
 
     def predict(self, dt: float, terrain: Terrain) -> None:
         cloud, survival = self.cloud, self._settings.survival**dt
         states = self._motion.propagate(cloud.states, dt, self._rng)
-        lost = terrain.confine(cloud.states, states, self._motion)
-        weights = cloud.weights * survival
-        if lost is not None and len(lost):
-            # That a particle strayed is no evidence against its target.
-            weights[lost] *= _TINY
-            kept = np.maximum(sum_groups(weights, cloud.sizes), _TINY)
-            weights *= cloud.per_particle(np.minimum(cloud.masses() * survival / kept, 100.0))
+        gone = terrain.confine(cloud.states, states, self._motion)
+        weights, presence = cloud.weights * survival, cloud.presence * survival
+        if gone is not None:
+            weights *= ~gone
+            presence *= 1 - sum_groups(gone.astype(float), cloud.sizes) / cloud.sizes
+            survival = min(weights.sum() / max(cloud.weights.sum(), _TINY), 1.0)
         floor = np.minimum(cloud.floor * 2 ** min(dt, 1.0), _HIGHEST_FLOOR)
-        presence = cloud.presence * survival
         self.cloud = Cloud(states, weights, cloud.sizes, presence, floor, cloud.labels)
         if len(self.counts):
             self.counts = cphd.thin(self.counts, survival)
@@ -82,7 +80,7 @@ class ParticleFilter:
         )
         if len(cloud.sizes):
             self._thickness = float(view.range_std[0, ::TILE].mean())
-        self._last_update = (cloud, likelihood, result)
+        self._last_update = (cloud, likelihood, result, look)
         self.cloud = replace(cloud, weights=result.posterior.particles[0])
         self.cloud.presence = self.cloud.masses()
 
@@ -98,21 +96,23 @@ class ParticleFilter:
         last_update, self._last_update = self._last_update, None
         if self.keeps_labels or last_update is None:
             return
-        prior, likelihood, result = last_update
+        prior, likelihood, result, look = last_update
         if self._as_published:
             threshold = self._settings.threshold
             self._detection_peaks = per_detection(prior, likelihood, result, threshold)
         else:
-            self.cloud.presence = updated_presence(prior, likelihood)
+            self.cloud.presence = updated_presence(prior, likelihood, look)
             self.cloud = clustering.regroup(self.cloud)
 
-    def resample(self) -> None:
+    def resample(self, terrain: Terrain) -> None:
         settings = self._settings
         newborn, self._newborn = self._newborn, None
         room = settings.max_particles - (len(newborn.weights) if newborn else 0)
         cloud = self._as_one_group() if self._as_published else self._pruned(room // TILE)
         sizes = whole_tiles(self._wanted_particles(cloud), room)
-        cloud = resample(cloud, sizes, settings.roughening, self._thickness, self._rng)
+        cloud = resample(
+            cloud, sizes, self._rng, settings.roughening, self._thickness, terrain.walls
+        )
         self.cloud = cloud.joined(newborn) if newborn else cloud
 
     def peaks(self) -> tuple[Peaks, Array]:
@@ -144,7 +144,7 @@ class ParticleFilter:
         rings = Cloud(positions.reshape(2, -1), weights.ravel(), drawn, masses, floor, labels)
         # A ring that lies wholly outside the area was clutter.
         rings = rings.select(totals > _TINY)
-        newborn = resample(rings, sizes[: len(rings.sizes)], 0.0, 0.0, self._rng)
+        newborn = resample(rings, sizes[: len(rings.sizes)], self._rng)
         newborn.states = self._motion.new_states(newborn.states, self._rng)
         return newborn
 

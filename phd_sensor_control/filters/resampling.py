@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..models.geometry import Array
+from ..models.occupancy import OccupancyMap
 from ..randomness import mirrored_normals
 from .cloud import Cloud
 from .likelihood import TILE
@@ -33,7 +34,12 @@ def systematic_indices(cloud: Cloud, sizes: Array, rng: np.random.Generator) -> 
 
 
 def resample(
-    cloud: Cloud, sizes: Array, roughening: float, thickness: float, rng: np.random.Generator
+    cloud: Cloud,
+    sizes: Array,
+    rng: np.random.Generator,
+    roughening: float = 0.0,
+    thickness: float = 0.0,
+    walls: OccupancyMap | None = None,
 ) -> Cloud:
     """Equal weights within each group, at the same mass, with repeated particles moved apart.
 
@@ -47,8 +53,12 @@ def resample(
         jitter = _jitter(cloud, roughening, thickness)
         noise = jitter.astype(np.float32).repeat(sizes, axis=1)
         noise *= mirrored_normals(rng, *states.shape)
+        noise[:, 0] = 0.0
         noise[:, 1:] *= ancestors[1:] == ancestors[:-1]
-        states[:, 1:] += noise[:, 1:]
+        if walls:
+            # No copy may land in or behind a wall, where it would hide from the sensor.
+            noise[:2] *= noise[0] ** 2 + noise[1] ** 2 < walls.wall_distance(states) ** 2 / 4
+        states += noise
     weights = (cloud.masses() / sizes).repeat(sizes)
     return Cloud(states, weights, sizes, cloud.presence, cloud.floor, cloud.labels)
 

@@ -47,6 +47,9 @@ class Tracker:
         self.motion = motion or build_motion(config.motion)
         self.sensors = sensors or {name: RangeSensor(s) for name, s in config.sensors.items()}
         self.terrain = Terrain(Area.from_settings(config.area), walls)
+        reach = max(sensor.settings.max_range for sensor in self.sensors.values())
+        # A whole ring spreads sqrt(2) radii about a point on it, and is still reported.
+        self._max_spread = config.filter.max_spread or 1.5 * reach
         self.reset()
 
     def reset(self) -> None:
@@ -75,7 +78,7 @@ class Tracker:
 
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, no older than the last. Raises ScanError for one that is unusable."""
-        look = self._look(scan)
+        look = self.look(scan)
         dt = 0.0 if self.time is None else min(scan.time - self.time, _LONGEST_STEP)
         self.time = scan.time
         # Move the particles on, and let new targets gather unseen.
@@ -88,10 +91,9 @@ class Tracker:
             self._undetected.wear(look.view(self._undetected.centres).detection[0])
         # Keep one group of particles for each target, and renew them.
         self.filter.regroup()
-        self.filter.resample()
+        self.filter.resample(self.terrain)
         # Report the groups that are probably targets.
-        self.estimates = self._estimates(dt)
-        return self.estimates
+        return self.estimate(dt)
 
     @property
     def expected_count(self) -> float:
@@ -119,7 +121,8 @@ class Tracker:
             self._undetected.grid() if self._undetected else None,
         )
 
-    def _look(self, scan: Scan) -> Look:
+    def look(self, scan: Scan) -> Look:
+        """Check a scan, and note when its sensor last looked."""
         sensor = self._checked_sensor(scan)
         settings = sensor.settings
         bearings = scan.bearings if settings.measures_bearings else None
@@ -169,7 +172,8 @@ class Tracker:
             raise ScanError(f"it is {self.time - scan.time:.3f} s older than the last scan")
         return sensor
 
-    def _estimates(self, dt: float) -> tuple[Estimate, ...]:
+    def estimate(self, dt: float) -> tuple[Estimate, ...]:
+        """Give the filter's peaks their ids, `dt` seconds after the last call."""
         (gaussians, existence), labels = self.filter.peaks()
         if self.filter.keeps_labels:
             ids = self._short_ids(labels)
@@ -177,13 +181,14 @@ class Tracker:
             ids = self._labeller.label(gaussians, dt).tolist()
         means, covariances = gaussians
         velocities = self.motion.velocity(means.T).T
-        most_variance = (self._config.filter.max_spread or math.inf) ** 2
+        most_variance = self._max_spread**2
         located = np.flatnonzero(covariances[:, 0, 0] + covariances[:, 1, 1] <= most_variance)
         estimates = (
             Estimate(ids[k], means[k], covariances[k], velocities[k], float(existence[k]))
             for k in located.tolist()
         )
-        return tuple(sorted(estimates, key=lambda estimate: estimate.id))
+        self.estimates = tuple(sorted(estimates, key=lambda estimate: estimate.id))
+        return self.estimates
 
     def _short_ids(self, labels: Array) -> list[int]:
         """Every false alarm uses up a label, so ids count only the tracks that get reported."""

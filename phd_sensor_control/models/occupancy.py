@@ -8,12 +8,12 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from .geometry import TAU, Array, Pose, distance_to_segments
-from .scan import Horizon
 
 OCCUPIED_FROM = 65
 """Nav2's default threshold on a cell's value."""
 
 _SECTORS = 240
+_DIRECTIONS = np.linspace(-math.pi, math.pi, _SECTORS + 1)
 _REMEMBERED_HORIZONS = 20_000
 _NOTHING_NEAR = 1e9
 
@@ -72,22 +72,29 @@ class OccupancyMap:
         )
         return np.where(hit.any(axis=1), steps[hit.argmax(axis=1)], np.inf)
 
-    def horizon(self, pose: Pose, reach: float) -> Horizon:
-        """How far the walls let a sensor at `pose` see, all round."""
+    def in_sight(self, poses: Array, directions: Array, distances: Array, reach: float) -> Array:
+        """Whether no wall stands between poses (C, 2 or 3) and points (C, N) within `reach`.
+
+        The points are given by their distance and their direction in the map, from -pi to pi.
+        """
+        horizons = np.array([self._horizon(x, y, reach) for x, y in poses[:, :2].tolist()])
+        sectors = (directions * (_SECTORS / TAU) + (_SECTORS / 2 + 0.5)).astype(np.intp)
+        sectors += np.arange(0, horizons.size, _SECTORS + 1)[:, None]
+        return distances <= horizons.take(sectors)
+
+    def _horizon(self, x: float, y: float, reach: float) -> Array:
         # Planners ask about the same places again and again, so nearby poses share an answer.
-        spacing, width = 2 * self.resolution, TAU / _SECTORS
-        column, row = round(pose.x / spacing), round(pose.y / spacing)
-        place = Pose(column * spacing, row * spacing)
-        bearings = (np.arange(_SECTORS) + 0.5) * width
-        if (column, row, reach) not in self._horizons:
+        spacing = 2 * self.resolution
+        key = (round(x / spacing), round(y / spacing), reach)
+        if key not in self._horizons:
+            place = Pose(key[0] * spacing, key[1] * spacing)
             if self.wall_distance(np.array(place[:2])) < spacing:
                 # So near a wall, the shared place may be on its other side.
-                return Horizon(-pose.yaw, width, self.cast(Pose(pose.x, pose.y), bearings, reach))
+                return self.cast(Pose(x, y), _DIRECTIONS, reach).astype(np.float32)
             if len(self._horizons) >= _REMEMBERED_HORIZONS:
                 self._horizons.clear()
-            distances = self.cast(place, bearings, reach)
-            self._horizons[column, row, reach] = distances.astype(np.float32)
-        return Horizon(-pose.yaw, width, self._horizons[column, row, reach])
+            self._horizons[key] = self.cast(place, _DIRECTIONS, reach).astype(np.float32)
+        return self._horizons[key]
 
     def _flat_index(self, points: Array) -> Array:
         x, y = points[0] - self.origin.x, points[1] - self.origin.y

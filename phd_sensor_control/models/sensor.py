@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +10,7 @@ import numpy as np
 from ..settings.sensing import SensorSettings
 from .geometry import TAU, Array, Pose, wrap_angle
 from .occupancy import OccupancyMap
-from .scan import Horizon, Scan
+from .scan import Scan
 
 
 @dataclass(frozen=True)
@@ -73,10 +72,17 @@ class RangeSensor:
         blocking = None if settings.sees_through_walls else walls
         horizon = scan.horizon if scan else None
         measured = settings.measures_bearings and (scan is None or scan.bearings is not None)
-        bearing = None
-        if measured or blocking or horizon or has_limited_view(settings):
-            bearing = wrap_angle(np.arctan2(y, x) - poses[:, 2:].astype(np.float32))
-            detection *= self._in_sight(poses, bearing, distance, blocking, horizon)
+        bearing, limited = None, has_limited_view(settings)
+        if measured or horizon or limited or blocking:
+            direction = np.arctan2(y, x)
+            if blocking:
+                detection *= blocking.in_sight(poses, direction, distance, settings.max_range)
+        if measured or horizon or limited:
+            bearing = wrap_angle(direction - poses[:, 2:].astype(np.float32))
+            if limited:
+                detection *= np.abs(bearing) <= self._width / 2
+            if horizon:
+                detection *= horizon.reaches(bearing, distance)
 
         if scan and scan.range_std:
             range_std = np.full_like(distance, scan.range_std)
@@ -125,23 +131,6 @@ class RangeSensor:
             return within.astype(np.float32) * settings.detection_probability
         beyond = np.maximum(distance - settings.falloff_start, 0.0)
         return np.maximum(settings.detection_probability - settings.falloff * beyond, 0.0) * within
-
-    def _in_sight(
-        self,
-        poses: Array,
-        bearing: Array,
-        distance: Array,
-        walls: OccupancyMap | None,
-        horizon: Horizon | None,
-    ) -> Array:
-        visible = np.abs(bearing) <= (self._width / 2 if self._width < TAU else math.inf)
-        if horizon:
-            visible &= horizon.reaches(bearing, distance)
-        if walls:
-            for row, pose in enumerate(poses.tolist()):
-                behind = walls.horizon(Pose(*pose), self.settings.max_range)
-                visible[row] &= behind.reaches(bearing[row], distance[row])
-        return visible
 
 
 def has_limited_view(settings: SensorSettings) -> bool:

@@ -11,6 +11,9 @@ from .geometry import Array
 from .motion import MotionModel
 from .occupancy import OccupancyMap
 
+_FRINGE = 0.25
+"""Targets are followed this share of the area's extent beyond it."""
+
 
 @dataclass
 class Terrain:
@@ -25,19 +28,21 @@ class Terrain:
     def confine(self, before: Array, after: Array, motion: MotionModel) -> Array | None:
         """Turn back, in place, the states that walked into a wall.
 
-        Returns the indices of states that no target can have: in a wall, or both off the known
-        map and outside the area. No sensor would ever clear those away.
+        Returns a mask of the states that are well outside the area, if there are any. Those
+        targets have left, and no sensor would ever clear their particles away.
         """
-        if not self.walls:
+        if self.walls:
+            blocked = np.flatnonzero(self.walls.occupied(after))
+            if len(blocked):
+                old = before[:, blocked]
+                across_y = self.walls.occupied(np.array([old[0], after[1, blocked]]))
+                after[:, blocked] = motion.rebound(old, across_y.astype(np.intp))
+        if not self.area:
             return None
-        blocked = np.flatnonzero(self.walls.occupied(after))
-        lost = blocked
-        if len(blocked):
-            old = before[:, blocked]
-            across_y = self.walls.occupied(np.array([old[0], after[1, blocked]]))
-            after[:, blocked] = motion.rebound(old, across_y.astype(np.intp))
-            lost = blocked[self.walls.occupied(old)]
-        if self.area:
-            outside = np.flatnonzero(~self.area.contains(after[:2]))
-            lost = np.concatenate([lost, outside[self.walls.unknown(after[:2, outside])]])
-        return lost
+        left, bottom, right, top = self.area.bounds
+        margin = _FRINGE * max(right - left, top - bottom)
+        x, y = after[0], after[1]
+        gone = (
+            (x < left - margin) | (x > right + margin) | (y < bottom - margin) | (y > top + margin)
+        )
+        return gone if gone.any() else None

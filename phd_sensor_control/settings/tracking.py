@@ -118,15 +118,17 @@ class FilterSettings:
         500, "1/scan", "A larger scan is refused.", minimum=1, maximum=5000
     )
     roughening: float = setting(
-        3.0,
+        5.0,
         "",
-        "Resampled copies are moved by this times their target's spread, over the square "
-        "root of its particle count.",
+        "Resampled copies are moved apart by this many times the gap between particles.",
         minimum=0,
     )
     threshold: float = setting(
         0.5, "", "A target is reported above this probability.", above=0, maximum=1
     )
     max_spread: float = setting(
-        0.0, "m", "A target less well located than this is not reported. 0: no limit.", minimum=0
+        0.0,
+        "m",
+        "A target less well located than this is not reported. 0: 1.5 times the sensors' reach.",
+        minimum=0,
     )

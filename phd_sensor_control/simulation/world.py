@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..config import Config, ConfigError
 from ..models.area import Area
 from ..models.geometry import TAU, Array
 from ..models.occupancy import OccupancyMap
+from ..settings.declaration import Floats
 
 _CELLS_ACROSS = 200
 _PLACEMENT_TRIES = 1000
@@ -36,10 +38,16 @@ class _Target:
 
 def build_map(config: Config) -> OccupancyMap | None:
     """The map of the world's walls, which the robot is given as a real one would be."""
-    if not config.world.walls:
-        return None
-    walls, thickness = np.reshape(config.world.walls, (-1, 4)), config.world.wall_thickness
-    points = np.reshape(config.world.walls + config.area.corners, (-1, 2))
+    world = config.world
+    return (
+        _draw_map(world.walls, world.wall_thickness, config.area.corners) if world.walls else None
+    )
+
+
+@lru_cache(maxsize=1)
+def _draw_map(ends: Floats, thickness: float, corners: Floats) -> OccupancyMap:
+    """Runs in one world share the map, and with it the sight lines that it has worked out."""
+    walls, points = np.reshape(ends, (-1, 4)), np.reshape(ends + corners, (-1, 2))
     low, high = points.min(axis=0) - thickness, points.max(axis=0) + thickness
     extent = float(np.ptp(points, axis=0).max()) or thickness
     resolution = max(min(thickness / 2, extent / _CELLS_ACROSS), extent / 2000)
