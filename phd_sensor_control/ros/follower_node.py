@@ -132,7 +132,9 @@ class _Driver(_Listener):
         self._problem = ""
 
     def _on_decision(self, previous: Decision) -> None:
-        is_taking_over = previous.state == Decision.PAUSED != self._decision.state
+        is_taking_over = (
+            previous.state == Decision.PAUSED and self._decision.state != previous.state
+        )
         if is_taking_over and not self._nav2.service_is_ready():
             # The base may still be running on the last command of a follower that was killed.
             self._stops_left = _STOP_COMMANDS
