@@ -8,56 +8,37 @@ of particles with its share of b(z).
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from ..models.geometry import Array
+from ..models.motion import MotionModel
 from ..models.scan import Scan
-from ..models.sensor import Sensor, View
-from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
+from .cloud import Cloud
+from .likelihood import TILE
+from .look import Look, keep_detections
+from .resampling import resample, whole_tiles
 from .undetected import UndetectedTargets
 
+_WORTH_A_BIRTH = 0.02
+"""A detection that known targets explain better than this gives no birth."""
+_FLOOR_AT_BIRTH = 0.02
+_TINY = 1e-200
 _PROBES = 48
 _MAX_OVERSAMPLING = 6
 _LEAST_SHARE_OF_UNIFORM = 1e-3
 """The probes can miss a ring's short arc inside the area; b(z) must not be 0 there."""
 
 
-@dataclass(frozen=True)
-class Look:
-    """A real scan, with all that is needed to weigh it."""
-
-    scan: Scan
-    sensor: Sensor
-    terrain: Terrain
-    interval: float
-    """Seconds since this sensor's last scan."""
-    exposure: float = 1.0
-    """Scales pD for a sensor that ranges one tag at a time."""
-
-    def view(self, positions: Array) -> View:
-        poses = np.array([self.scan.pose], dtype=float)
-        view = self.sensor.view(poses, positions, self.terrain.walls, self.scan)
-        if self.exposure == 1:
-            return view
-        return replace(view, detection=view.detection * self.exposure)
-
-    @property
-    def volume(self) -> float:
-        return self.sensor.volume(self.scan.bearings is not None)
-
-
-def keep_detections(scan: Scan, kept: Array) -> Scan:
-    bearings = None if scan.bearings is None else scan.bearings[kept]
-    return replace(scan, ranges=scan.ranges[kept], bearings=bearings)
-
-
 class Births:
-    def __init__(self, settings: FilterSettings, undetected: UndetectedTargets | None) -> None:
+    def __init__(
+        self, settings: FilterSettings, motion: MotionModel, undetected: UndetectedTargets | None
+    ) -> None:
         """Without `undetected`, new targets are equally likely at every measurement."""
-        self._settings, self._undetected = settings, undetected
+        self._settings, self._motion, self._undetected = settings, motion, undetected
+        self._labels_given = 0
 
     def density(self, look: Look, rng: np.random.Generator) -> Array:
         """(M,) b(z): the integral of pD g(z|x) over the undetected intensity."""
@@ -69,17 +50,33 @@ class Births:
         _, weights = self._draw(look, look.scan, _PROBES, rng)
         return np.maximum(weights.mean(axis=1), _LEAST_SHARE_OF_UNIFORM * uniform)
 
-    def positions(
-        self, look: Look, chosen: Array, count: int, rng: np.random.Generator
-    ) -> tuple[Array, Array]:
-        """Positions (2, M, n) with weights (M, n), about `count` usable, per chosen detection."""
-        scan = keep_detections(look.scan, chosen)
-        positions, weights = self._draw(look, scan, count, rng)
+    def spawn(
+        self, look: Look, unexplained: Array, masses: Array, room: int, rng: np.random.Generator
+    ) -> Cloud | None:
+        """A group of this mass for each detection that is unexplained, in at most `room` particles."""
+        chosen = np.flatnonzero(unexplained > _WORTH_A_BIRTH)
+        if len(chosen) > room // TILE:
+            chosen = np.sort(chosen[np.argsort(-masses[chosen])[: room // TILE]])
+        if not len(chosen):
+            return None
+        sizes = whole_tiles(np.full(len(chosen), self._settings.birth_particles), room)
+        scan, masses = keep_detections(look.scan, chosen), masses[chosen]
+        positions, weights = self._draw(look, scan, int(sizes[0]), rng)
         usable = np.count_nonzero(weights) / weights.size
         if usable < 0.5:
             oversampling = math.ceil(1 / max(usable, 1 / _MAX_OVERSAMPLING))
-            return self._draw(look, scan, count * oversampling, rng)
-        return positions, weights
+            positions, weights = self._draw(look, scan, int(sizes[0]) * oversampling, rng)
+
+        totals = weights.sum(axis=1)
+        weights *= (masses / np.maximum(totals, _TINY))[:, None]
+        labels = self._labels_given + np.arange(len(chosen))
+        self._labels_given += len(chosen)
+        drawn, floor = np.full(len(chosen), weights.shape[1]), masses * _FLOOR_AT_BIRTH
+        rings = Cloud(positions.reshape(2, -1), weights.ravel(), drawn, masses, floor, labels)
+        # A ring that lies wholly outside the area was clutter.
+        rings = rings.select(totals > _TINY)
+        rings = resample(rings, sizes[: len(rings.sizes)], rng)
+        return replace(rings, states=self._motion.new_states(rings.states, rng))
 
     def _draw(
         self, look: Look, scan: Scan, count: int, rng: np.random.Generator

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from .update import sum_groups
 _TINY = 1e-300
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cloud:
     states: Array
     """(D, N)"""
@@ -33,6 +34,7 @@ class Cloud:
         none, no_index = np.zeros(0), np.zeros(0, dtype=np.intp)
         return cls(np.zeros((dimension, 0)), none, no_index, none, none, no_index)
 
+    @cached_property
     def masses(self) -> Array:
         return sum_groups(self.weights, self.sizes)
 
@@ -40,13 +42,14 @@ class Cloud:
         """Per-group values (..., K), repeated for each group's particles."""
         return values.repeat(self.sizes, axis=-1)
 
+    @cached_property
     def shares(self) -> Array:
         """(N,) The weights, normalised within each group."""
-        return self.weights / self.per_particle(np.maximum(self.masses(), _TINY))
+        return self.weights / self.per_particle(np.maximum(self.masses, _TINY))
 
     def gaussians(self) -> Gaussian:
         """Each group's mean (K, D) and covariance (K, D, D)."""
-        shares = self.shares()
+        shares = self.shares
         means = sum_groups(self.states * shares, self.sizes)
         offsets = self.states - self.per_particle(means)
         weighted = offsets * shares
@@ -71,5 +74,5 @@ class Cloud:
         )
 
     def joined(self, other: Cloud) -> Cloud:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
         return Cloud(*(np.concatenate(pair, axis=-1) for pair in pairs))

@@ -35,7 +35,7 @@ def regroup(cloud: Cloud) -> Cloud:
     groups = _merged(cloud, gaussians)[_best_groups(cloud, gaussians, own)]
     if not np.array_equal(groups, own):
         cloud = _gathered(cloud, groups)
-    crowded = np.maximum(cloud.presence, cloud.masses()) > _TWO_TARGETS
+    crowded = np.maximum(cloud.presence, cloud.masses) > _TWO_TARGETS
     return _split(cloud, crowded) if crowded.any() else cloud
 
 
@@ -73,7 +73,7 @@ def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
 def _merged(cloud: Cloud, gaussians: Gaussian) -> Array:
     """For each group, the group that it becomes part of."""
     presence, into = cloud.presence, np.arange(len(cloud.sizes))
-    partial = np.maximum(presence, cloud.masses()) > _LEAST_TO_MERGE
+    partial = np.maximum(presence, cloud.masses) > _LEAST_TO_MERGE
     pairs = partial & partial[:, None] & (presence + presence[:, None] < _TWO_TARGETS)
     first, second = np.nonzero(pairs & (into > into[:, None]))
     if not len(first):
@@ -102,11 +102,11 @@ def _split(cloud: Cloud, crowded: Array) -> Cloud:
     variances, axes = np.linalg.eigh(covariances[:, :2, :2])
     offsets = suspects.states[:2] - suspects.per_particle(means[:, :2].T)
     along = (offsets * suspects.per_particle(axes[:, :, 1].T)).sum(axis=0)
-    shares_ahead = suspects.shares() * (along > 0)
+    shares_ahead = suspects.shares * (along > 0)
     share = sum_groups(shares_ahead, suspects.sizes)
     moment = sum_groups(shares_ahead * along, suspects.sizes)
     two_peaks = moment**2 > _TWO_PEAKS * variances[:, 1] * share * (1 - share)
-    lesser_mass = np.minimum(share, 1 - share) * suspects.masses()
+    lesser_mass = np.minimum(share, 1 - share) * suspects.masses
     parting = (suspects.presence > _TWO_TARGETS) | (two_peaks & (lesser_mass > _CONFIRMED))
     if not parting.any():
         return cloud
@@ -118,7 +118,7 @@ def _split(cloud: Cloud, crowded: Array) -> Cloud:
 
 def _gathered(cloud: Cloud, groups: Array) -> Cloud:
     """Sort particles into new groups, with their presence. Group K + k is a child of group k."""
-    presence = np.bincount(groups, cloud.shares() * cloud.per_particle(cloud.presence))
+    presence = np.bincount(groups, cloud.shares * cloud.per_particle(cloud.presence))
     sizes = np.bincount(groups)
     kept = np.flatnonzero(sizes)
     order = np.argsort(groups, kind="stable")

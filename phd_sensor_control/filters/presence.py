@@ -10,10 +10,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..models.geometry import Array
-from .birth import Look
 from .cloud import Cloud
 from .likelihood import Likelihood
 from .lmb import associate
+from .look import Look
 from .update import sum_groups
 
 _SURE = 1 - 1e-6
@@ -23,7 +23,7 @@ _SECOND_TARGET = 1e-3
 
 def updated_presence(prior: Cloud, likelihood: Likelihood, look: Look) -> Array:
     """(K,) The expected number of targets in each group after the scan."""
-    shares = prior.shares()
+    shares = prior.shares
     first = np.minimum(prior.presence, _SURE)
     second = np.clip(prior.presence - 1, _SECOND_TARGET * first, _SURE)
     existence = np.array([first, second])

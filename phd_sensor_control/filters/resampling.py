@@ -26,7 +26,7 @@ def whole_tiles(wanted: Array, limit: int) -> Array:
 
 def systematic_indices(cloud: Cloud, sizes: Array, rng: np.random.Generator) -> Array:
     """Ancestors of `sizes[k]` particles from each group k, whose mass must be positive."""
-    reach = (cloud.weights * cloud.per_particle(sizes / cloud.masses())).cumsum()
+    reach = (cloud.shares * cloud.per_particle(sizes)).cumsum()
     # The offset stays off 0 and 1 so that rounding cannot move a particle to the next group.
     reach += rng.uniform(1e-4, 1 - 1e-4)
     # Output j descends from the particle after all those whose reach ends at or before j.
@@ -59,7 +59,7 @@ def resample(
             # No copy may land in or behind a wall, where it would hide from the sensor.
             noise[:2] *= noise[0] ** 2 + noise[1] ** 2 < walls.wall_distance(states) ** 2 / 4
         states += noise
-    weights = (cloud.masses() / sizes).repeat(sizes)
+    weights = (cloud.masses / sizes).repeat(sizes)
     return Cloud(states, weights, sizes, cloud.presence, cloud.floor, cloud.labels)
 
 
@@ -76,6 +76,6 @@ def _jitter(cloud: Cloud, roughening: float, thickness: float) -> Array:
     spread = np.sqrt(sum_groups(offsets * offsets, counts) / counts)
     # Positions lie as far apart as they did before the update; the rest, as the survivors do.
     spread[:2] = roughening * np.sqrt(spread[:2] * np.minimum(spread[:2], thickness) / cloud.sizes)
-    survivors = 1 / sum_groups(cloud.shares() ** 2, cloud.sizes)
+    survivors = 1 / sum_groups(cloud.shares**2, cloud.sizes)
     spread[2:] *= np.minimum(roughening / np.sqrt(survivors), _WIDEST_KERNEL)
     return spread

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,14 +11,15 @@ from ..models.area import Area
 from ..models.geometry import Array
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
-from ..models.scan import Scan, ScanError
-from ..models.sensor import RangeSensor, Sensor, reading_span
+from ..models.scan import Scan
+from ..models.sensor import RangeSensor, Sensor
 from ..models.terrain import Terrain
 from .belief import Belief, Estimate
-from .birth import Births, Look, keep_detections
+from .birth import Births
 from .labelling import Labeller
 from .likelihood import TILE
-from .particle_filter import ParticleFilter
+from .look import Intake
+from .particle_filter import Correction, ParticleFilter
 from .resampling import whole_tiles
 from .undetected import UndetectedTargets
 
@@ -28,8 +27,6 @@ _ID_MEMORY_SCANS = 10
 _ID_MEMORY_SECONDS = 5.0
 _LONGEST_STEP = 1e5
 """Seconds. After a longer silence nothing is known anyway, and positions would overflow."""
-_SPAN_MARGIN = 5
-"""Noise can carry a reading this many deviations past the sensor's span."""
 
 
 class Tracker:
@@ -60,16 +57,15 @@ class Tracker:
         if area and config.filter.birth == "search":
             self._undetected = UndetectedTargets(area, reach, config.filter)
         self.set_map(self.terrain.walls)
-        births = Births(config.filter, self._undetected)
+        births = Births(config.filter, self.motion, self._undetected)
         self.filter = ParticleFilter(config.filter, self.motion, births, self._rng)
         memory = max(_ID_MEMORY_SECONDS, _ID_MEMORY_SCANS * config.scan_period)
         self._labeller = Labeller(self.motion, memory)
         self._ids: dict[int, int] = {}
         self._ids_given = 0
-        self._rhythms: dict[Sensor, tuple[float, float]] = {}
+        self.intake = Intake(config, self.sensors, self.terrain)
         self.time: float | None = None
         self.estimates: tuple[Estimate, ...] = ()
-        self.ignored_detections = 0
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.terrain.walls = walls
@@ -78,22 +74,31 @@ class Tracker:
 
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, no older than the last. Raises ScanError for one that is unusable."""
-        look = self.look(scan)
+        look = self.intake.admit(scan)
         dt = 0.0 if self.time is None else min(scan.time - self.time, _LONGEST_STEP)
         self.time = scan.time
         # Move the particles on, and let new targets gather unseen.
         self.filter.predict(dt, self.terrain)
         if self._undetected:
             self._undetected.regrow(dt)
-        # Weigh the particles by the scan; what they do not explain gives births.
-        self.filter.update(look)
+        # Weigh the particles by the scan.
+        correction = self.filter.update(look)
+        # Keep one group of particles for each target, and renew them.
+        self.filter.regroup(correction)
+        self.filter.resample(correction)
+        # Report the groups that are probably targets.
+        self.estimates = self.estimate(correction, dt)
+        # Detections that they do not explain may be new targets, to be reported from the next scan.
+        self.filter.give_birth(correction)
+        # Where the sensor looked, few targets are left undetected.
         if self._undetected:
             self._undetected.wear(look.view(self._undetected.centres).detection[0])
-        # Keep one group of particles for each target, and renew them.
-        self.filter.regroup()
-        self.filter.resample(self.terrain)
-        # Report the groups that are probably targets.
-        return self.estimate(dt)
+        return self.estimates
+
+    @property
+    def ignored_detections(self) -> int:
+        """Readings so far that lay outside their sensor's span."""
+        return self.intake.ignored_detections
 
     @property
     def expected_count(self) -> float:
@@ -121,60 +126,9 @@ class Tracker:
             self._undetected.grid() if self._undetected else None,
         )
 
-    def look(self, scan: Scan) -> Look:
-        """Check a scan, and note when its sensor last looked."""
-        sensor = self._checked_sensor(scan)
-        settings = sensor.settings
-        bearings = scan.bearings if settings.measures_bearings else None
-        if bearings is not None:
-            bearings = np.asarray(bearings, dtype=float)
-        scan = replace(scan, ranges=np.asarray(scan.ranges, dtype=float), bearings=bearings)
-
-        low, high = reading_span(settings)
-        far_std = settings.range_std + settings.range_std_growth * settings.max_range**2
-        margin = _SPAN_MARGIN * max(far_std, scan.range_std or 0.0)
-        possible = (scan.ranges >= low - margin) & (scan.ranges <= high + margin)
-        self.ignored_detections += len(possible) - int(np.count_nonzero(possible))
-        # Sorted, so that the order in which a sensor lists its detections changes nothing.
-        order = np.lexsort([scan.ranges] if bearings is None else [bearings, scan.ranges])
-        scan = keep_detections(scan, order[possible[order]])
-
-        period = self._config.scan_period
-        last_time, usual = self._rhythms.get(sensor, (scan.time - period, period))
-        interval = scan.time - last_time
-        usual += 0.1 * (min(interval, settings.revisit_time) - usual)
-        self._rhythms[sensor] = (scan.time, usual)
-        # Each tag is heard once per revisit time on average, however many tags there are.
-        exposure = -math.expm1(-usual / settings.revisit_time) if settings.returns == "one" else 1.0
-        # Units that scan at the same instant share the births since their last round.
-        return Look(
-            scan, sensor, self.terrain, max(interval, usual / 10, 1e-6), max(exposure, 1e-3)
-        )
-
-    def _checked_sensor(self, scan: Scan) -> Sensor:
-        only = next(iter(self.sensors)) if len(self.sensors) == 1 else ""
-        sensor = self.sensors.get(scan.sensor or only)
-        if sensor is None:
-            raise ScanError(f"sensor {scan.sensor!r} is not one of {', '.join(self.sensors)}")
-        limit = self._config.filter.max_detections
-        if len(scan.ranges) > limit:
-            raise ScanError(f"{len(scan.ranges)} detections exceed filter.max_detections ({limit})")
-        if scan.bearings is not None and len(scan.bearings) != len(scan.ranges):
-            raise ScanError(f"{len(scan.ranges)} ranges come with {len(scan.bearings)} bearings")
-        numbers = [scan.ranges, [scan.time, *scan.pose, scan.range_std or 0.0]]
-        if not np.isfinite(
-            np.concatenate(numbers + [scan.bearings] * (scan.bearings is not None))
-        ).all():
-            raise ScanError("its time, pose, noise, ranges and bearings must all be finite")
-        if (scan.range_std or 0.0) < 0:
-            raise ScanError("its range noise is negative")
-        if self.time is not None and scan.time < self.time:
-            raise ScanError(f"it is {self.time - scan.time:.3f} s older than the last scan")
-        return sensor
-
-    def estimate(self, dt: float) -> tuple[Estimate, ...]:
+    def estimate(self, correction: Correction, dt: float) -> tuple[Estimate, ...]:
         """Give the filter's peaks their ids, `dt` seconds after the last call."""
-        (gaussians, existence), labels = self.filter.peaks()
+        (gaussians, existence), labels = self.filter.peaks(correction)
         if self.filter.keeps_labels:
             ids = self._short_ids(labels)
         else:
@@ -187,8 +141,7 @@ class Tracker:
             Estimate(ids[k], means[k], covariances[k], velocities[k], float(existence[k]))
             for k in located.tolist()
         )
-        self.estimates = tuple(sorted(estimates, key=lambda estimate: estimate.id))
-        return self.estimates
+        return tuple(sorted(estimates, key=lambda estimate: estimate.id))
 
     def _short_ids(self, labels: Array) -> list[int]:
         """Every false alarm uses up a label, so ids count only the tracks that get reported."""
