@@ -115,9 +115,12 @@ class InGazebo(_RealTime):
             gazebo.drive(robot, *self._velocity(robot))
         if time.monotonic() > self._placed + 0.05:
             self._place_targets(gazebo)
+        # A sweep from before a reset would put the filter's time far ahead.
+        end = self._stage.simulation.time + (
+            0 if self._stage.is_over else 2 * self._config.scan_period
+        )
         for sweep in gazebo.sweeps():
-            # One from before a reset would put the filter's time far ahead.
-            if 0 < sweep.time < self._time + self._config.scan_period:
+            if 0 < sweep.time <= end:
                 self._stage.outlet.sweep(sweep)
 
     def _restart(self) -> None:

@@ -78,7 +78,9 @@ class Referee:
             self._log.add_estimates(stamp, belief.estimates, float(belief.weights.sum()))
             self._log.add_particles(stamp, belief.states[:2], belief.weights)
         step = int(stamp / self._config.scan_period + 1e-6)
-        self._report(step, f"{found.shape[1]} of {truth.shape[1]} targets, OSPA {error:.2f} m")
+        self._report(
+            step, f"{truth.shape[1]} targets, {found.shape[1]} estimated, OSPA {error:.2f} m"
+        )
         self.on_score()
 
     def _positions_at(self, stamp: float) -> Array | None:

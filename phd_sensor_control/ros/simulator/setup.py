@@ -8,7 +8,7 @@ from ...config import Config, ConfigError
 from ...simulation.simulation import Simulation
 from .gazebo import find_bindings
 
-# What Gazebo's lidar achieves on the simulated targets, once its returns are grouped into objects.
+# Of the objects that a lidar's returns are grouped into, not of single returns.
 _LIDAR = {"input": "laser", "range_std": 0.1, "bearing_std": 0.03, "clutter": 0.05}
 
 
