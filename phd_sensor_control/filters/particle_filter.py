@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from .cloud import Cloud
 from .extraction import Peaks, group_peaks, per_detection
 from .likelihood import TILE, Likelihood
 from .look import Look
-from .presence import updated_presence
+from .presence import with_presence
 from .resampling import resample, whole_tiles
 from .update import Update, UpdateRule, Weights, sum_groups
 
@@ -96,8 +96,8 @@ class ParticleFilter:
     def regroup(self, correction: Correction) -> None:
         """Find the targets in a PHD's intensity. The LMB's groups are its tracks already."""
         if not (self.keeps_labels or self._as_published):
-            presence = updated_presence(correction.prior, correction.likelihood, correction.look)
-            self.cloud = clustering.regroup(replace(self.cloud, presence=presence))
+            prior, likelihood, look = correction.prior, correction.likelihood, correction.look
+            self.cloud = clustering.regroup(with_presence(prior, self.cloud, likelihood, look))
 
     def resample(self, correction: Correction) -> None:
         settings, walls = self._settings, correction.look.terrain.walls
