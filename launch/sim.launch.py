@@ -8,7 +8,11 @@ from launch.actions import LogInfo, Shutdown
 from phd_sensor_control.ros import launching
 from phd_sensor_control.ros.arguments import isolating_arguments
 from phd_sensor_control.ros.processes import has_display
-from phd_sensor_control.ros.simulator.setup import robot_nodes, simulation_overrides
+from phd_sensor_control.ros.simulator.setup import (
+    claim_results_folder,
+    robot_nodes,
+    simulation_overrides,
+)
 from phd_sensor_control.settings.declaration import Setting
 
 _STEPS = Setting(0, "", "End after this many scan periods. 0: never.", int, minimum=0)
@@ -24,6 +28,7 @@ def generate_launch_description() -> LaunchDescription:
             launching.argument("lidar", "false", "In Gazebo, make every sensor a lidar."),
             launching.argument("steps", "0", _STEPS.description),
             launching.argument("out", "", "A folder for the recording, scores and pictures."),
+            launching.argument("overwrite", "false", "Replace earlier results in that folder."),
             launching.argument("namespace", "sim", "Of every topic, so no real robot hears one."),
             launching.checked(_actions),
         ]
@@ -38,6 +43,8 @@ def _actions(context: LaunchContext) -> list[Action]:
     isolated = isolating_arguments(given["namespace"])
     gui = launching.flag(context, "gui") and has_display()
     steps = _STEPS.parse("steps", given["steps"])
+    if given["out"]:
+        claim_results_folder(given["out"], launching.flag(context, "overwrite"))
     own = {
         "use_sim_time": False,
         "steps": steps,

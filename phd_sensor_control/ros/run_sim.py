@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import itertools
 import json
 import os
 import shutil
@@ -19,12 +18,10 @@ from ..cli import assignment, once_each
 from ..config import Config, ConfigError, load_config, shipped_configs, with_overrides
 from ..evaluation.errors import OutputError
 from ..evaluation.output import claim_folder
-from ..evaluation.run_report import SIM_FILES
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS
 from . import processes
 from .arguments import isolating_arguments, parameter_arguments, typed
-from .simulator.setup import robot_nodes, simulation_overrides
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
 _TIME_TO_DRAW = 150.0  # s
@@ -32,13 +29,18 @@ _TIME_TO_DRAW = 150.0  # s
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    # Until a node is started, Ctrl-C has nothing to tidy. The slow imports wait until after this.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    from ..evaluation.run_report import SIM_FILES
+    from .simulator.setup import robot_nodes
+
     can_launch = bool(shutil.which("ros2") and importlib.util.find_spec("launch_ros"))
     windows = processes.has_display() and not options.headless
     rviz = windows and can_launch and bool(shutil.which("rviz2"))
     try:
         config, settings = _configure(options, is_watched=rviz)
         folder = claim_folder(options.out or _new_folder(), SIM_FILES, options.overwrite)
-    except (ConfigError, OutputError) as error:
+    except (ConfigError, OutputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return _REFUSED
 
@@ -77,6 +79,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _configure(options: argparse.Namespace, is_watched: bool) -> tuple[Config, dict[str, Any]]:
+    from .simulator.setup import simulation_overrides
+
     flags = {
         "seed": options.seed,
         "world.steps": options.steps,
@@ -94,8 +98,14 @@ def _configure(options: argparse.Namespace, is_watched: bool) -> tuple[Config, d
 
 
 def _new_folder() -> Path:
-    names = (Path("out", f"sim-{number}") for number in itertools.count(1))
-    return next(name for name in names if not os.path.lexists(name))
+    Path("out").mkdir(exist_ok=True)
+    number = 1
+    while True:
+        try:
+            (folder := Path("out", f"sim-{number}")).mkdir()
+            return folder
+        except FileExistsError:
+            number += 1
 
 
 def _as_text(value: object) -> str:

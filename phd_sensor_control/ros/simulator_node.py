@@ -5,13 +5,11 @@ from __future__ import annotations
 import time
 
 from ..config import ConfigError, flatten
-from ..evaluation.errors import OutputError
-from ..evaluation.output import claim_folder
 from ..settings.declaration import Setting
 from .node import ConfiguredNode
 from .simulator.lockstep import Lockstep
 from .simulator.real_time import BuiltIn, InGazebo
-from .simulator.setup import simulation_overrides
+from .simulator.setup import claim_results_folder, simulation_overrides
 from .simulator.stage import Stage
 
 _OPTIONS = {
@@ -32,14 +30,7 @@ class SimulatorNode(ConfiguredNode):
             if key.endswith(("lockstep", ".input")) and needed.get(key, value) != value:
                 raise ConfigError(f"{key}: must be {needed[key]} in this simulation, in all nodes")
 
-        folder = None
-        if self.options["out"]:
-            from ..evaluation.run_report import SIM_FILES
-
-            try:
-                folder = claim_folder(self.options["out"], SIM_FILES)
-            except OutputError as error:
-                raise ConfigError(f"out: {error}") from None
+        folder = claim_results_folder(self.options["out"]) if self.options["out"] else None
         self._stage = Stage(self, folder)
         self._pacer: Lockstep | BuiltIn | InGazebo
         if gazebo != "none":

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from ...config import Config, ConfigError
+from ...evaluation.errors import OutputError
+from ...evaluation.output import claim_folder
 from ...simulation.simulation import Simulation
 from .gazebo import find_bindings
 
@@ -52,3 +55,15 @@ def robot_nodes(config: Config) -> dict[str, dict[str, Any]]:
     """The nodes that run beside the simulator, each with the parameters that only it takes."""
     follower: dict[str, dict[str, Any]] = {} if config.simulator.lockstep else {"follower": {}}
     return {"filter": {}, "planner": {"drive": True}, **follower}
+
+
+def claim_results_folder(path: str, overwrite: bool = False) -> Path:
+    """For the parameter `out`. Its errors speak of launch arguments, not of flags."""
+    # Matplotlib takes a second to load, and most runs draw nothing.
+    from ...evaluation.run_report import SIM_FILES
+
+    try:
+        return claim_folder(path, SIM_FILES, overwrite)
+    except OutputError as error:
+        reason = str(error).replace("--overwrite", "overwrite:=true").replace("--out,", "folder,")
+        raise ConfigError(f"out: {reason}") from None
