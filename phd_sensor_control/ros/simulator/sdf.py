@@ -65,12 +65,12 @@ def world_sdf(config: Config) -> str:
       <real_time_factor>{config.simulator.speed}</real_time_factor>
     </physics>
     {systems}
-    {_gui(f"{x} {y - 0.8 * size} {0.68 * size} 0 0.8 {math.pi / 2}")}
+    {_gui(f"{x} {y - 0.64 * size} {0.62 * size} 0 0.92 {math.pi / 2}")}
     <scene><ambient>0.55 0.55 0.58</ambient><background>0.1 0.12 0.16</background>
       <grid>false</grid></scene>
     <light name="sun" type="directional">
       <cast_shadows>true</cast_shadows><diffuse>0.8 0.8 0.75 1</diffuse>
-      <direction>-0.4 0.5 -0.9</direction>
+      <direction>-0.4 0.5 -0.9</direction><visualize>false</visualize>
     </light>
     <model name="floor"><static>true</static><pose>{x} {y} 0 0 0 0</pose><link name="floor">
       <collision name="ground"><geometry><plane><normal>0 0 1</normal>
