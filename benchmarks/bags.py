@@ -7,6 +7,7 @@ the bags come from. The settings are config/lidar.yaml as shipped, in the odom f
 """
 
 import argparse
+import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -168,6 +169,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--picture", type=Path)
     arguments = parser.parse_args()
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f} at the start")
     following = play(arguments.folder / UNLABELLED_BAG)
     crowd = play(arguments.folder / LABELLED_BAG)
     print_scores(crowd)

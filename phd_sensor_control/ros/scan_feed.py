@@ -17,7 +17,6 @@ from .sensor_input import SensorInput, sensor_inputs
 from .transforms import Placement, PoseUnknown
 
 MAX_QUEUED = 1000
-_MAX_DRAIN = 0.05  # s spent taking messages in before the next scan is filtered regardless
 _MAX_LEAP = 60.0  # s by which a stamp may lead both the clock and the scan before it
 _REWIND_AFTER = 3.0  # s of nothing but scans from the past, after which time has gone back
 
@@ -42,6 +41,7 @@ class ScanFeed:
         self.cycle_times: deque[float] = deque(maxlen=100)
         self.clear()
 
+        self._drain_time = max(node.config.ros.max_latency / 3, 0.05)
         self._has_news, self._drain_until = False, math.inf
         self._work_guard = node.create_guard_condition(self._drain_or_work)
         self._retry = node.create_wall_timer(0.02, self._work_guard.trigger)
@@ -90,7 +90,7 @@ class ScanFeed:
         # The executor hands over one message per topic per turn. Taking turns until none is left
         # moves any backlog into our queue, where its age is known and what is dropped is counted.
         now = time.monotonic()
-        self._drain_until = min(self._drain_until, now + _MAX_DRAIN)
+        self._drain_until = min(self._drain_until, now + self._drain_time)
         if self._has_news and now < self._drain_until:
             self._has_news = False
             self._work_guard.trigger()
@@ -124,6 +124,10 @@ class ScanFeed:
         if queued.time < self._time:
             self._drop_from_the_past(now)
             return True
+        # Scans of one stamp stand or fall together, or the last units of a ring would starve.
+        if waited > limits.max_latency and len(self.queue) > 1 and not self._is_unpublished:
+            self._drop_oldest("overload", "the filter cannot keep up; lower its particle counts")
+            return True
         try:
             if self._map.is_awaited:
                 raise PoseUnknown(self._map.problem)
@@ -135,14 +139,10 @@ class ScanFeed:
             if gives_up:
                 self._drop_oldest("no pose", error)
             return gives_up
-        # Scans of one stamp stand or fall together, or the last units of a ring would starve.
-        if waited > limits.max_latency and len(self.queue) > 1 and not self._is_unpublished:
-            self._drop_oldest("overload", "the filter cannot keep up; lower its particle counts")
-        elif self.queue.is_due(now):
-            if self._consumer.fuse(source, self.queue.pop().message, placement):
-                self._time, self._is_unpublished, self._first_old = queued.time, True, None
-        else:
+        if not self.queue.is_due(now):
             return False
+        if self._consumer.fuse(source, self.queue.pop().message, placement):
+            self._time, self._is_unpublished, self._first_old = queued.time, True, None
         return True
 
     def _drop_oldest(self, cause: str, reason: object) -> None:

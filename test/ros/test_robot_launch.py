@@ -39,9 +39,11 @@ def test_from_an_edited_example_to_tracks_a_moving_robot_and_a_clean_ctrl_c(rig,
     text = shipped_configs()["lidar"].read_text().replace("driver: nav2", "driver: follower")
     for commented in ("# area:", "#   x: [", "#   y: ["):
         text = text.replace(commented, commented[2:])
-    (tmp_path / "my robot.yaml").write_text(text.replace("[0.0, 8.0]", "[0.0, 30.0]"))
+    (tmp_path / "my robot.yaml").write_text(text)
     rig.configure({})
-    process, log = launch(f"config:={tmp_path}/my robot.yaml", "namespace:=rover", "rviz:=false")
+    # Unlike the default policy, a sweep never finds it best to stay put.
+    options = ("policy:=lawnmower", "namespace:=rover", "rviz:=false")
+    process, log = launch(f"config:={tmp_path}/my robot.yaml", *options)
     tracks, commands = rig.record(Tracks, "rover/tracks"), rig.record(Twist, "rover/cmd_vel")
     decisions = rig.record(Decision, "rover/decision")
     frames = transforms.TransformWriter(rig.node)
@@ -54,14 +56,15 @@ def test_from_an_edited_example_to_tracks_a_moving_robot_and_a_clean_ctrl_c(rig,
         frames.send(now, [("map", "base_link", Pose(3.0, 4.0))])
         rig.publish("rover/scan", LaserScan(header=to_header(now, "laser"), ranges=legs, **limits))
 
-    rig.wait(lambda: tracks and tracks[-1].tracks and decisions and decisions[-1].has_goal, robot)
+    rig.wait(lambda: tracks and tracks[-1].tracks, robot, period=0.15)
     (person,) = tracks[-1].tracks
     assert (person.position.x, person.position.y) == pytest.approx((5.1, 4.0), abs=0.2)
+    rig.wait(lambda: decisions and decisions[-1].has_goal, robot, period=0.15)
     rig.status("rover/phd_follower: driver", lambda status: status.message == "standing", robot)
     assert not commands
 
     assert rig.call(SetBool, "rover/phd_planner/drive", data=True).success
-    rig.wait(lambda: commands and commands[-1] != Twist(), robot)
+    rig.wait(lambda: commands and commands[-1] != Twist(), robot, period=0.15)
     # A terminal signals the whole group, and launch then signals each node again.
     os.killpg(process.pid, signal.SIGINT)
     rig.wait(lambda: process.poll() is not None and commands[-1] == Twist())
