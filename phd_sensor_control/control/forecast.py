@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -90,7 +90,11 @@ class Forecast:
         belief, survival = self.belief, self._config.filter.survival**self._config.scan_period
         counts = belief.count_distribution
         counts = cphd.thin(counts, survival) if len(counts) else counts
-        known = Weights(belief.weights[None] * survival, belief.group_sizes, counts[None])
+        # The PHD's what-if is only sums of weights; the others take differences and logarithms.
+        weights = (belief.weights * survival).astype(
+            np.float32 if belief.filter == "phd" else float
+        )
+        known = Weights(weights[None], belief.group_sizes, counts[None])
         undetected = belief.undetected.mass.ravel() if belief.undetected else np.zeros(0)
         return Knowledge(known, undetected[None].astype(np.float32))
 
@@ -126,7 +130,7 @@ class Forecast:
     def _look(
         self, poses: Array, delay: float
     ) -> Callable[[Knowledge, np.random.Generator | None], WhatIf]:
-        """A function that makes the ideal look from these poses or, given a generator, a sampled one."""
+        """A function that makes the ideal look from these poses or, with a generator, samples."""
         if delay not in self._predicted:
             states = self._motion.propagate(self.belief.states, delay, self._rng)
             points = np.concatenate([self.estimates_at(delay), self._cells], axis=1)
@@ -136,7 +140,7 @@ class Forecast:
         views = [
             (
                 sensor,
-                sensor.view(compose(poses, mount), states[:2], self._walls),
+                self._coarsened(sensor.view(compose(poses, mount), states[:2], self._walls)),
                 sensor.view(compose(poses, mount), points, self._walls),
             )
             for sensor, mount in self._payload
@@ -158,6 +162,16 @@ class Forecast:
             return WhatIf(self.belief.filter, poses, states, before, after, doubtful)
 
         return look
+
+    def _coarsened(self, view: View) -> View:
+        """A divergence has no scale: it pays as much for 2 cm to 1 cm as for 2 m to 1 m.
+
+        Imagining a noisier sensor gives it one.
+        """
+        precision = self._config.planner.precision
+        if not precision:
+            return view
+        return replace(view, range_std=np.maximum(view.range_std, precision))
 
     def _likelihood(self, sensor: Sensor, view: View, scans: FutureScans) -> Likelihood:
         births = self._config.filter.birth_rate * self._config.scan_period

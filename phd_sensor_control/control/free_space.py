@@ -28,7 +28,7 @@ class FreeSpace:
         return self._radius * (1 + _MARGIN * choosing) + (walls.resolution if walls else 0.0)
 
     def clearance(self, points: Array) -> Array:
-        """From points (2, N) to the nearest edge or obstacle; at most 0 where there is no standing."""
+        """From points (2, N) to the nearest edge or obstacle; at most 0 outside free space."""
         area, walls = self.terrain.area, self.terrain.walls
         clearance = area.depth(points) if area else np.full(points.shape[1], np.inf)
         return np.minimum(clearance, walls.clearance(points)) if walls else clearance

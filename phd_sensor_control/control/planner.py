@@ -89,7 +89,7 @@ class Planner:
     def plan(
         self, belief: Belief, poses: Sequence[Pose | None], now: float, driving: bool = True
     ) -> list[Decision]:
-        """A decision for each robot. Call it after every belief; it scores only when that is due."""
+        """A decision for each robot. Call it after every belief; it scores only when due."""
         payload = [
             (self._sensors[name], m) for name, mounts in self._mounts.items() for m in mounts
         ]

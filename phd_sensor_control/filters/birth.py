@@ -53,7 +53,7 @@ class Births:
     def spawn(
         self, look: Look, unexplained: Array, masses: Array, room: int, rng: np.random.Generator
     ) -> Cloud | None:
-        """A group of this mass for each detection that is unexplained, in at most `room` particles."""
+        """A group of this mass for each unexplained detection, in at most `room` particles."""
         chosen = np.flatnonzero(unexplained > _WORTH_A_BIRTH)
         if len(chosen) > room // TILE:
             chosen = np.sort(chosen[np.argsort(-masses[chosen])[: room // TILE]])

@@ -20,7 +20,7 @@ _LEAST_TO_MERGE = 0.15
 _SAME_TARGET = 1.2
 """Bhattacharyya distance; the two halves of one Gaussian are 0.9 apart."""
 _TWO_PEAKS = 0.88
-"""Share of the variance that lies between a group's halves; 0.64 for a Gaussian, 0.81 for a ring."""
+"""Share of the variance between a group's halves; 0.64 for a Gaussian, 0.81 for a ring."""
 _LOYALTY = 1.0
 """A particle changes group for a log-density this much higher."""
 _BLOCK_VALUES = 100_000
@@ -40,7 +40,7 @@ def regroup(cloud: Cloud) -> Cloud:
 
 
 def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
-    """For each particle, its own group or a confirmed one whose Gaussian is clearly denser there."""
+    """For each particle, its own group or a confirmed one that is clearly denser there."""
     confirmed = np.flatnonzero(cloud.presence > _CONFIRMED)
     if not len(confirmed) or len(cloud.sizes) == 1:
         return own

@@ -15,7 +15,9 @@ from .update import Update, sum_groups
 _PROBES = 8
 _KERNEL_SHARE = 0.2
 """Kernel width, as a share of the group's spread."""
-_DENSE_ENOUGH = 0.6
+_KERNEL_SAMPLE = 300
+"""Particles of a group that are enough to judge its shape."""
+_DENSE_ENOUGH = 0.55
 
 
 class Peaks(NamedTuple):
@@ -36,20 +38,22 @@ def group_peaks(cloud: Cloud) -> Peaks:
     if not len(means):
         return Peaks(Gaussian(means, covariances), existence)
     width = _KERNEL_SHARE * np.sqrt(covariances[:, 0, 0] + covariances[:, 1, 1] + 1e-18)
-    offsets = cloud.states[:2] - cloud.per_particle(means[:, :2].T)
-    scaled = (offsets * cloud.per_particle(np.sqrt(0.5) / width)).astype(np.float32)
+    stride = max(s for s in (1, 2, 5, 10, 50) if s == 1 or s * _KERNEL_SAMPLE <= cloud.sizes.min())
+    states, sizes = cloud.states[:, ::stride], cloud.sizes // stride
+    offsets = states[:2] - means[:, :2].T.repeat(sizes, axis=1)
+    scaled = (offsets * (np.sqrt(0.5) / width).repeat(sizes)).astype(np.float32)
     fractions = (np.arange(_PROBES + 1)[:, None] + 0.5) / _PROBES
-    probes = scaled[:, (cloud.sizes.cumsum() - cloud.sizes * (1 - fractions % 1)).astype(np.intp)]
+    probes = scaled[:, (sizes.cumsum() - sizes * (1 - fractions % 1)).astype(np.intp)]
     probes[:, -1] = 0.0  # The last probe is the mean.
-    x, y = cloud.per_particle(probes) - scaled[:, None, :]
+    x, y = probes.repeat(sizes, axis=2) - scaled[:, None, :]
     kernel = np.exp(-(x * x + y * y))
-    density = sum_groups(kernel, cloud.sizes)
+    density = sum_groups(kernel, sizes)
 
     hollow = density[-1] < _DENSE_ENOUGH * density.max(axis=0)
     if hollow.any():
-        best = cloud.per_particle(density.argmax(axis=0))
+        best = density.argmax(axis=0).repeat(sizes)
         near = kernel[best, np.arange(len(best))].astype(float)
-        peaks = (sum_groups(cloud.states * near, cloud.sizes) / sum_groups(near, cloud.sizes)).T
+        peaks = (sum_groups(states * near, sizes) / sum_groups(near, sizes)).T
         shifts = (peaks - means) * hollow[:, None]
         means, covariances = means + shifts, covariances + shifts[:, :, None] * shifts[:, None, :]
     return Peaks(Gaussian(means, covariances), existence)
@@ -64,7 +68,7 @@ def per_detection(prior: Cloud, likelihood: Likelihood, update: Update, threshol
         np.empty((len(chosen), dimension)),
         np.empty((len(chosen), *[dimension] * 2)),
     )
-    for row, detection in enumerate(chosen):
+    for row, detection in enumerate(chosen.tolist()):
         only_this = np.eye(1, len(claimed), detection)
         weights = likelihood.gain(only_this)[0] * prior.weights
         weights /= weights.sum()

@@ -94,12 +94,13 @@ class Likelihood:
         strongest = float(self._peak.max(initial=0.0))
         weakest = float(self.background.min(initial=1.0))
         reach = math.sqrt(math.log(max(strongest / (weakest * _GATE_ERROR), math.e)))
-        half_width = reach / self._sharpness
+        # Across the rows of transposed arrays, NumPy reduces whole vectors at a time.
+        half_width = np.divide(reach, self._sharpness.T, order="C")
+        ranges = self._range.T.copy()
         # NaN takes a particle that is out of view out of the bounds.
-        half_width[self._peak == 0] = np.nan
-        # Across rows of the transposed copy, NumPy reduces whole vectors at a time.
-        low = np.fmin.reduce((self._range - half_width).T.copy(), axis=0)
-        return low, np.fmax.reduce((self._range + half_width).T.copy(), axis=0)
+        if not self._peak.all():
+            ranges[self._peak.T == 0] = np.nan
+        return np.fmin.reduce(ranges - half_width), np.fmax.reduce(ranges + half_width)
 
     def _pair_sums(self, weights: Array) -> Array:
         scaled = self._peak.reshape(self.detection.shape) * weights.astype(np.float32)

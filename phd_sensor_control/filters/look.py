@@ -92,10 +92,9 @@ class Intake:
             raise ScanError(f"{len(scan.ranges)} detections exceed filter.max_detections ({limit})")
         if scan.bearings is not None and len(scan.bearings) != len(scan.ranges):
             raise ScanError(f"{len(scan.ranges)} ranges come with {len(scan.bearings)} bearings")
-        numbers = [scan.ranges, [scan.time, *scan.pose, scan.range_std or 0.0]]
-        if not np.isfinite(
-            np.concatenate(numbers + [scan.bearings] * (scan.bearings is not None))
-        ).all():
+        bearings = [] if scan.bearings is None else scan.bearings
+        others = [scan.time, *scan.pose, scan.range_std or 0.0]
+        if not np.isfinite(np.concatenate([scan.ranges, bearings, others])).all():
             raise ScanError("its time, pose, noise, ranges and bearings must all be finite")
         if (scan.range_std or 0.0) < 0:
             raise ScanError("its range noise is negative")

@@ -22,9 +22,10 @@ from .look import Look
 from .update import sum_groups
 
 _MOST_PRESENCE_PER_MASS = 1e3
+_STRAYS_ONLY = 0.25
 _SURE = 1 - 1e-6
 _SECOND_TARGET = 1e-3
-"""The least chance that a target has a neighbour in its group. One false alarm does not prove it."""
+"""The least chance of a second target in a group; too low for one false alarm to prove it."""
 
 
 def with_presence(prior: Cloud, posterior: Cloud, likelihood: Likelihood, look: Look) -> Cloud:
@@ -37,10 +38,11 @@ def with_presence(prior: Cloud, posterior: Cloud, likelihood: Likelihood, look: 
     hidden = likelihood.detection[0] == 0
     limited = hidden.any()
     if limited:
-        # A few particles always stray out of view. They must not keep a target alive when the
-        # place where it should be is seen to be empty.
+        # A few particles always stray out of view. When they are all that is left, they must not
+        # keep a target alive while the place where it should be is seen to be empty.
         centres = sum_groups(prior.states[:2] * shares, prior.sizes)
-        detection = np.maximum(detection, look.view(centres).detection[0])
+        at_centre = look.view(centres).detection[0]
+        detection = np.where(detection < _STRAYS_ONLY * at_centre, at_centre, detection)
     silence = 1 - existence * detection
     ratios = likelihood.support_by_group(shares[None]) / likelihood.background
     odds = ((existence / silence)[:, :, None] * ratios).reshape(1, existence.size, ratios.shape[2])

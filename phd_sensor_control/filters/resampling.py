@@ -74,8 +74,9 @@ def _jitter(cloud: Cloud, roughening: float, thickness: float) -> Array:
     sample = cloud.states.take(picks, axis=1)
     offsets = sample - (sum_groups(sample, counts) / counts).repeat(counts, axis=1)
     spread = np.sqrt(sum_groups(offsets * offsets, counts) / counts)
-    # Positions lie as far apart as they did before the update; the rest, as the survivors do.
+    # Positions lie as far apart as before the update. No sensor corrects the other states at
+    # once, so their jitter adds up, and is kept for the updates that leave few survivors.
     spread[:2] = roughening * np.sqrt(spread[:2] * np.minimum(spread[:2], thickness) / cloud.sizes)
     survivors = 1 / sum_groups(cloud.shares**2, cloud.sizes)
-    spread[2:] *= np.minimum(roughening / np.sqrt(survivors), _WIDEST_KERNEL)
+    spread[2:] *= np.minimum(roughening**2 / survivors, _WIDEST_KERNEL)
     return spread

@@ -20,7 +20,7 @@ _NOTHING_NEAR = 1e9
 
 class OccupancyMap:
     def __init__(self, cells: Array, resolution: float, origin: Pose) -> None:
-        """`cells` is (rows, columns) as in nav_msgs/OccupancyGrid: -1 unknown, 0 to 100 occupied."""
+        """`cells` is (rows, columns) as in an OccupancyGrid: -1 unknown, 0 to 100 occupied."""
         self.cells, self.resolution, self.origin = cells, resolution, origin
         # A border of unknown cells stands for everything off the map.
         bordered = np.pad(cells, 1, constant_values=-1)

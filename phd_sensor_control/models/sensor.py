@@ -34,7 +34,7 @@ class Sensor(Protocol):
     def view(
         self, poses: Array, positions: Array, walls: OccupancyMap | None, scan: Scan | None = None
     ) -> View:
-        """Look at positions (2, N) from poses (C, 3). `scan` is given for a look that took place."""
+        """Look at positions (2, N) from poses (C, 3). `scan` is given for a real look."""
 
     def locate(self, scan: Scan, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Positions (2, M, count) that could have caused each detection, with weights (M, count).

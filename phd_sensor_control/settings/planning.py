@@ -47,6 +47,12 @@ class PlannerSettings:
     search_weight: float = setting(
         3.0, "", "Weight of undetected targets in the reward, against known ones.", minimum=0
     )
+    precision: float = setting(
+        0.0,
+        "m",
+        "Knowing a target's range better than this earns little, so the robot moves on.",
+        minimum=0,
+    )
     sampled_scans: int = setting(
         0,
         "",

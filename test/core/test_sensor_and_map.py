@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from core_support import configured
+
+from phd_sensor_control.config import load_config
+from phd_sensor_control.models.area import Area
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.occupancy import OccupancyMap
+from phd_sensor_control.models.scan import Horizon, Scan
+from phd_sensor_control.models.sensor import RangeSensor
+
+ORIGIN = np.zeros((1, 3))
+
+
+def sensor_for(**settings):
+    return RangeSensor(
+        configured(**{f"sensors__s__{k}": v for k, v in settings.items()}).sensors["s"]
+    )
+
+
+def test_the_papers_detection_noise_and_clutter():
+    sensor = RangeSensor(load_config("paper").sensors["main"])
+    view = sensor.view(ORIGIN, np.array([[100.0, 320, 1120], [0, 0, 0]]), None)
+    np.testing.assert_allclose(view.detection[0], [1, 1, 0.8], rtol=1e-6)
+    np.testing.assert_allclose(view.range_std[0], [1.5, 6.12, 63.72], rtol=1e-6)
+    assert sensor.settings.clutter / sensor.volume(False) == pytest.approx(3.54e-4, rel=2e-3)
+
+
+def test_calibration_and_precision_far_from_the_origin():
+    sensor = sensor_for(range_scale=1.1, range_offset=0.2)
+    view = sensor.view(np.array([[5e6, 4e5, 0]]), np.array([[5e6 + 3.003], [4e5 + 4.004]]), None)
+    assert view.range.item() == pytest.approx(1.1 * 5.005 + 0.2, abs=1e-5)
+
+
+def test_limits_of_range_and_view():
+    sensor = sensor_for(min_range=1, max_range=5, field_of_view=1.0)
+    points = np.array([[0, 0, 0, 1.2, 2.0], [0.5, 3, 6, 3, 3]])
+    seen = sensor.view(np.array([[0, 0, np.pi / 2]]), points, None).detection[0] > 0
+    assert seen.tolist() == [False, True, False, True, False]
+
+
+def test_a_horizon_hides_what_is_behind_it_and_beside_it():
+    scan = Scan(0, Pose(0, 0), np.zeros(0), horizon=Horizon(-0.5, 0.5, np.array([2.0, 9.0])))
+    points = np.array([[1, 3, 3, -3], [-0.1, -0.3, 0.3, 0]])
+    seen = sensor_for(max_range=10).view(ORIGIN, points, None, scan).detection[0] > 0
+    assert seen.tolist() == [True, False, True, False]
+
+
+@pytest.mark.parametrize("through", [False, True])
+def test_walls_hide_targets_unless_the_sensor_sees_through_them(through):
+    walls = OccupancyMap.from_walls(np.array([[2.0, -1, 2, 1]]), 0.1, (-5, -5, 5, 5), 0.05)
+    points = np.array([[1.5, 3, 3, -3], [0, 0, 3, 0]])
+    view = sensor_for(sees_through_walls=through).view(np.array([[0, 0, 1.0]]), points, walls)
+    assert (view.detection[0] > 0).tolist() == [True, through, True, True]
+
+
+def test_a_turned_map_with_unknown_cells():
+    cells = np.zeros((20, 40), dtype=np.int8)
+    cells[:, 30], cells[:, :5] = 100, -1
+    walls = OccupancyMap(cells, 0.1, Pose(1, 1, np.pi / 2))
+    assert walls.cast(Pose(0, 2, np.pi / 2), np.array([0, np.pi]), 5) == pytest.approx(
+        [2, np.inf], abs=0.1
+    )
+    assert walls.wall_distance(np.array([[0], [2.0]])) == pytest.approx(2, abs=0.1)
+    assert walls.clearance(np.array([[0, 9], [2.0, 9]])) == pytest.approx([0.5, 0], abs=0.1)
+
+
+@pytest.mark.parametrize("growth", [0.0, 0.004])
+def test_birth_positions_integrate_the_likelihood(growth):
+    sensor = sensor_for(max_range=30, range_std=0.5, range_std_growth=growth, range_scale=1.2)
+    scan = Scan(0, Pose(0, 0), np.array([12.0]))
+    positions, weights = sensor.locate(scan, 200_000, np.random.default_rng(0))
+    distance = np.linspace(0, 30, 30_001)
+    std = 0.5 + growth * distance**2
+    likelihood = np.exp(-0.5 * ((12 - 1.2 * distance) / std) ** 2) / (std * np.sqrt(2 * np.pi))
+    half_plane = np.sum(likelihood * np.pi * distance) * 0.001
+    assert np.mean(weights * (positions[0] > 0)) == pytest.approx(half_plane, rel=0.01)
+
+
+def test_a_concave_area():
+    area = Area(np.array([[0, 4, 4, 2, 2, 0], [0, 0, 2, 2, 4, 4]]))
+    assert area.depth(np.array([[1, 3, 3.5], [1, 3, 1]])) == pytest.approx([1, -1, 0.5])
