@@ -15,7 +15,7 @@ step() {
   [[ -f $stamp && $(<"$stamp") == "$inputs" ]] && return
   echo "Set-up: $message ..." >&2
   rm -f "$stamp"
-  if ! "$@" >"$log" 2>&1 9>&-; then
+  if ! "$@" >"$log" 2>&1; then
     tail -n 25 "$log" >&2
     fail "$message failed; the whole log is $log"
   fi

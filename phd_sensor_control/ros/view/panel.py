@@ -40,10 +40,9 @@ def draw_score(
 
 def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool) -> None:
     unit, rows = canvas.unit, iter(range(10))
-    top = _LEGEND_TOP if is_simulated else 3.0
 
     def row(label: str) -> np.ndarray:
-        down = top + _LEGEND_SPACING * next(rows)
+        down = _LEGEND_TOP + _LEGEND_SPACING * next(rows)
         canvas.text("legend", layout.beside(21, down), label, glyphs.TEXT, 2.5)
         return np.array(layout.beside(3, down))
 

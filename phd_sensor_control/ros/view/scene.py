@@ -98,7 +98,8 @@ class Scene:
         return cloud
 
     def area(self) -> MarkerArray:
-        canvas, layout = self._canvas(-1), self._layout
+        # RViz draws a map well behind its true height, and the floor must not hide one.
+        canvas, layout = self._canvas(-20), self._layout
         if self._area:
             # RViz's Publish Point tool needs something under the pointer.
             canvas.triangles("floor", glyphs.rectangle(*self._area.bounds), glyphs.FLOOR)
