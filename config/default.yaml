@@ -34,6 +34,9 @@
     motion:
       noise: 0.01
       speed_std: 1.0
+    filter:
+      roughening: 6.0
     planner:
       step: 50.0
       standoff: 0.0
+      budget: 48
