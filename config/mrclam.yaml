@@ -29,5 +29,6 @@
       survival: 0.9999
       particles_per_target: 500
       birth_particles: 1000
+      max_spread: 1.5
     score:
       cutoff: 1.0
