@@ -142,9 +142,8 @@ def main() -> None:
     # First, while this process is small: a child's peak starts from its parent's.
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for name in ("phd", "lmb", "cphd"):
-            print(
-                f"{name}: {pool.apply(peak_memory, [name]):.0f} MB at 1,000,000 x 200, with planning"
-            )
+            megabytes = pool.apply(peak_memory, [name])
+            print(f"{name}: {megabytes:.0f} MB at 1,000,000 x 200, with planning")
     print()
     rows = compare(arguments.seconds)
     growth(arguments.seconds)

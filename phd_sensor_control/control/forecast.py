@@ -25,10 +25,11 @@ from ..models.geometry import Array, Pose, compose
 from ..models.motion import MotionModel
 from ..models.occupancy import OccupancyMap
 from ..models.sensor import Sensor, View
-from .future_scans import FutureScans, ideal_scans, sampled_scans
+from .future_scans import FutureScans, ideal_scans, sample_targets, sampled_scans
 
 _BATCH_VALUES = 60_000
 """Candidates times particles in one batch, which then stays in the cache."""
+_COURSE_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Forecast:
         """The reward of looking from each pose after its delay; with `keep`, each outcome too."""
         rewards, outcomes = np.empty(len(poses)), {}
         samples = self._config.planner.sampled_scans
-        batch = max(_BATCH_VALUES // max(len(self.belief.weights), 1), 1)
+        batch = max(_BATCH_VALUES // max(len(self.belief.weights), self._cells.shape[1], 1), 1)
         for delay in sorted(set(delays.tolist())):
             together = np.flatnonzero(delays == delay)
             for part in np.array_split(together, math.ceil(len(together) / batch)):
@@ -122,10 +123,12 @@ class Forecast:
         """The outcome of one ideal look."""
         return self._look(np.array([pose], dtype=float), delay)(before, None).after
 
-    def estimates_at(self, delay: float) -> Array:
-        """(2, K) Where the estimated targets are expected then."""
-        states = np.reshape([e.state for e in self.belief.estimates], (-1, self._motion.dimension))
-        return self._motion.discretise(delay)[0][:2] @ states.T
+    def courses(self, duration: float) -> Array:
+        """(2, n) Points along each estimate's expected course, from now for this long."""
+        return np.hstack([self._estimates_at(duration * share) for share in _COURSE_SHARES])
+
+    def _estimates_at(self, delay: float) -> Array:
+        return self._motion.discretise(delay)[0][:2] @ self._estimated_states
 
     def _look(
         self, poses: Array, delay: float
@@ -133,35 +136,38 @@ class Forecast:
         """A function that makes the ideal look from these poses or, with a generator, samples."""
         if delay not in self._predicted:
             states = self._motion.propagate(self.belief.states, delay, self._rng)
-            points = np.concatenate([self.estimates_at(delay), self._cells], axis=1)
-            self._predicted[delay] = states, points
-        states, points = self._predicted[delay]
-        estimates = len(self.belief.estimates)
-        views = [
-            (
-                sensor,
-                self._coarsened(sensor.view(compose(poses, mount), states[:2], self._walls)),
-                sensor.view(compose(poses, mount), points, self._walls),
-            )
-            for sensor, mount in self._payload
-        ]
+            self._predicted[delay] = states, self._estimates_at(delay)
+        states, estimates = self._predicted[delay]
+        cells = self._cells_within_reach(poses)
+        points = np.concatenate([estimates, self._cells[:, cells]], axis=1)
+        views, unseen = [], np.ones((len(poses), len(cells)), dtype=np.float32)
+        for sensor, mount in self._payload:
+            mounted = compose(poses, mount)
+            of_points = sensor.view(mounted, points, self._walls)
+            unseen *= 1 - of_points.detection[:, estimates.shape[1] :]
+            view = self._coarsened(sensor.view(mounted, states[:2], self._walls))
+            views.append((sensor, view, ideal_scans(of_points, estimates.shape[1])))
 
         def look(before: Knowledge, sampler: np.random.Generator | None) -> WhatIf:
-            known, undetected, doubtful = before.known, before.undetected, np.zeros(len(poses))
-            for sensor, view, points_view in views:
-                if sampler:
-                    scans = sampled_scans(self.belief.filter, before.known, view, sensor, sampler)
-                else:
-                    scans = ideal_scans(points_view, estimates)
-                likelihood = self._likelihood(sensor, view, scans)
-                update = UPDATE_RULES[self.belief.filter](known, likelihood)
+            kind, known, doubtful = self.belief.filter, before.known, np.zeros(len(poses))
+            if sampler:
+                targets = sample_targets(kind, known, sampler)
+            for sensor, view, ideal in views:
+                scans = sampled_scans(targets, view, sensor, sampler) if sampler else ideal
+                update = UPDATE_RULES[kind](known, self._likelihood(sensor, view, scans))
                 known = update.posterior
-                undetected = undetected * (1 - points_view.detection[:, estimates:])
                 doubtful += (scans.doubt * (1 - update.unexplained)).sum(axis=1)
-            after = Knowledge(known, undetected)
-            return WhatIf(self.belief.filter, poses, states, before, after, doubtful)
+            undetected = before.undetected.repeat(len(poses), axis=0)
+            undetected[:, cells] *= unseen
+            return WhatIf(kind, poses, states, before, Knowledge(known, undetected), doubtful)
 
         return look
+
+    def _cells_within_reach(self, poses: Array) -> Array:
+        reach = max(s.settings.max_range + math.hypot(m.x, m.y) for s, m in self._payload)
+        low, high = poses[:, :2].min(axis=0) - reach, poses[:, :2].max(axis=0) + reach
+        x, y = self._cells
+        return np.flatnonzero((x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1]))
 
     def _coarsened(self, view: View) -> View:
         """A divergence has no scale: it pays as much for 2 cm to 1 cm as for 2 m to 1 m.
@@ -184,6 +190,11 @@ class Forecast:
         if self._scan_seed is None:
             self._scan_seed = int(self._rng.integers(2**62))
         return np.random.default_rng([self._scan_seed, sample])
+
+    @cached_property
+    def _estimated_states(self) -> Array:
+        states = [estimate.state for estimate in self.belief.estimates]
+        return np.reshape(states, (-1, self._motion.dimension)).T
 
     @cached_property
     def _cells(self) -> Array:

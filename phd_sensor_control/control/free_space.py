@@ -48,7 +48,8 @@ class FreeSpace:
         slack = walls.resolution if walls else 0.0
         needed = np.minimum(required, clearance[:, :1] - slack + 0.3 * lengths[:, None] * shares)
         clear = ((clearance >= needed) & (clearance > 0)).all(axis=1)
-        return clear & ((clearance[:, -1] >= required) | (lengths == 0))
+        leaving = clearance[:, -1] > clearance[:, 0] + 0.3 * lengths
+        return clear & ((clearance[:, -1] >= required) | leaving | (lengths == 0))
 
 
 @dataclass(frozen=True)
@@ -70,5 +71,7 @@ class KeepAway:
         points, ends = self.points[:, near], goals[:, :2].T
         closest = distance_to_segments(points, origin, ends)
         at_end = np.hypot(*(points[:, None, :] - ends[:, :, None]))
-        broken = (closest < np.minimum(self.distance, now[near] - 1e-6)) | (at_end < self.distance)
+        now = now[near]
+        broken = closest < np.minimum(self.distance, now - 1e-6)
+        broken |= at_end < np.minimum(self.distance, now + 1e-6)
         return broken @ self.weights[near] < _LIKELY_ENOUGH

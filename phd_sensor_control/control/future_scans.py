@@ -31,10 +31,9 @@ def ideal_scans(view: View, estimates: int) -> FutureScans:
 
 
 def sampled_scans(
-    filter_type: str, known: Weights, view: View, sensor: Sensor, rng: np.random.Generator
+    chosen: Array, view: View, sensor: Sensor, rng: np.random.Generator
 ) -> FutureScans:
-    """One draw for equation (19): targets from the belief, with misses, noise and clutter."""
-    chosen = _sample_targets(filter_type, known, rng)
+    """One draw for equation (19): the chosen particles as targets, with misses and clutter."""
     false_ranges, false_bearings = sensor.clutter(rng)
     range_noise, bearing_noise = rng.standard_normal((2, len(chosen)))
     detected = rng.random(len(chosen)) < view.detection[:, chosen]
@@ -49,7 +48,7 @@ def sampled_scans(
     return FutureScans(ranges, bearings, np.zeros(ranges.shape))
 
 
-def _sample_targets(filter_type: str, known: Weights, rng: np.random.Generator) -> Array:
+def sample_targets(filter_type: str, known: Weights, rng: np.random.Generator) -> Array:
     """Indices of the particles that stand for one draw of the filter's random set."""
     weights = known.particles[0]
     if filter_type == "lmb":

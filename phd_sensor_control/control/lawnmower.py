@@ -18,6 +18,7 @@ from .policies import Situation
 _LANE_IN_REACHES = math.sqrt(2)
 """At this spacing the discs seen from the stops leave no gap."""
 _MAX_NODES = 40_000
+_REMEMBERED_STOPS = 32
 
 
 class Lawnmower:
@@ -76,7 +77,8 @@ class _Routes:
         nodes = np.reshape(grid, (2, -1))
         self._nodes = nodes[:, free_space.clearance(nodes) >= required].T
         self._tree = cKDTree(self._nodes)
-        first, second = self._tree.query_pairs(1.5 * spacing, output_type="ndarray").T
+        self._link = 1.5 * spacing
+        first, second = self._tree.query_pairs(self._link, output_type="ndarray").T
         links = np.hypot(*(self._nodes[first] - self._nodes[second]).T)
         self._graph = coo_matrix((links, (first, second)), (len(self._nodes),) * 2).tocsr()
         self._fields: dict[tuple[float, float], Array] = {}
@@ -85,6 +87,12 @@ class _Routes:
         if not len(self._nodes):
             return np.full(len(points), np.inf)
         if stop not in self._fields:
+            if len(self._fields) >= _REMEMBERED_STOPS:
+                self._fields.clear()
             source = self._tree.query(stop)[1]
-            self._fields[stop] = dijkstra(self._graph, directed=False, indices=source)
-        return self._fields[stop][self._tree.query(points)[1]]
+            field = dijkstra(self._graph, directed=False, indices=source)
+            # The tree names a missing neighbour by the index after the last.
+            self._fields[stop] = np.append(field, np.inf)
+        # Through the best of the nodes around, so that a move shorter than a link still counts.
+        distances, nodes = self._tree.query(points, k=6, distance_upper_bound=self._link)
+        return (distances + self._fields[stop][nodes]).min(axis=1)

@@ -26,7 +26,6 @@ from .pursuit import Pursuit
 _STANDOFF_MARGIN = 1.2
 """A new goal keeps this many standoffs, so that a small change of estimate does not void it."""
 _TIE = 1e-9
-_POINTS_ALONG_A_ROUTE = np.linspace(0, 1, 12)
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,8 @@ class Decision:
 class _Robot:
     index: int
     pursuit: Pursuit
-    pose: Pose | None = None
+    last_pose: Pose | None = None
+    """A robot whose pose is lost is still in the others' way."""
     next_scoring: float = -math.inf
     decision: Decision = field(default_factory=Decision)
 
@@ -98,18 +98,18 @@ class Planner:
         )
         age = max(now - belief.time, 0.0)
         for robot, pose in zip(self._robots, poses, strict=True):
-            robot.pose = pose
+            robot.last_pose = pose or robot.last_pose
             if self._jumps or pose is None:
                 robot.pursuit.goal = None
         # In turn, so that each robot plans in the light of the others' goals.
-        for robot in self._robots:
+        for robot, pose in zip(self._robots, poses, strict=True):
             previous = robot.decision.goal
-            if robot.pose is None:
+            if pose is None:
                 robot.decision = Decision(status="the robot's pose is unknown")
             else:
-                self._review_goal(robot, robot.pose, forecast, now, driving)
+                self._review_goal(robot, pose, forecast, now, driving)
                 if self._jumps or now >= robot.next_scoring:
-                    self._choose_goal(robot, robot.pose, forecast, now, age)
+                    self._choose_goal(robot, pose, forecast, now, age)
             goal = robot.pursuit.goal
             robot.decision = replace(robot.decision, goal=goal, changed=goal != previous)
         return [robot.decision for robot in self._robots]
@@ -190,16 +190,15 @@ class Planner:
         standoff, belief = self._config.planner.standoff * margin, forecast.belief
         hazards = []
         if standoff:
-            # The estimates, now and a moment on; and the particles, for a target still on a ring.
-            soon = forecast.estimates_at(self._config.planner.replan_period)
-            estimates = np.hstack([forecast.estimates_at(0.0), soon])
+            # The estimates' courses, and the particles, for a target that is still on a ring.
+            estimates = forecast.courses(self._config.planner.replan_period)
             hazards.append(KeepAway(estimates, np.ones(estimates.shape[1]), standoff))
             hazards.append(KeepAway(belief.states[:2, ::5], 5 * belief.weights[::5], standoff))
         if not self._jumps:
             apart = 2 * self._free_space.required(choosing)
             for start, goal in self._other_routes(robot):
-                route = np.outer(np.subtract(goal, start)[:2], _POINTS_ALONG_A_ROUTE)
-                route += np.array(start[:2])[:, None]
+                points = 2 + math.ceil(2 * start.distance_to(goal) / max(apart, 0.1))
+                route = np.linspace(start[:2], goal[:2], points).T
                 hazards.append(KeepAway(route, np.ones(route.shape[1]), apart))
         for hazard in hazards:
             allowed &= hazard.allows(pose, goals)
@@ -207,9 +206,9 @@ class Planner:
 
     def _other_routes(self, robot: _Robot) -> list[tuple[Pose, Pose]]:
         return [
-            (other.pose, other.pursuit.goal or other.pose)
+            (other.last_pose, other.pursuit.goal or other.last_pose)
             for other in self._robots
-            if other is not robot and other.pose
+            if other is not robot and other.last_pose
         ]
 
     def _why_stuck(self, pose: Pose) -> str:

@@ -60,7 +60,8 @@ class Pursuit:
             )
             if pose.distance_to(failed) <= (self._settings.rings + 1) * self._settings.step:
                 direction = math.atan2(failed.y - pose.y, failed.x - pose.x)
-                untried &= np.abs(wrap_angle(np.arctan2(y, x) - direction)) > _SHUNNED_ANGLE
+                aside = np.abs(wrap_angle(np.arctan2(y, x) - direction)) > _SHUNNED_ANGLE
+                untried &= aside | ((x == 0) & (y == 0))
         return untried
 
     def _turn_left(self, pose: Pose, goal: Pose) -> float:

@@ -17,8 +17,8 @@ from .update import sum_groups
 _CONFIRMED = 0.5
 _TWO_TARGETS = 1.5
 _LEAST_TO_MERGE = 0.15
-_SAME_TARGET = 1.2
-"""Bhattacharyya distance; the two halves of one Gaussian are 0.9 apart."""
+_SAME_TARGET = 3.0
+"""Bhattacharyya distance; the two halves of a Gaussian are 0.9 apart, and of a ring 2.1."""
 _TWO_PEAKS = 0.88
 """Share of the variance between a group's halves; 0.64 for a Gaussian, 0.81 for a ring."""
 _LOYALTY = 1.0

@@ -48,7 +48,7 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
     # A detection with no support has an unbounded coefficient that multiplies nothing.
     coefficients = np.exp(np.minimum(leave_one_out - np.log(likelihood.background), 70.0))
     posterior = missed + likelihood.gain(coefficients) * density
-    return Update(Weights(posterior, prior.sizes, np.exp(joint - evidence)), missed, 1 - explained)
+    return Update(Weights(posterior, prior.sizes, np.exp(joint - evidence)), 1 - explained)
 
 
 def thin(counts: Array, survival: float) -> Array:

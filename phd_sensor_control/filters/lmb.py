@@ -33,7 +33,7 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
     missed = undetected * np.repeat(1 / (silence * total), prior.sizes, axis=1)
     coefficients = np.minimum(free * scale / total[:, :, None], 1e30)
     posterior = missed + likelihood.gain(coefficients) * weights
-    return Update(Weights(posterior, prior.sizes, prior.counts), missed, unexplained)
+    return Update(Weights(posterior, prior.sizes, prior.counts), unexplained)
 
 
 def associate(odds: Array) -> tuple[Array, Array]:

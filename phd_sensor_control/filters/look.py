@@ -76,7 +76,8 @@ class Intake:
         usual += 0.1 * (min(interval, settings.revisit_time) - usual)
         self._rhythms[sensor], self._time = (scan.time, usual), scan.time
         # Each tag is heard once per revisit time on average, however many tags there are.
-        exposure = -math.expm1(-usual / settings.revisit_time) if settings.returns == "one" else 1.0
+        rounds = usual * self._config.robot.count / settings.revisit_time
+        exposure = -math.expm1(-rounds) if settings.returns == "one" else 1.0
         # Units that scan at the same instant share the births since their last round.
         return Look(
             scan, sensor, self._terrain, max(interval, usual / 10, 1e-6), max(exposure, 1e-3)
@@ -92,8 +93,8 @@ class Intake:
             raise ScanError(f"{len(scan.ranges)} detections exceed filter.max_detections ({limit})")
         if scan.bearings is not None and len(scan.bearings) != len(scan.ranges):
             raise ScanError(f"{len(scan.ranges)} ranges come with {len(scan.bearings)} bearings")
-        bearings = [] if scan.bearings is None else scan.bearings
-        others = [scan.time, *scan.pose, scan.range_std or 0.0]
+        bearings = np.zeros(0) if scan.bearings is None else scan.bearings
+        others = np.array([scan.time, *scan.pose, scan.range_std or 0.0])
         if not np.isfinite(np.concatenate([scan.ranges, bearings, others])).all():
             raise ScanError("its time, pose, noise, ranges and bearings must all be finite")
         if (scan.range_std or 0.0) < 0:

@@ -18,6 +18,4 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
     # w'_i = (1 - pD_i) w_i + sum_z pD_i g(z|x_i) w_i / L(z)
     missed = (1 - likelihood.detection) * weights
     posterior = missed + likelihood.gain(1 / normaliser) * weights
-    return Update(
-        Weights(posterior, prior.sizes, prior.counts), missed, likelihood.background / normaliser
-    )
+    return Update(Weights(posterior, prior.sizes, prior.counts), likelihood.background / normaliser)

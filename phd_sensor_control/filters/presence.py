@@ -31,8 +31,9 @@ _SECOND_TARGET = 1e-3
 def with_presence(prior: Cloud, posterior: Cloud, likelihood: Likelihood, look: Look) -> Cloud:
     """The posterior, with the expected number of targets in each group after the scan."""
     shares = prior.shares
-    first = np.minimum(prior.presence, _SURE)
-    second = np.clip(prior.presence - 1, _SECOND_TARGET * first, _SURE)
+    presence = prior.presence
+    second = np.minimum(np.maximum(presence - 1, _SECOND_TARGET * np.minimum(presence, 1)), _SURE)
+    first = np.minimum(presence - second, _SURE)
     existence = np.array([first, second])
     detection = np.minimum(sum_groups(shares * likelihood.detection[0], prior.sizes), 1.0)
     hidden = likelihood.detection[0] == 0

@@ -32,8 +32,6 @@ class Weights:
 @dataclass(frozen=True)
 class Update:
     posterior: Weights
-    missed: Array
-    """(C, N) The part of the posterior weights that stands for targets not detected."""
     unexplained: Array
     """(C, M) Probability that a detection is clutter or a new target."""
 

@@ -24,10 +24,12 @@ class OccupancyMap:
         self.cells, self.resolution, self.origin = cells, resolution, origin
         # A border of unknown cells stands for everything off the map.
         bordered = np.pad(cells, 1, constant_values=-1)
-        self._occupied = bordered >= OCCUPIED_FROM
-        self._unknown = bordered < 0
-        self._wall_distance = self._distance_field(self._occupied)
-        self._clearance = self._distance_field(self._occupied | self._unknown)
+        self._occupied = occupied = bordered >= OCCUPIED_FROM
+        # A ray would slip between two cells that touch only at a corner.
+        occupied[:-1, 1:] |= occupied[:-1, :-1] & occupied[1:, 1:] & ~occupied[1:, :-1]
+        occupied[:-1, :-1] |= occupied[:-1, 1:] & occupied[1:, :-1] & ~occupied[1:, 1:]
+        self._wall_distance = self._distance_field(occupied)
+        self._clearance = self._distance_field(occupied | (bordered < 0))
         self._horizons: dict[tuple[int, int, float], Array] = {}
 
     @classmethod
@@ -49,9 +51,6 @@ class OccupancyMap:
 
     def occupied(self, points: Array) -> Array:
         return self._occupied.take(self._flat_index(points))
-
-    def unknown(self, points: Array) -> Array:
-        return self._unknown.take(self._flat_index(points))
 
     def wall_distance(self, points: Array) -> Array:
         """Metres to the nearest occupied cell, to within a cell."""

@@ -13,6 +13,7 @@ from .occupancy import OccupancyMap
 
 _FRINGE = 0.25
 """Targets are followed this share of the area's extent beyond it."""
+_STEP_SAMPLES = 32
 
 
 @dataclass
@@ -28,21 +29,34 @@ class Terrain:
     def confine(self, before: Array, after: Array, motion: MotionModel) -> Array | None:
         """Turn back, in place, the states that walked into a wall.
 
-        Returns a mask of the states that are well outside the area, if there are any. Those
-        targets have left, and no sensor would ever clear their particles away.
+        Returns a mask of the states to give up, if there are any: those well outside the area,
+        and those that a new map has walled in. No sensor would ever clear them away.
         """
+        if not (self.walls or self.area):
+            return None
+        gone = np.zeros(after.shape[1], dtype=bool)
         if self.walls:
-            blocked = np.flatnonzero(self.walls.occupied(after))
+            blocked, hits = _meet_walls(self.walls, before[:2], after[:2])
             if len(blocked):
                 old = before[:, blocked]
-                across_y = self.walls.occupied(np.array([old[0], after[1, blocked]]))
+                across_y = self.walls.occupied(np.array([old[0], hits[1]]))
                 after[:, blocked] = motion.rebound(old, across_y.astype(np.intp))
-        if not self.area:
-            return None
-        left, bottom, right, top = self.area.bounds
-        margin = _FRINGE * max(right - left, top - bottom)
-        x, y = after[0], after[1]
-        gone = (
-            (x < left - margin) | (x > right + margin) | (y < bottom - margin) | (y > top + margin)
-        )
+                gone[blocked] = self.walls.occupied(old)
+        if self.area:
+            left, bottom, right, top = self.area.bounds
+            margin, (x, y) = _FRINGE * max(right - left, top - bottom), after[:2]
+            gone |= (x < left - margin) | (x > right + margin)
+            gone |= (y < bottom - margin) | (y > top + margin)
         return gone if gone.any() else None
+
+
+def _meet_walls(walls: OccupancyMap, starts: Array, ends: Array) -> tuple[Array, Array]:
+    """Which steps touch a wall, and the first place where each does."""
+    steps = ends - starts
+    lengths = np.sqrt(steps[0] ** 2 + steps[1] ** 2)
+    near = np.flatnonzero(walls.wall_distance(starts) <= lengths + walls.resolution)
+    count = min(int(1.5 * lengths[near].max(initial=0.0) / walls.resolution) + 1, _STEP_SAMPLES)
+    points = starts[:, near, None] + steps[:, near, None] * (np.arange(1, count + 1) / count)
+    hit = walls.occupied(points)
+    blocked = np.flatnonzero(hit.any(axis=1))
+    return near[blocked], points[:, blocked, hit[blocked].argmax(axis=1)]

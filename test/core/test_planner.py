@@ -13,6 +13,7 @@ from phd_sensor_control.control.lookahead import Lookahead
 from phd_sensor_control.control.planner import Planner
 from phd_sensor_control.control.rewards import Renyi
 from phd_sensor_control.evaluation.closed_loop import run_closed_loop
+from phd_sensor_control.filters.belief import Estimate
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.filters.undetected import cell_centres
 from phd_sensor_control.models.geometry import Pose, distance_to_segments
@@ -155,3 +156,29 @@ def test_the_documented_reward_runs(tmp_path, monkeypatch):
 def test_a_reward_that_cannot_be_imported_is_refused():
     with pytest.raises(ConfigError, match="planner.policy: cannot import nowhere:reward"):
         planner_for(configured(planner__policy="nowhere:reward"))
+
+
+def test_backs_away_from_a_near_target_in_steps_shorter_than_the_standoff():
+    config = configured(
+        sensors__s__bearings=True, motion__model="static", planner__step=0.2, **YARD
+    )
+    goal = planner_for(config).plan(belief_after(config, [(0.4, 0)]), [HERE], 1.0)[0].goal
+    assert goal.x < 0
+
+
+def test_no_goal_crosses_the_course_of_a_walker():
+    config = configured(**YARD)
+    walker = Estimate(0, np.array([1.5, -1.4, 0, 1.4]), np.eye(4), np.array([0, 1.4]), 1.0)
+    (decision,) = planner_for(config).plan(
+        replace(belief_after(config), estimates=(walker,)), [HERE], 1
+    )
+    assert decision.candidates[np.isfinite(decision.rewards), 0].max() <= 0.5
+
+
+def test_a_robot_whose_pose_is_lost_is_still_avoided():
+    config, other = configured(robot__count=2, **YARD), Pose(2, 0)
+    planner, belief = planner_for(config), belief_after(config)
+    planner.plan(belief, [None, other], 1.0)
+    decision = planner.plan(belief, [HERE, None], 1.1)[0]
+    allowed = decision.candidates[np.isfinite(decision.rewards)]
+    assert min(other.distance_to(Pose(*row)) for row in allowed) > 2 * config.robot.radius

@@ -5,9 +5,11 @@ from core_support import configured
 from phd_sensor_control.config import load_config
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import Horizon, Scan
 from phd_sensor_control.models.sensor import RangeSensor
+from phd_sensor_control.models.terrain import Terrain
 
 ORIGIN = np.zeros((1, 3))
 
@@ -80,3 +82,18 @@ def test_birth_positions_integrate_the_likelihood(growth):
 def test_a_concave_area():
     area = Area(np.array([[0, 4, 4, 2, 2, 0], [0, 0, 2, 2, 4, 4]]))
     assert area.depth(np.array([[1, 3, 3.5], [1, 3, 1]])) == pytest.approx([1, -1, 0.5])
+
+
+def test_no_ray_slips_through_a_thin_diagonal_wall():
+    for cells, side in ((np.eye(200), 1), (np.eye(200)[::-1], -1)):
+        walls = OccupancyMap((100 * cells).astype(np.int8), 0.05, Pose(-5, -5))
+        pose = Pose(side, -1, np.arctan2(1, -side))
+        assert np.isfinite(walls.cast(pose, np.linspace(-1, 1, 500), 9)).all()
+
+
+def test_a_fast_particle_bounces_off_a_thin_wall():
+    walls = OccupancyMap.from_walls(np.array([[1.0, -4, 1, 4]]), 0.05, (-5, -5, 5, 5), 0.05)
+    before = np.array([np.linspace(0.5, 0.9, 50), np.zeros(50), np.full(50, 1.2), np.zeros(50)])
+    after = before + [[0.6], [0], [0], [0]]
+    Terrain(walls=walls).confine(before, after, build_motion(configured().motion))
+    assert (after[0] < 1).all() and (after[2] == -1.2).all()

@@ -182,3 +182,20 @@ def test_resampling_gives_each_particle_its_share_within_one_copy(seed):
     copies = np.bincount(renewed.states[0].astype(int), minlength=sizes.sum())
     assert (np.abs(copies - cloud.shares * wanted.repeat(sizes)) < 1).all()
     np.testing.assert_allclose(renewed.masses, cloud.masses)
+
+
+@every_filter
+def test_a_target_out_of_view_is_forgotten_at_the_survival_rate(kind):
+    tracker = tracker_for(filter__type=kind, motion__model="static", filter__survival=0.9)
+    circle_round(tracker, TARGETS[:1], range(20))
+    for time in np.linspace(9.5, 14.5, 101):
+        (estimate,) = tracker.process(Scan(time, Pose(50, 0), np.zeros(0)))
+    assert estimate.existence == pytest.approx(0.9**5, abs=0.02)
+
+
+@every_filter
+def test_a_target_that_a_new_map_walls_in_is_given_up(kind):
+    tracker = tracker_for(filter__type=kind, **SLOW)
+    circle_round(tracker, TARGETS[:1], range(30))
+    tracker.set_map(OccupancyMap.from_walls(np.array([[5.0, 0, 5, 2]]), 2, (-9, -9, 9, 9), 0.1))
+    assert circle_round(tracker, [], range(30, 36)) == ()
