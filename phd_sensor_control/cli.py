@@ -193,7 +193,11 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", required=True, help="the folder for the results")
     add("--overwrite", action="store_true", help="replace earlier results in that folder")
     add("--seed", metavar="S", help="(default: as configured)")
-    add(
+    add_set_option(parser)
+
+
+def add_set_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
         "--set",
         metavar="KEY=VALUE",
         type=assignment,

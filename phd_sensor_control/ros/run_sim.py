@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cli import assignment, once_each
+from ..cli import add_set_option, once_each
 from ..config import Config, ConfigError, load_config, shipped_configs, with_overrides
 from ..evaluation.errors import OutputError
 from ..evaluation.output import claim_folder
@@ -156,14 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--robots", metavar="N", help="how many feed the filter")
     add("--gazebo", action="store_true", help="let Gazebo own the clock and the robots")
     add("--lidar", action="store_true", help="in Gazebo, make every sensor a lidar")
-    add(
-        "--set",
-        metavar="KEY=VALUE",
-        type=assignment,
-        action="append",
-        default=[],
-        help="change one setting; may be repeated",
-    )
+    add_set_option(parser)
     return parser
 
 
