@@ -116,7 +116,7 @@ def plot(rows: list[Times], path: Path) -> None:
         heights = [1e3 * total(times, stages) for times in rows]
         drawn = costs.bar(places + 0.21 * (slot - 1.5), heights, 0.2, label=label, log=True)
         if stages == ("step",):
-            ratios = [f"{times['stone_soup'] / total(times, stages):.0f}x" for times in rows]
+            ratios = [f"{times['stone_soup'] / total(times, stages):.1f}x" for times in rows]
             costs.bar_label(drawn, ratios, fontsize=8)
     below = np.zeros(len(rows))
     for stage in CYCLE:
