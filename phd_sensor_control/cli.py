@@ -13,7 +13,7 @@ import yaml
 
 from . import __version__
 from .config import ConfigError, load_config, shipped_configs
-from .evaluation.errors import OutputError, RecordingError, WorkerError
+from .errors import OutputError, RecordingError, WorkerError
 from .settings.planning import POLICIES
 from .settings.tracking import FILTERS
 

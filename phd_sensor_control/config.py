@@ -11,12 +11,14 @@ from typing import Any
 import yaml
 
 from .settings.declaration import ConfigError, Setting, nearest, setting
+from .settings.lidar import LaserSettings
 from .settings.planning import PlannerSettings, RobotSettings
-from .settings.ros import LaserSettings, RosSettings
+from .settings.ros import RosSettings
+from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
 from .settings.simulator import SimulatorSettings
 from .settings.tracking import AreaSettings, FilterSettings, MotionSettings
-from .settings.world import ScoreSettings, WorldSettings
+from .settings.world import WorldSettings
 
 __all__ = [
     "Config",

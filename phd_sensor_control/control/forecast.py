@@ -15,17 +15,16 @@ from functools import cached_property
 import numpy as np
 
 from ..config import Config
-from ..filters import cphd
 from ..filters.belief import Belief
 from ..filters.likelihood import Likelihood
-from ..filters.particle_filter import UPDATE_RULES
+from ..filters.random_sets import RandomSet
 from ..filters.undetected import cell_centres
 from ..filters.update import Weights
 from ..models.geometry import Array, Pose, compose
 from ..models.motion import MotionModel
 from ..models.occupancy import OccupancyMap
 from ..models.sensor import Sensor, View
-from .future_scans import FutureScans, ideal_scans, sample_targets, sampled_scans
+from .future_scans import FutureScans, ideal_scans, sampled_scans
 
 _BATCH_VALUES = 60_000
 """Candidates times particles in one batch, which then stays in the cache."""
@@ -50,7 +49,7 @@ class Knowledge:
 class WhatIf:
     """All that a reward may depend on."""
 
-    filter: str
+    random_set: RandomSet
     poses: Array
     """(C, 3) The robot at each candidate."""
     states: Array
@@ -89,13 +88,8 @@ class Forecast:
     @cached_property
     def present(self) -> Knowledge:
         belief, survival = self.belief, self._config.filter.survival**self._config.scan_period
-        counts = belief.count_distribution
-        counts = cphd.thin(counts, survival) if len(counts) else counts
-        # The PHD's what-if is only sums of weights; the others take differences and logarithms.
-        weights = (belief.weights * survival).astype(
-            np.float32 if belief.filter == "phd" else float
-        )
-        known = Weights(weights[None], belief.group_sizes, counts[None])
+        known = Weights(belief.weights[None], belief.group_sizes, belief.count_distribution[None])
+        known = belief.random_set.survive(known, survival)
         undetected = belief.undetected.mass.ravel() if belief.undetected else np.zeros(0)
         return Knowledge(known, undetected[None].astype(np.float32))
 
@@ -149,12 +143,12 @@ class Forecast:
             views.append((sensor, view, ideal_scans(of_points, estimates.shape[1])))
 
         def look(before: Knowledge, sampler: np.random.Generator | None) -> WhatIf:
-            kind, known, doubtful = self.belief.filter, before.known, np.zeros(len(poses))
+            kind, known, doubtful = self.belief.random_set, before.known, np.zeros(len(poses))
             if sampler:
-                targets = sample_targets(kind, known, sampler)
+                targets = kind.sample(known, sampler)
             for sensor, view, ideal in views:
                 scans = sampled_scans(targets, view, sensor, sampler) if sampler else ideal
-                update = UPDATE_RULES[kind](known, self._likelihood(sensor, view, scans))
+                update = kind.update(known, self._likelihood(sensor, view, scans))
                 known = update.posterior
                 doubtful += (scans.doubt * (1 - update.unexplained)).sum(axis=1)
             undetected = before.undetected.repeat(len(poses), axis=0)
@@ -164,7 +158,7 @@ class Forecast:
         return look
 
     def _cells_within_reach(self, poses: Array) -> Array:
-        reach = max(s.settings.max_range + math.hypot(m.x, m.y) for s, m in self._payload)
+        reach = max(s.reach + math.hypot(m.x, m.y) for s, m in self._payload)
         low, high = poses[:, :2].min(axis=0) - reach, poses[:, :2].max(axis=0) + reach
         x, y = self._cells
         return np.flatnonzero((x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1]))
@@ -181,7 +175,8 @@ class Forecast:
 
     def _likelihood(self, sensor: Sensor, view: View, scans: FutureScans) -> Likelihood:
         births = self._config.filter.birth_rate * self._config.scan_period
-        density = (sensor.settings.clutter + births) / sensor.volume(scans.bearings is not None)
+        with_bearings = scans.bearings is not None
+        density = sensor.clutter_intensity(with_bearings) + births / sensor.volume(with_bearings)
         background = np.full(scans.ranges.shape, density)
         return Likelihood(view, self.belief.group_sizes, scans.ranges, scans.bearings, background)
 

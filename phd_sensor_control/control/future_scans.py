@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..filters.update import Weights
 from ..models.geometry import Array
 from ..models.sensor import Sensor, View
 
@@ -46,17 +45,3 @@ def sampled_scans(
         bearings = view.bearing[:, chosen] + view.bearing_std * bearing_noise
         bearings = np.hstack([bearings, np.tile(false_bearings, (looks, 1))])
     return FutureScans(ranges, bearings, np.zeros(ranges.shape))
-
-
-def sample_targets(filter_type: str, known: Weights, rng: np.random.Generator) -> Array:
-    """Indices of the particles that stand for one draw of the filter's random set."""
-    weights = known.particles[0]
-    if filter_type == "lmb":
-        existence = known.by_group(weights)
-        draws = rng.random(len(existence))
-        marks = (existence.cumsum() - existence + draws)[draws < existence]
-    else:
-        mass, counts = weights.sum(), known.counts[0]
-        count = counts.cumsum().searchsorted(rng.random()) if len(counts) else rng.poisson(mass)
-        marks = rng.uniform(0, mass, count if mass > 0 else 0)
-    return np.minimum(weights.cumsum().searchsorted(marks), len(weights) - 1)

@@ -14,7 +14,7 @@ from ..models.area import Area
 from ..models.geometry import Array, Pose
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
-from ..models.sensor import RangeSensor, Sensor, configured_mounts, has_limited_view
+from ..models.sensor import Sensor, build_sensors, configured_mounts, has_limited_view
 from ..models.terrain import Terrain
 from .candidates import Moves
 from .choice_of_policy import build_policy
@@ -63,7 +63,7 @@ class Planner:
         """`policy`, `motion` and `sensors` put your own in place of the configured ones."""
         self._config, self._rng, self._own_policy = config, rng, policy
         self._motion = motion or build_motion(config.motion)
-        self._sensors = sensors or {name: RangeSensor(s) for name, s in config.sensors.items()}
+        self._sensors = sensors or build_sensors(config.sensors)
         self._mounts = {name: configured_mounts(s.settings) for name, s in self._sensors.items()}
         limited = any(has_limited_view(sensor.settings) for sensor in self._sensors.values())
         self._moves = Moves(config, choose_headings=limited)

@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from ..config import Config, ConfigError, flatten
-from .closed_loop import run_closed_loop
+from ..simulation.closed_loop import run_closed_loop
 from .experiment_report import write_experiment
 from .run_store import RunStore
 from .trial import Trial

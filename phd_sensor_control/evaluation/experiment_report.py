@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config
+from ..recordings.output import write_csv, write_summary
 from .comparison import Runs, mean_and_error, paired_differences, stack, summarise_variant
-from .output import write_csv, write_summary
 from .plots.experiment import plot_experiment
 from .scoring import SCORES
 from .text import format_table

@@ -14,9 +14,9 @@ from ..config import Config
 from ..filters.tracker import Tracker
 from ..models.scan import ScanError
 from ..randomness import stream
+from ..recordings.output import claim_folder
+from ..recordings.recording import read_recording
 from ..simulation.world import build_map
-from .output import claim_folder
-from .recording import read_recording
 from .run_log import RunLog
 from .run_report import REPORT_FILES, write_report
 

@@ -13,9 +13,9 @@ from ..config import Config
 from ..filters.belief import Estimate
 from ..models.geometry import Array, Pose
 from ..models.scan import Scan
-from .output import write_csv
-from .paths import RobotPath, TargetPath
-from .recording import DETECTION_COLUMNS, POSE_COLUMNS, TRUTH_COLUMNS, Recording
+from ..recordings.output import write_csv
+from ..recordings.paths import RobotPath, TargetPath
+from ..recordings.recording import DETECTION_COLUMNS, POSE_COLUMNS, TRUTH_COLUMNS, Recording
 from .scoring import Tracks
 
 _MAX_CLOUDS = 240

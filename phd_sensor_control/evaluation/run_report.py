@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .output import write_csv, write_summary
-from .paths import targets_at
+from ..recordings.output import write_csv, write_summary
+from ..recordings.paths import targets_at
+from ..recordings.recording import Recording
 from .plots.run import RunPicture
-from .recording import Recording
 from .run_log import RunLog
 from .scoring import Tracks, score_run, summarise
 from .text import format_table

@@ -12,8 +12,8 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ..config import flatten
-from .errors import OutputError
-from .output import claim_folder, replacing, write_json
+from ..errors import OutputError
+from ..recordings.output import claim_folder, replacing, write_json
 from .trial import Trial, code_fingerprint
 from .variants import Variant
 

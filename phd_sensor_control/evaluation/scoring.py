@@ -10,7 +10,7 @@ import numpy as np
 
 from ..filters.belief import Estimate
 from ..models.geometry import Array
-from ..settings.world import ScoreSettings
+from ..settings.scoring import ScoreSettings
 from .metrics import assign, gospa, ospa
 
 ELLIPSE_95 = -2 * math.log(0.05)

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..config import Config
 from ..models.geometry import Array
+from ..simulation.closed_loop import Step, run_closed_loop
 from .bound import KnownAssociationBound
-from .closed_loop import Step, run_closed_loop
 from .safety import SafetyCheck
 from .scoring import Scorer, Tracks
 
@@ -21,14 +21,12 @@ Trial = dict[str, Array]
 
 _DECIDING_SOURCES = (
     "models/**/*.py",
+    "sensing/**/*.py",
     "filters/**/*.py",
     "control/**/*.py",
     "simulation/**/*.py",
     "randomness.py",
-    *(
-        f"evaluation/{name}.py"
-        for name in ("bound", "closed_loop", "metrics", "safety", "scoring", "trial")
-    ),
+    *(f"evaluation/{name}.py" for name in ("bound", "metrics", "safety", "scoring", "trial")),
 )
 
 

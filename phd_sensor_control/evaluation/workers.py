@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ..config import config_from_flat
-from .errors import WorkerError
+from ..errors import WorkerError
 from .trial import Trial, code_fingerprint, run_trial
 
 _CONNECT_SECONDS = 10

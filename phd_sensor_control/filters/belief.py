@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from ..models.geometry import Array
+from .random_sets import RANDOM_SETS, RandomSet
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,9 @@ class Estimate:
     velocity: Array
     """(2,)"""
     existence: float
+    height: float = 0.0
+    tag: str = ""
+    """Who the target is, where a sensor says so."""
 
     @property
     def position(self) -> Array:
@@ -51,3 +56,9 @@ class Belief:
     """P(n targets) for n = 0, 1, ...; empty unless the filter is `cphd`."""
     estimates: tuple[Estimate, ...]
     undetected: UndetectedGrid | None
+    learned: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """For each sensor, the settings as the filter has learned them; see `Sensor.with_values`."""
+
+    @property
+    def random_set(self) -> RandomSet:
+        return RANDOM_SETS[self.filter]

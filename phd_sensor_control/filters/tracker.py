@@ -12,7 +12,7 @@ from ..models.geometry import Array
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
-from ..models.sensor import RangeSensor, Sensor
+from ..models.sensor import Sensor, build_sensors
 from ..models.terrain import Terrain
 from .belief import Belief, Estimate
 from .birth import Births
@@ -42,7 +42,7 @@ class Tracker:
         """`motion` and `sensors` put models of your own in place of the configured ones."""
         self._config, self._rng = config, rng
         self.motion = motion or build_motion(config.motion)
-        self.sensors = sensors or {name: RangeSensor(s) for name, s in config.sensors.items()}
+        self.sensors = sensors or build_sensors(config.sensors)
         self.terrain = Terrain(Area.from_settings(config.area), walls)
         reach = max(sensor.settings.max_range for sensor in self.sensors.values())
         # A whole ring spreads sqrt(2) radii about a point on it, and is still reported.

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 TAU = 2 * math.pi
+TINY = 1e-300
+"""Stands in for zero under a division or a logarithm."""
 
 
 class Pose(NamedTuple):

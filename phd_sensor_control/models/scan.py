@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class Horizon:
 
 @dataclass(frozen=True)
 class Scan:
-    """Unlabelled detections. An empty scan says that the sensor looked and saw nothing."""
+    """Detections, true and false alike. An empty scan says that the sensor saw nothing."""
 
     time: float
     pose: Pose
@@ -45,3 +45,28 @@ class Scan:
     """The noise that the sensor reports for this scan, in place of the configured one."""
     horizon: Horizon | None = None
     """What hid the rest of the scene from this scan, beyond the configured view and the map."""
+    tags: tuple[str, ...] | None = None
+    """Who answered, for each range, where the sensor knows; "" for an unlabelled one."""
+    evidence: Array | None = None
+    """For each range, how much likelier its look is for a target than for clutter."""
+    obstacles: Array | None = None
+    """(2, N) Every return in the map frame, target or not; None for a sensor that sees none."""
+    height: float = 0.0
+    """The sensor's z."""
+    position_std: float = 0.0
+    """The error of `pose`, on each axis, as localisation states it."""
+    yaw_std: float = 0.0
+    robot: int = 0
+    unit: int = 0
+    """Index into the sensor's topics."""
+
+    def select(self, kept: Array) -> Scan:
+        """The scan with only the detections that these indices, or this mask, pick."""
+        kept = np.arange(len(self.ranges))[kept]
+        return replace(
+            self,
+            ranges=self.ranges[kept],
+            bearings=None if self.bearings is None else self.bearings[kept],
+            tags=None if self.tags is None else tuple(self.tags[k] for k in kept.tolist()),
+            evidence=None if self.evidence is None else self.evidence[kept],
+        )

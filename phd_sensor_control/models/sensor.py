@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Protocol
+import math
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
+from ..settings.declaration import import_named
 from ..settings.sensing import SensorSettings
 from .geometry import TAU, Array, Pose, wrap_angle
 from .occupancy import OccupancyMap
@@ -30,6 +34,36 @@ class Sensor(Protocol):
     """Filters, planners and the simulator know a sensor only through this."""
 
     settings: SensorSettings
+    reach: float
+    """Metres beyond which it sees nothing."""
+    field_of_view: float
+    mounts: list[Pose]
+    """Where on the robot each of its units sits."""
+    most_returns: float
+    """Detections that one scan can hold: 1 for a sonar or a radio, otherwise infinite."""
+
+    def with_values(self, values: Mapping[str, float]) -> Sensor:
+        """A copy with other values for some of its settings, such as the learned ones."""
+
+    def answer_chance(self, interval: float) -> float:
+        """Scales pD in a scan that covers this many seconds; below 1 only for a radio."""
+
+    def distance(self, readings: Array) -> Array:
+        """How far away a target is whose noise-free reading is this."""
+
+    def noise(self, distances: Array) -> Array:
+        """The standard deviation of the reading of a target this far away."""
+
+    def sample(
+        self, view: View, interval: float, rng: np.random.Generator
+    ) -> tuple[Array, Array | None, Array]:
+        """One noisy scan of the targets in a view from one pose.
+
+        Returns ranges, bearings, and the index of the target behind each, or -1 for clutter.
+        """
+
+    def clutter_intensity(self, with_bearings: bool) -> float:
+        """False detections in a scan, for each unit of the space of measurements."""
 
     def view(
         self, poses: Array, positions: Array, walls: OccupancyMap | None, scan: Scan | None = None
@@ -54,7 +88,48 @@ class RangeSensor:
 
     def __init__(self, settings: SensorSettings) -> None:
         self.settings = settings
-        self._width = min(settings.field_of_view, TAU)
+        self.reach = settings.max_range
+        self.field_of_view = min(settings.field_of_view, TAU)
+        self.mounts = configured_mounts(settings)
+        self.most_returns = math.inf if settings.returns == "all" else 1
+
+    def with_values(self, values: Mapping[str, float]) -> Sensor:
+        changed: dict[str, Any] = dict(values)
+        other = copy(self)
+        RangeSensor.__init__(other, replace(self.settings, **changed))
+        return other
+
+    def answer_chance(self, interval: float) -> float:
+        if self.settings.returns != "one":
+            return 1.0
+        return -math.expm1(-interval / self.settings.revisit_time)
+
+    def distance(self, readings: Array) -> Array:
+        return (readings - self.settings.range_offset) / self.settings.range_scale
+
+    def noise(self, distances: Array) -> Array:
+        return self.settings.range_std + self.settings.range_std_growth * distances**2
+
+    def sample(
+        self, view: View, interval: float, rng: np.random.Generator
+    ) -> tuple[Array, Array | None, Array]:
+        chance = view.detection[0] * self.answer_chance(interval)
+        false_ranges, false_bearings = self.clutter(rng)
+        detected = np.append(rng.random(len(chance)) < chance, np.ones(len(false_ranges), bool))
+        ranges = np.append(rng.normal(view.range[0], view.range_std[0]), false_ranges)
+        sources = np.append(np.arange(len(chance)), np.full(len(false_ranges), -1))
+        # Sorted by range, so that the order gives nothing away.
+        kept = np.flatnonzero(detected & (ranges > 0))
+        kept = kept[np.argsort(ranges[kept])]
+        if self.settings.returns != "all":
+            kept = (rng.permutation(kept) if self.settings.returns == "one" else kept)[:1]
+        if view.bearing is None:
+            return ranges[kept], None, sources[kept]
+        noisy = wrap_angle(rng.normal(view.bearing[0], view.bearing_std))
+        return ranges[kept], np.append(noisy, false_bearings)[kept], sources[kept]
+
+    def clutter_intensity(self, with_bearings: bool) -> float:
+        return self.settings.clutter / self.volume(with_bearings)
 
     def view(
         self, poses: Array, positions: Array, walls: OccupancyMap | None, scan: Scan | None = None
@@ -80,7 +155,7 @@ class RangeSensor:
         if measured or horizon or limited:
             bearing = wrap_angle(direction - poses[:, 2:].astype(np.float32))
             if limited:
-                detection *= np.abs(bearing) <= self._width / 2
+                detection *= np.abs(bearing) <= self.field_of_view / 2
             if horizon:
                 detection *= horizon.reaches(bearing, distance)
 
@@ -107,8 +182,8 @@ class RangeSensor:
             ratio = drawn_std / (settings.range_std + settings.range_std_growth * distance**2)
             weights *= ratio * np.exp(0.5 * draws**2 * (1 - ratio**2))
         if scan.bearings is None:
-            bearing = ((np.arange(count) + rng.random(shape)) / count - 0.5) * self._width
-            weights *= self._width
+            bearing = ((np.arange(count) + rng.random(shape)) / count - 0.5) * self.field_of_view
+            weights *= self.field_of_view
         else:
             bearing = scan.bearings[:, None] + settings.bearing_std * rng.standard_normal(shape)
         angle = (bearing + scan.pose.yaw).astype(np.float32)
@@ -117,12 +192,12 @@ class RangeSensor:
 
     def volume(self, with_bearings: bool) -> float:
         low, high = reading_span(self.settings)
-        return (high - low) * (self._width if with_bearings else 1.0)
+        return (high - low) * (self.field_of_view if with_bearings else 1.0)
 
     def clutter(self, rng: np.random.Generator) -> tuple[Array, Array]:
         count = rng.poisson(self.settings.clutter)
         ranges = rng.uniform(*reading_span(self.settings), count)
-        return ranges, rng.uniform(-self._width / 2, self._width / 2, count)
+        return ranges, rng.uniform(-self.field_of_view / 2, self.field_of_view / 2, count)
 
     def _detection(self, distance: Array) -> Array:
         settings = self.settings
@@ -131,6 +206,14 @@ class RangeSensor:
             return within.astype(np.float32) * settings.detection_probability
         beyond = np.maximum(distance - settings.falloff_start, 0.0)
         return np.maximum(settings.detection_probability - settings.falloff * beyond, 0.0) * within
+
+
+def build_sensors(settings: Mapping[str, SensorSettings]) -> dict[str, Sensor]:
+    """The model of each configured sensor, by name."""
+    return {
+        name: (import_named(f"sensors.{name}.model", s.model) if ":" in s.model else RangeSensor)(s)
+        for name, s in settings.items()
+    }
 
 
 def has_limited_view(settings: SensorSettings) -> bool:

@@ -16,8 +16,8 @@ from typing import Any
 
 from ..cli import add_set_option, once_each
 from ..config import Config, ConfigError, load_config, shipped_configs, with_overrides
-from ..evaluation.errors import OutputError
-from ..evaluation.output import claim_folder
+from ..errors import OutputError
+from ..recordings.output import claim_folder
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS
 from . import processes

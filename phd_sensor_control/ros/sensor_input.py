@@ -14,10 +14,10 @@ from phd_sensor_control.msg import RangeScan
 
 from ..config import ConfigError
 from ..models.geometry import TAU, Pose
-from ..models.laser import Sweep, read_sweep
 from ..models.occupancy import OccupancyMap
-from ..models.readings import keep_returns, read_echo
 from ..models.scan import Scan, ScanError
+from ..sensing.lidar import Sweep, read_sweep
+from ..sensing.readings import keep_returns, read_echo
 from .diagnostics import ERROR, OK, WARN, Drops, Status, explain_silence
 from .node import ConfiguredNode
 from .scan_queue import Instant

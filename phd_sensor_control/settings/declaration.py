@@ -6,6 +6,7 @@ import difflib
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
 from typing import Any
 
 Floats = tuple[float, ...]
@@ -20,6 +21,14 @@ class ConfigError(ValueError):
 
 def nearest(word: str, valid: Iterable[str]) -> str:
     return difflib.get_close_matches(word, list(valid), n=1, cutoff=0.0)[0]
+
+
+def import_named(key: str, name: str) -> Any:
+    """What `module:name`, the value of this setting, stands for."""
+    try:
+        return resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ConfigError(f"{key}: cannot import {name}: {error}") from None
 
 
 @dataclass(frozen=True)

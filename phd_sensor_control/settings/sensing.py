@@ -10,6 +10,13 @@ from .declaration import ConfigError, Floats, Strings, setting
 
 @dataclass(frozen=True)
 class SensorSettings:
+    model: str = setting(
+        "range",
+        "",
+        "What it sees of a target; `module:name` is a class of your own, given these settings.",
+        choices=("range",),
+        importable=True,
+    )
     input: str = setting(
         "scan",
         "",

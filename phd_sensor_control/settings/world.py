@@ -1,4 +1,4 @@
-"""Settings of the simulated world and of scoring. Filters and planners never read these."""
+"""Settings of the simulated world. Filters and planners never read these."""
 
 from __future__ import annotations
 
@@ -35,12 +35,3 @@ class WorldSettings:
             a >= b for a, b in zip(self.target_times[::2], self.target_times[1::2], strict=True)
         ):
             raise ConfigError("target_times: each target must appear before it leaves")
-
-
-@dataclass(frozen=True)
-class ScoreSettings:
-    cutoff: float = setting(2.0, "m", "c of OSPA and GOSPA.", above=0)
-    order: float = setting(2.0, "", "p of OSPA and GOSPA.", minimum=1, maximum=10)
-    settled_from: int = setting(
-        1, "", "First step of the settled part of a simulated run.", minimum=1
-    )

@@ -3,8 +3,8 @@ import pytest
 from core_support import configured, distances_to
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
 from phd_sensor_control.evaluation.metrics import ospa
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 from phd_sensor_control.simulation.simulation import Simulation
 
 

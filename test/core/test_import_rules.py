@@ -9,22 +9,28 @@ import pytest
 
 PACKAGE = "phd_sensor_control"
 ROOT = Path(__file__).resolve().parents[2] / PACKAGE
-BASE = {"settings", "config", "randomness", "__version__"}
+BASE = {"settings", "config", "randomness", "errors", "__version__"}
 MAY_IMPORT = {
     "__init__": set(),
     "settings": set(),
     "randomness": set(),
     "config": {"settings"},
+    "errors": set(),
     "models": BASE,
-    "filters": BASE | {"models"},
-    "control": BASE | {"models", "filters"},
-    "simulation": BASE | {"models", "filters"},
-    "evaluation": BASE | {"models", "filters", "control", "simulation"},
+    "sensing": BASE | {"models"},
+    "filters": BASE | {"models", "sensing"},
+    "control": BASE | {"models", "sensing", "filters"},
+    "simulation": BASE | {"models", "sensing", "filters", "control"},
+    "recordings": BASE | {"models", "sensing", "filters", "control"},
+    "evaluation": BASE | {"models", "sensing", "filters", "control", "simulation", "recordings"},
     "cli": BASE | {"evaluation"},
 }
 CORE_LIBRARIES = {"numpy", "scipy", "yaml"}
-EVALUATION_LIBRARIES = {"matplotlib", "PIL", "tqdm", "distributed"}
-BLIND_TO_TRUTH = ("models", "filters", "control")
+MORE_LIBRARIES = {
+    "evaluation": {"matplotlib", "PIL", "tqdm", "distributed", "cloudpickle"},
+    "recordings": {"rosbags"},
+}
+BLIND_TO_TRUTH = ("models", "sensing", "filters", "control")
 
 
 def imported_names(tree, module):
@@ -39,7 +45,7 @@ def imported_names(tree, module):
 
 def breaches(module, source):
     layer, tree = module.split(".")[0], ast.parse(source)
-    libraries = CORE_LIBRARIES | (EVALUATION_LIBRARIES if layer == "evaluation" else set())
+    libraries = CORE_LIBRARIES | MORE_LIBRARIES.get(layer, set())
     for name in imported_names(tree, module):
         top, *inner = name.split(".")
         if top != PACKAGE:
@@ -71,7 +77,7 @@ def test_the_package_keeps_the_rules():
     [
         ("evaluation.replay", "import rclpy.node"),
         ("evaluation.replay", "from ..ros import conversions"),
-        ("models.laser", "def read():\n    from sensor_msgs.msg import LaserScan"),
+        ("sensing.lidar", "def read():\n    from sensor_msgs.msg import LaserScan"),
         ("models.sensor", "from ..filters.belief import Belief"),
         ("filters.phd", "from .. import simulation"),
         ("filters.phd", "import matplotlib"),

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.models.geometry import TAU, Pose
-from phd_sensor_control.models.laser import MAX_BEAMS, Sweep, read_sweep
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import ScanError
-from phd_sensor_control.settings.ros import LaserSettings
+from phd_sensor_control.sensing.lidar import MAX_BEAMS, Sweep, read_sweep
+from phd_sensor_control.settings.lidar import LaserSettings
 
 ANGLES = np.linspace(-math.pi, math.pi, 720, endpoint=False)
 ROOM = [(-4, -3, 4, -3), (4, -3, 4, 3), (4, 3, -4, 3), (-4, 3, -4, -3)]

@@ -12,13 +12,13 @@ from phd_sensor_control.control.follower import steer
 from phd_sensor_control.control.lookahead import Lookahead
 from phd_sensor_control.control.planner import Planner
 from phd_sensor_control.control.rewards import Renyi
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
 from phd_sensor_control.filters.belief import Estimate
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.filters.undetected import cell_centres
 from phd_sensor_control.models.geometry import Pose, distance_to_segments
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.randomness import stream
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 HERE = Pose(0, 0)
 YARD = {"area__x": [-10, 10], "area__y": [-10, 10], "sensors__s__max_range": 3.0}

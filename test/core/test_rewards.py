@@ -5,6 +5,7 @@ from scipy.stats import norm, poisson
 
 from phd_sensor_control.control import rewards
 from phd_sensor_control.control.forecast import Forecast
+from phd_sensor_control.filters import divergences
 from phd_sensor_control.filters.belief import Belief, Estimate
 from phd_sensor_control.filters.update import Weights
 from phd_sensor_control.models.geometry import Pose
@@ -29,7 +30,9 @@ def test_poisson_reward_is_the_divergence_of_independent_poisson_counts(alpha):
     before, after, n = np.array([0.3, 2.0]), np.array([1.1, 0.5]), np.arange(50)
     parts = zip(before, after, strict=True)
     expected = sum(discrete_renyi(poisson.pmf(n, a), poisson.pmf(n, b), alpha) for a, b in parts)
-    assert rewards.poisson(before[None], after[None], alpha)[0] == pytest.approx(expected, rel=1e-5)
+    assert divergences.poisson(before[None], after[None], alpha)[0] == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 @pytest.mark.parametrize("alpha", ALPHAS)
@@ -37,8 +40,8 @@ def test_poisson_reward_is_the_divergence_of_independent_poisson_counts(alpha):
 def test_equation_14_equals_25_for_poisson_counts(alpha, seed):
     pair = random_weights(seed)
     sets = [Weights(w, np.array([40]), poisson.pmf(np.arange(60), w.sum())[None]) for w in pair]
-    assert rewards.iid_cluster(*sets, alpha) == pytest.approx(
-        rewards.poisson(*pair, alpha), rel=1e-5
+    assert divergences.iid_cluster(*sets, alpha) == pytest.approx(
+        divergences.poisson(*pair, alpha), rel=1e-5
     )
 
 
@@ -49,7 +52,9 @@ def test_multi_bernoulli_reward_is_the_divergence_of_the_joint_distribution(alph
         np.outer(*(np.append(track, 1 - track.sum()) for track in w.reshape(2, 20))) for w in pair
     ]
     sets = [Weights(w, np.array([20, 20]), NO_COUNTS) for w in pair]
-    assert rewards.multi_bernoulli(*sets, alpha)[0] == pytest.approx(discrete_renyi(*joints, alpha))
+    assert divergences.multi_bernoulli(*sets, alpha)[0] == pytest.approx(
+        discrete_renyi(*joints, alpha)
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -57,10 +62,10 @@ def test_reward_is_zero_without_change_and_tends_to_its_limit(seed):
     before, after = random_weights(seed)
     after[0, :5] = before[0, :2] = 0.0
     for alpha in ALPHAS:
-        assert rewards.poisson(before, before, alpha) == pytest.approx(0, abs=1e-12)
-        assert rewards.poisson(before, after, alpha) > 0
-    limit = rewards.poisson(before, after, 1.0)
-    assert rewards.poisson(before, after, 1 - 1e-6) == pytest.approx(limit, rel=1e-4)
+        assert divergences.poisson(before, before, alpha) == pytest.approx(0, abs=1e-12)
+        assert divergences.poisson(before, after, alpha) > 0
+    limit = divergences.poisson(before, after, 1.0)
+    assert divergences.poisson(before, after, 1 - 1e-6) == pytest.approx(limit, rel=1e-4)
 
 
 def forecast_of_one_target(**settings):

@@ -15,10 +15,10 @@ import pytest
 import phd_sensor_control
 from phd_sensor_control.cli import main
 from phd_sensor_control.config import load_config
+from phd_sensor_control.errors import WorkerError
 from phd_sensor_control.evaluation import run_store, workers
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
-from phd_sensor_control.evaluation.errors import WorkerError
 from phd_sensor_control.evaluation.metrics import ospa
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 RUNS = 8
 GATED = "gated_reward:reward"

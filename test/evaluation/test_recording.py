@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.config import config_from_flat
-from phd_sensor_control.evaluation.errors import RecordingError
-from phd_sensor_control.evaluation.paths import targets_at
-from phd_sensor_control.evaluation.recording import read_recording
+from phd_sensor_control.errors import RecordingError
+from phd_sensor_control.recordings.paths import targets_at
+from phd_sensor_control.recordings.recording import read_recording
 
 FILES = {
     "poses": "time,x,y,yaw\n0.0,0.0,0.0,3.0\n2.0,4.0,-2.0,-3.0\n",

@@ -7,12 +7,12 @@ from PIL import Image
 
 from phd_sensor_control.cli import main
 from phd_sensor_control.config import config_from_flat, flatten, load_config
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
-from phd_sensor_control.evaluation.output import claim_folder, write_csv
 from phd_sensor_control.evaluation.replay import replay
 from phd_sensor_control.evaluation.run_log import RunLog
 from phd_sensor_control.evaluation.run_report import SIM_FILES, describe, write_sim
 from phd_sensor_control.filters.tracker import Tracker
+from phd_sensor_control.recordings.output import claim_folder, write_csv
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 BEACON = np.array([3.0, 1.0])
 SETTINGS = "motion.model: static\nsensors.main.clutter: 0.01\n"

@@ -9,7 +9,7 @@ from phd_sensor_control.evaluation.safety import SafetyCheck
 from phd_sensor_control.evaluation.scoring import Scorer, Tracks, score_run, summarise
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
-from phd_sensor_control.settings.world import ScoreSettings
+from phd_sensor_control.settings.scoring import ScoreSettings
 
 
 def tracks(positions, covariance=((1, 0), (0, 1)), expected=0.0):

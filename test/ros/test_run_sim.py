@@ -11,7 +11,7 @@ from PIL import Image
 from sim_support import descendants, is_alive, read_rows
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 COMMAND = [sys.executable, "-m", "phd_sensor_control.ros.run_sim", "--headless"]
 

@@ -12,7 +12,6 @@ from sim_support import configure, positions, time_of
 from std_msgs.msg import Float64
 
 from phd_sensor_control.config import ConfigError, load_config
-from phd_sensor_control.evaluation.closed_loop import run_closed_loop
 from phd_sensor_control.evaluation.metrics import ospa
 from phd_sensor_control.ros import topics
 from phd_sensor_control.ros.conversions import from_grid, from_pose, to_header
@@ -21,6 +20,7 @@ from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.planner_node import PlannerNode
 from phd_sensor_control.ros.simulator.setup import simulation_overrides
 from phd_sensor_control.ros.simulator_node import SimulatorNode
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 LOCKSTEP = {"simulator.lockstep": True, "simulator.speed": 0}
 EMPTY_ROOM = {"world.wanderers": 0, "simulator.speed": 10, "world.starts": [2, 2, 0]}

@@ -14,9 +14,9 @@ from PIL import Image
 
 from ...config import Config
 from ...models.geometry import TAU, Array
-from ..output import replacing
-from ..paths import targets_at
-from ..recording import Recording
+from ...recordings.output import replacing
+from ...recordings.paths import targets_at
+from ...recordings.recording import Recording
 from ..scoring import ELLIPSE_95, Scores, Tracks
 from .style import AMBER, BLUE, GREEN, GREY, INK, RED, SKY, dress, new_figure, save
 

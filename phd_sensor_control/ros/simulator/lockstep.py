@@ -7,8 +7,8 @@ from functools import partial
 
 from phd_sensor_control.msg import Decision
 
-from ...evaluation.closed_loop import move_robots
 from ...models.geometry import Pose
+from ...simulation.closed_loop import move_robots
 from .. import conversions, topics
 from ..node import ConfiguredNode
 from .stage import Stage

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...config import Config, ConfigError
-from ...evaluation.errors import OutputError
-from ...evaluation.output import claim_folder
+from ...errors import OutputError
+from ...recordings.output import claim_folder
 from ...simulation.simulation import Simulation
 from .gazebo import find_bindings
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..models.geometry import Array
+from ..models.occupancy import OccupancyMap
+from ..models.scan import Horizon, Scan
 from ..settings.sensing import SensorSettings
-from .geometry import Array
-from .occupancy import OccupancyMap
-from .scan import Horizon, Scan
 
 _CONE_RAYS = 15
 

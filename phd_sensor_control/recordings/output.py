@@ -13,7 +13,7 @@ from typing import Any
 
 from .. import __version__
 from ..config import Config, flatten
-from .errors import OutputError
+from ..errors import OutputError
 
 
 def claim_folder(path: str | Path, names: Iterable[str], overwrite: bool = False) -> Path:

@@ -11,8 +11,8 @@ from typing import TextIO
 
 import numpy as np
 
+from ..errors import RecordingError
 from ..models.geometry import Array
-from .errors import RecordingError
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100

@@ -13,8 +13,8 @@ from ..filters.belief import Belief, Estimate
 from ..filters.tracker import Tracker
 from ..models.geometry import Pose
 from ..randomness import stream
-from ..simulation.simulation import SimulatedScan, Simulation
-from ..simulation.world import Targets
+from .simulation import SimulatedScan, Simulation
+from .world import Targets
 
 _CONTROL_PERIOD = 0.1
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from ..config import Config
+from ..errors import RecordingError
 from ..models.geometry import TAU, Array, Pose
 from ..models.scan import Horizon, Scan
 from ..models.sensor import configured_mounts
 from ..settings.sensing import SensorSettings
-from .errors import RecordingError
 from .paths import RobotPath, TargetPath
 from .table import Table
 

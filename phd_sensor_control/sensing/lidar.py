@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..settings.ros import LaserSettings
-from .geometry import TAU, Array, Pose
-from .occupancy import OccupancyMap
+from ..models.geometry import TAU, Array, Pose
+from ..models.occupancy import OccupancyMap
+from ..models.scan import Horizon, Scan, ScanError
+from ..settings.lidar import LaserSettings
 from .readings import classify
-from .scan import Horizon, Scan, ScanError
 
 MAX_BEAMS = 20_000
 

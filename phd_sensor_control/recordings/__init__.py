@@ -1,0 +1,1 @@
+"""CSV folders and bags, read and written."""

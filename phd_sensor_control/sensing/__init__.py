@@ -1,0 +1,1 @@
+"""From sensor messages to scans, with no ROS."""

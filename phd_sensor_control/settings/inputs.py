@@ -1,0 +1,44 @@
+"""Where scans, poses and the map come from, for the nodes and for bags."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .declaration import ConfigError, setting
+
+
+@dataclass(frozen=True)
+class InputSettings:
+    map_frame: str = setting("map", "", "The fixed frame of tracks, the area and goals.")
+    base_frame: str = setting("base_link", "", "The robot's frame.")
+    pose_source: str = setting(
+        "tf",
+        "",
+        "Where the robot's pose comes from. `odometry` must be in `map_frame`.",
+        choices=("tf", "odometry"),
+    )
+    odometry_topic: str = setting("odom", "", "Read with `pose_source: odometry`.")
+    map_topic: str = setting("map", "", "An OccupancyGrid of the walls, used if it is published.")
+    require_map: bool = setting(False, "", "Neither track nor drive until the map has arrived.")
+    timeout: float = setting(
+        1.0,
+        "s",
+        "The robot stops when its pose, its scans or the planner's last message are older. "
+        "Scans always get three scan periods.",
+        minimum=0.3,
+    )
+    pose_wait: float = setting(0.25, "s", "How long a scan waits for its pose.", above=0)
+    reorder_window: float = setting(
+        0.1, "s", "How long a scan waits for earlier ones from other topics.", minimum=0
+    )
+    max_latency: float = setting(
+        0.5, "s", "Under overload, a scan that has queued this long is dropped.", above=0
+    )
+
+    def __post_init__(self) -> None:
+        for key in ("map_frame", "base_frame"):
+            if not getattr(self, key) or getattr(self, key).startswith("/"):
+                raise ConfigError(f"{key}: must be a frame's name, without a leading slash")
+        for key in ("pose_wait", "reorder_window"):
+            if getattr(self, key) >= self.max_latency:
+                raise ConfigError(f"{key}: must be below max_latency ({self.max_latency:g})")

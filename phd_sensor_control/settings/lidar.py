@@ -1,0 +1,25 @@
+"""Settings of the lidar detector."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .declaration import ConfigError, setting
+
+
+@dataclass(frozen=True)
+class LaserSettings:
+    gap: float = setting(0.13, "m", "Returns further apart belong to different objects.", above=0)
+    min_points: int = setting(3, "", "An object with fewer returns is not a target.", minimum=1)
+    min_width: float = setting(0.05, "m", "A narrower object is not a target.", minimum=0)
+    max_width: float = setting(0.8, "m", "A wider object is not a target.", above=0)
+    merge_distance: float = setting(
+        0.6, "m", "Two objects this near are one target, as a person's legs are.", minimum=0
+    )
+    wall_margin: float = setting(
+        0.2, "m", "A lidar return or sonar echo this near a mapped wall is the wall.", minimum=0
+    )
+
+    def __post_init__(self) -> None:
+        if self.min_width >= self.max_width:
+            raise ConfigError(f"min_width: must be below max_width ({self.max_width:g})")
