@@ -9,6 +9,14 @@ from .declaration import ConfigError, setting
 
 @dataclass(frozen=True)
 class LaserSettings:
+    detector: str = setting(
+        "people",
+        "",
+        "What counts as a target: `people`, told from furniture by how they move and look; "
+        "`objects`, anything of a target's size, such as a post; or a class of your own.",
+        choices=("people", "objects"),
+        importable=True,
+    )
     gap: float = setting(0.13, "m", "Returns further apart belong to different objects.", above=0)
     min_points: int = setting(3, "", "An object with fewer returns is not a target.", minimum=1)
     min_width: float = setting(0.05, "m", "A narrower object is not a target.", minimum=0)

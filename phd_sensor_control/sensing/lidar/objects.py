@@ -7,29 +7,15 @@ wall, seen at a glancing angle or between two shadows, does not. Near pairs, suc
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..models.geometry import TAU, Array, Pose
-from ..models.occupancy import OccupancyMap
-from ..models.scan import Horizon, Scan, ScanError
-from ..settings.lidar import LaserSettings
-from .readings import classify
-
-MAX_BEAMS = 20_000
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """The fields of a LaserScan. A negative increment sweeps clockwise."""
-
-    angle_min: float
-    angle_increment: float
-    range_min: float
-    range_max: float
-    ranges: Array
+from ...models.geometry import TAU, Array, Pose
+from ...models.occupancy import OccupancyMap
+from ...models.scan import Horizon, Scan
+from ...settings.lidar import LaserSettings
+from ..readings import classify
+from .sweep import Sweep
 
 
 def read_sweep(
@@ -42,10 +28,7 @@ def read_sweep(
 ) -> Scan | None:
     """The objects in a sweep, and how far each beam saw. None where no beam is valid."""
     step, ranges = abs(sweep.angle_increment), np.asarray(sweep.ranges, dtype=np.float64)
-    if not 0 < ranges.size <= MAX_BEAMS:
-        raise ScanError(f"it has {ranges.size} beams; 1 to {MAX_BEAMS} are allowed")
-    if not (0 < step <= TAU and np.isfinite(sweep.angle_min) and sweep.range_min < sweep.range_max):
-        raise ScanError("its angles or range limits are not valid")
+    sweep.check()
     angles = sweep.angle_min + sweep.angle_increment * np.arange(ranges.size)
     if sweep.angle_increment < 0:
         angles, ranges = angles[::-1], ranges[::-1]
