@@ -13,9 +13,17 @@ class RosSettings(InputSettings):
     driver: str = setting(
         "nav2",
         "",
-        "What moves the robot: Nav2, through `goal_pose`, or our follower, through `cmd_vel`.",
+        "What moves the robot: Nav2, which is sent goals, or our follower, through `cmd_vel`.",
         choices=("nav2", "follower"),
     )
     cmd_vel_topic: str = setting("cmd_vel", "", "Where the follower sends velocities.")
-    stamped_cmd_vel: bool = setting(False, "", "Send TwistStamped in place of Twist.")
+    stamped_cmd_vel: bool = setting(
+        False, "", "Send TwistStamped in place of Twist, until the base shows which it reads."
+    )
+    area_is_clear: bool = setting(
+        False,
+        "",
+        "You state that nothing stands in the area, so the follower may drive with no map and "
+        "no lidar or sonar.",
+    )
     control_rate: float = setting(20.0, "Hz", "Of the follower.", minimum=2, maximum=200)

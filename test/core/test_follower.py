@@ -1,0 +1,94 @@
+"""The follower keeps to its route, and stops for whatever a lidar or sonar has shown it."""
+
+import math
+
+import numpy as np
+import pytest
+
+from phd_sensor_control.control.follower import Follower, distance_from, point_along
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.settings.planning import PlannerSettings, RobotSettings
+from phd_sensor_control.settings.sensing import SensorSettings
+
+PERIOD = 0.1
+STRAIGHT = np.array([[0.0, 0.0], [6.0, 0.0]])
+LIDAR = SensorSettings(input="laser", min_range=0.1), [Pose(0.0, 0.0)]
+NARROW = SensorSettings(input="laser", field_of_view=0.5), [Pose(0.2, 0.0)]
+FAR_SIGHTED = SensorSettings(input="laser", min_range=0.8), [Pose(0.0, 0.0)]
+RING = (
+    SensorSettings(input="range", returns="nearest", field_of_view=0.52),
+    [Pose(0.15 * math.cos(a), 0.15 * math.sin(a), a) for a in np.arange(8) * math.tau / 8],
+)
+
+
+def drive(route, seconds, speed=0.5, things=lambda time: [], sensor=LIDAR, start=None, yaw=0.0):
+    """The poses and commands of a run among point obstacles."""
+    follower = Follower(RobotSettings(speed=speed), PlannerSettings(), PERIOD)
+    pose, (settings, mounts), poses, commands = start or Pose(0.0, 0.0), sensor, [], []
+    for time in np.arange(0, seconds, PERIOD):
+        for eye in map(pose.compose, mounts):
+            seen = [point for point in things(time) if is_visible(settings, eye, *point)]
+            follower.surroundings.look(settings, eye, time)
+            follower.surroundings.see(np.reshape(seen, (-1, 2)).T, time, pose)
+        commands.append(command := follower.steer(pose, route, yaw))
+        poses.append(
+            pose := pose.compose(Pose(command.linear * PERIOD, 0, command.angular * PERIOD))
+        )
+    return poses, commands
+
+
+def is_visible(settings, eye, x, y):
+    bearing = math.remainder(math.atan2(y - eye.y, x - eye.x) - eye.yaw, math.tau)
+    is_far_enough = math.dist(eye[:2], (x, y)) >= settings.min_range
+    return abs(bearing) <= settings.field_of_view / 2 and is_far_enough
+
+
+def test_a_point_along_a_route_turns_its_corners_and_ends_with_it():
+    route = np.array([[0.0, 0.0], [2.0, 0.0], [2.0, 0.0], [2.0, 3.0]])
+    assert point_along(route, Pose(1.0, 0.2), 0.5) == pytest.approx((1.5, 0.0))
+    assert point_along(route, Pose(1.0, 0.2), 2.0) == pytest.approx((2.0, 1.0))
+    assert point_along(route, Pose(2.1, 2.0), 9.0) == pytest.approx((2.0, 3.0))
+
+
+@pytest.mark.parametrize("speed", [0.2, 0.5, 1.0])
+@pytest.mark.parametrize("seed", range(4))
+def test_it_keeps_within_the_planners_margin_of_any_route_and_arrives(seed, speed):
+    rng = np.random.default_rng(seed)
+    headings = np.cumsum(rng.uniform(-math.pi / 2, math.pi / 2, 5))
+    legs = rng.uniform(0.5, 2.0, 5) * np.array([np.cos(headings), np.sin(headings)])
+    route = np.vstack([[0.0, 0.0], np.cumsum(legs.T, axis=0)])
+    poses, commands = drive(route, 20 + 10 / speed, speed, start=Pose(0.0, 0.0, 3.0), yaw=1.0)
+    assert max(distance_from(route, pose) for pose in poses) < 0.12
+    assert math.dist(poses[-1][:2], route[-1]) <= 0.15
+    assert poses[-1].yaw == pytest.approx(1.0, abs=0.15)
+    assert commands[-1] == (0.0, 0.0, False)
+    assert all(0 <= c.linear <= speed and abs(c.angular) <= 1.0 for c in commands)
+
+
+@pytest.mark.parametrize("sensor", [LIDAR, NARROW, FAR_SIGHTED, RING])
+@pytest.mark.parametrize("aside", [0.0, 0.17, -0.29])
+def test_it_slows_and_stays_stopped_for_a_post_even_once_that_is_out_of_sight(sensor, aside):
+    poses, commands = drive(STRAIGHT, 15, things=lambda _: [(3.0, aside)], sensor=sensor)
+    assert 0.3 < poses[-1].distance_to(Pose(3.0, aside)) < 0.55
+    assert poses[-1].x < 3.0
+    assert commands[-1] == (0.0, 0.0, True)
+    braking = -np.diff([command.linear for command in commands]) / PERIOD
+    assert braking.max() <= 0.51
+
+
+def test_it_drives_on_when_the_way_is_seen_to_be_free():
+    poses, _ = drive(STRAIGHT, 25, things=lambda time: [(2.0, 0.0)] * int(time < 10))
+    assert poses[99].x < 1.6
+    assert poses[-1].x > 5.8
+
+
+def test_a_missed_echo_does_not_start_it():
+    poses, _ = drive(STRAIGHT, 15, things=lambda t: [(2.0, 0.0)] * (round(t / PERIOD) % 4 == 0))
+    assert poses[-1].x < 1.6
+
+
+@pytest.mark.parametrize("aside", [0.33, 0.4])
+def test_walls_beside_it_and_behind_it_do_not_slow_it(aside):
+    walls = [(x, side * aside) for x in np.arange(-1, 7, 0.1) for side in (1, -1)]
+    _, commands = drive(STRAIGHT, 3, things=lambda _: [*walls, (-0.31, 0.0)])
+    assert {command.linear for command in commands} == {0.5}
