@@ -18,7 +18,7 @@ from ..models.scan import Scan
 from ..settings.tracking import FilterSettings
 from .cloud import Cloud
 from .likelihood import TILE
-from .look import Look, keep_detections
+from .look import Look
 from .resampling import resample, whole_tiles
 from .undetected import UndetectedTargets
 
@@ -60,7 +60,7 @@ class Births:
         if not len(chosen):
             return None
         sizes = whole_tiles(np.full(len(chosen), self._settings.birth_particles), room)
-        scan, masses = keep_detections(look.scan, chosen), masses[chosen]
+        scan, masses = look.scan.select(chosen), masses[chosen]
         positions, weights = self._draw(look, scan, int(sizes[0]), rng)
         usable = np.count_nonzero(weights) / weights.size
         if usable < 0.5:

@@ -40,11 +40,6 @@ class Look:
         return self.sensor.volume(self.scan.bearings is not None)
 
 
-def keep_detections(scan: Scan, kept: Array) -> Scan:
-    bearings = None if scan.bearings is None else scan.bearings[kept]
-    return replace(scan, ranges=scan.ranges[kept], bearings=bearings)
-
-
 class Intake:
     def __init__(self, config: Config, sensors: Mapping[str, Sensor], terrain: Terrain) -> None:
         self._config, self._sensors, self._terrain = config, sensors, terrain
@@ -68,7 +63,7 @@ class Intake:
         self.ignored_detections += len(possible) - int(np.count_nonzero(possible))
         # Sorted, so that the order in which a sensor lists its detections changes nothing.
         order = np.lexsort([scan.ranges] if bearings is None else [bearings, scan.ranges])
-        scan = keep_detections(scan, order[possible[order]])
+        scan = scan.select(order[possible[order]])
 
         period = self._config.scan_period
         last_time, usual = self._rhythms.get(sensor, (scan.time - period, period))

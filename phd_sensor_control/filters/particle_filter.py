@@ -78,7 +78,9 @@ class ParticleFilter:
     def update(self, look: Look) -> Correction:
         prior, scan = self.cloud, look.scan
         birth_density = self._births.density(look, self._rng)
-        background = birth_density + look.sensor.settings.clutter / look.volume
+        clutter = look.sensor.clutter_intensity(scan.bearings is not None)
+        evidence = 1.0 if scan.evidence is None else np.maximum(scan.evidence, 1e-9)
+        background = birth_density + clutter / evidence
         view = look.view(prior.states[:2])
         bearings = None if scan.bearings is None else scan.bearings[None]
         likelihood = Likelihood(view, prior.sizes, scan.ranges[None], bearings, background[None])

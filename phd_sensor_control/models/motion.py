@@ -14,6 +14,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from ..randomness import mirrored_normals
+from ..settings.declaration import import_named
 from ..settings.tracking import MotionSettings
 from .geometry import Array
 
@@ -125,6 +126,8 @@ class StopAndGoMotion(LinearMotion):
 
 
 def build_motion(settings: MotionSettings) -> MotionModel:
+    if ":" in settings.model:
+        return import_named("motion.model", settings.model)(settings)
     if settings.model == "stop_and_go":
         return StopAndGoMotion(settings.noise, settings.speed_std, settings.switch_rate)
     if settings.model == "linear":

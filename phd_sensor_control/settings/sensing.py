@@ -24,6 +24,12 @@ class SensorSettings:
         choices=("scan", "range", "laser"),
     )
     topics: Strings = setting(("detections",), "", "One topic for each unit of this model.")
+    message_type: str = setting(
+        "", "", "A driver's own message type, such as `my_uwb/msg/Ranging`, in place of `input`."
+    )
+    range_field: str = setting("range", "", "With `message_type`, the field that holds the range.")
+    tag_field: str = setting("", "", "With `message_type`, the field that says who answered.")
+    tags: Strings = setting((), "", "The tag behind each topic, where each has its own.", kind=str)
     frames: Strings = setting(
         (), "", "A tf frame for each topic, in place of the message's own frame_id.", kind=str
     )
@@ -79,6 +85,8 @@ class SensorSettings:
             raise ConfigError(f"mounts: needs x, y, yaw for each of {len(self.topics)} topics")
         if len(self.frames) not in (0, len(self.topics)):
             raise ConfigError(f"frames: needs one frame for each of {len(self.topics)} topics")
+        if len(self.tags) not in (0, len(self.topics)):
+            raise ConfigError(f"tags: needs one tag for each of {len(self.topics)} topics")
         if self.input == "range" and self.returns == "all":
             raise ConfigError(
                 "returns: a Range message holds one reading; "

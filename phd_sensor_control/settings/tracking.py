@@ -42,7 +42,9 @@ class MotionSettings:
     model: str = setting(
         "constant_velocity",
         "",
-        "How the filter expects targets to move. `stop_and_go` mixes still and moving ones.",
+        "How the filter expects targets to move. `stop_and_go` mixes still and moving ones. "
+        "`module:name` is a class of your own, given these settings.",
+        importable=True,
         choices=("static", "constant_velocity", "constant_acceleration", "stop_and_go", "linear"),
     )
     noise: float = setting(
