@@ -3,34 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import os
 import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
-
-from . import __version__
-from .config import ConfigError, load_config, shipped_configs
+from .config import ConfigError, declared_settings, load_config, shipped_configs
 from .errors import OutputError, RecordingError, WorkerError
+from .overrides import add_set_option, assignment, limit_threads, once_each
+from .recordings.output import FIGURE_FORMATS
+from .settings.page import settings_page
 from .settings.planning import POLICIES
 from .settings.tracking import FILTERS
+from .version import __version__
 
 _PAPER_POLICIES = ("renyi", "kl", "pent", "random")
-_THREAD_LIMITS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-)
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    # BLAS reads these as it loads, which is why the commands import NumPy only after this line.
-    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    limit_threads()  # Which is why the commands import NumPy only after this line.
     # A shell starts a background job with SIGINT ignored, so that one is set too.
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
@@ -62,7 +55,13 @@ def _replay(options: argparse.Namespace) -> int:
     flags = {"seed": options.seed, "filter.type": options.filter}
     config = load_config(options.config, once_each(options.set, flags))
     summary = replay(
-        options.recording, config, options.out, overwrite=options.overwrite, animate=options.gif
+        options.recording,
+        config,
+        options.out,
+        truth=options.truth,
+        overwrite=options.overwrite,
+        animate=options.gif,
+        figure=options.figure,
     )
     return _finish(describe(summary), summary["complete"], options.out)
 
@@ -85,42 +84,19 @@ def _experiment(options: argparse.Namespace) -> int:
         jobs=options.jobs,
         scheduler=options.scheduler,
         overwrite=options.overwrite,
+        figure=options.figure,
     )
     return _finish(describe(summary), summary["complete"], options.out)
 
 
 def _settings(_: argparse.Namespace) -> int:
-    from .evaluation.settings_page import settings_page
-
-    print(settings_page(), end="")
+    print(settings_page(declared_settings()), end="")
     return 0
 
 
 def _finish(description: str, complete: bool, out: str) -> int:
     print(f"{description}\n\nResults are in {out}")
     return 0 if complete else _INTERRUPTED
-
-
-def once_each(pairs: Sequence[tuple[str, Any]], flags: dict[str, Any]) -> dict[str, Any]:
-    """KEY=VALUE arguments, joined with those flags for settings that were given."""
-    values = {key: value for key, value in flags.items() if value is not None}
-    for key, value in pairs:
-        if key in values:
-            raise ConfigError(f"{key}: is given twice on the command line")
-        values[key] = value
-    return values
-
-
-def assignment(text: str) -> tuple[str, Any]:
-    """The key and the value of a KEY=VALUE argument."""
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not key or not equals:
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form KEY=VALUE")
-    try:
-        # Values stay text, and each setting reads its own as the type that it declares.
-        return key.lower(), yaml.load(value, yaml.BaseLoader) if value.startswith("[") else value
-    except yaml.YAMLError:
-        raise argparse.ArgumentTypeError(f"{key}: cannot read {value} as a list") from None
 
 
 def _sweep(text: str) -> tuple[str, Any]:
@@ -149,10 +125,19 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(command=command)
         return added
 
-    replay = add_command("replay", _replay, "Track a recording; score it if it has a truth file.")
-    replay.add_argument("recording", help="a folder with poses.csv and detections.csv")
+    replay = add_command("replay", _replay, "Track a bag or a recording, and score the tracks.")
+    replay.add_argument(
+        "recording",
+        metavar="BAG|RECORDING",
+        help="a ROS 1 or ROS 2 bag, or a folder with poses.csv and detections.csv",
+    )
     _add_shared_options(replay)
     replay.add_argument("--filter", metavar="F", help=", ".join(FILTERS))
+    replay.add_argument(
+        "--truth",
+        metavar="FILE",
+        help="score against this CSV file of time,id,x,y (default: the recording's truth.csv)",
+    )
     replay.add_argument("--gif", action="store_true", help="also write an animation")
 
     experiment = add_command(
@@ -193,18 +178,8 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     add("--out", metavar="DIR", required=True, help="the folder for the results")
     add("--overwrite", action="store_true", help="replace earlier results in that folder")
     add("--seed", metavar="S", help="(default: as configured)")
+    add("--figure", choices=FIGURE_FORMATS, default="png", help="its format (default: png)")
     add_set_option(parser)
-
-
-def add_set_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set",
-        metavar="KEY=VALUE",
-        type=assignment,
-        action="append",
-        default=[],
-        help="change one setting; may be repeated",
-    )
 
 
 if __name__ == "__main__":

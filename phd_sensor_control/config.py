@@ -8,8 +8,6 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from .settings.declaration import ConfigError, Setting, nearest, setting
 from .settings.lidar import LaserSettings
 from .settings.planning import PlannerSettings, RobotSettings
@@ -17,6 +15,7 @@ from .settings.ros import RosSettings
 from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
 from .settings.simulator import SimulatorSettings
+from .settings.text import MAX_CHARACTERS, parse_yaml
 from .settings.tracking import AreaSettings, FilterSettings, MotionSettings
 from .settings.world import WorldSettings
 
@@ -147,61 +146,27 @@ def load_config(source: str | Path, overrides: Mapping[str, object] | None = Non
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}: line {line}: is not UTF-8 text; save it as UTF-8") from None
-    except (ConfigError, OSError, yaml.YAMLError) as error:
+    except (ConfigError, OSError) as error:
         raise ConfigError(f"{path}: {error}") from None
     return with_overrides(config, overrides) if overrides else config
 
 
 def _read_parameters(path: Path) -> dict[str, object]:
-    root = _parse_yaml(path.read_text(encoding="utf-8-sig"))
-    if not isinstance(root, yaml.MappingNode):
+    with path.open(encoding="utf-8-sig") as stream:
+        written = parse_yaml(stream.read(MAX_CHARACTERS + 1))
+    if not isinstance(written, dict):
         raise ConfigError("holds no settings; it should start with '/**:' and 'ros__parameters:'")
     values: dict[str, object] = {}
-    for full_key, node in _leaves(root, ""):
+    for full_key, value in written.items():
         owner, _, key = full_key.rpartition("ros__parameters.")
-        line = node.start_mark.line + 1
         if owner not in ("", "/**."):
-            raise ConfigError(f"line {line}: all nodes share the settings; put {key} under '/**:'")
-        if node.value == "" and not getattr(node, "style", None):
-            if re.fullmatch(r"sensors\.\w+", key):
-                values[f"{key}.input"] = SensorSettings.input  # A sensor with only defaults.
-            elif not (key.endswith("ros__parameters") or key in _SECTIONS):
-                raise ConfigError(f"line {line}: {key} has no value")
-            continue
+            raise ConfigError(f"all nodes share the settings; put {key} under '/**:'")
         if key in values:
-            raise ConfigError(f"line {line}: {key} is given twice")
-        # Values stay text until their setting reads them, or YAML would take 010 for 8.
-        values[key] = yaml.BaseLoader("").construct_object(node, deep=True)
+            raise ConfigError(f"{key} is given twice")
+        if value is not None:
+            values[key] = value
+        elif re.fullmatch(r"sensors\.\w+", key):
+            values[f"{key}.model"] = SensorSettings.model  # A sensor with only defaults.
+        elif not (key.endswith("ros__parameters") or key in _SECTIONS):
+            raise ConfigError(f"{key} has no value")
     return values
-
-
-def _parse_yaml(text: str) -> yaml.Node | None:
-    """The node tree, which unlike a loaded dictionary still shows a key that is given twice."""
-    try:
-        # Text pasted from a web page has no-break spaces, which YAML would take as part of a key.
-        root: yaml.Node | None = yaml.compose(text.replace("\xa0", " "), yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        if mark is None:
-            raise ConfigError(cause) from None
-        if text[mark.index : mark.index + 1] == "\t":
-            cause = "has a tab, where YAML allows only spaces"
-        elif error.context_mark and error.context_mark.line != mark.line:
-            cause += f" (it starts on line {error.context_mark.line + 1})"
-        raise ConfigError(f"line {mark.line + 1}: {cause}") from None
-    return root
-
-
-def _leaves(mapping: yaml.MappingNode, prefix: str) -> Iterator[tuple[str, yaml.Node]]:
-    for key, node in mapping.value:
-        name = prefix + str(key.value).lower()
-        if key.value == "<<":
-            raise ConfigError(
-                f"line {key.start_mark.line + 1}: ROS parameter files have no '<<'; "
-                "write the settings out"
-            )
-        if isinstance(node, yaml.MappingNode):
-            yield from _leaves(node, f"{name}.")
-        else:
-            yield name, node

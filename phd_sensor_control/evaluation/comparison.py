@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..models.geometry import Array
+from .metrics import clear_mot_ratios
+from .scoring import MEANS, SCORES
 from .trial import Trial
 from .variants import Variant
 
@@ -17,16 +19,6 @@ Runs = Mapping[int, Trial]
 """One variant's finished runs, by number."""
 
 CONVERGENCE_LEVELS = {"half_cutoff": 0.5, "quarter_cutoff": 0.25}
-_MEANS = (
-    "ospa",
-    "localisation",
-    "cardinality",
-    "gospa",
-    "bound",
-    "count",
-    "true_count",
-    "expected_count",
-)
 _RESAMPLES = 1000
 
 
@@ -108,14 +100,16 @@ def _summarise_part(runs: Runs, steps: slice) -> dict[str, Any]:
     def variance(values: Array) -> dict[str, float]:
         return mean_and_error(np.mean((values - values.mean()) ** 2, axis=1))
 
+    clear_mot = clear_mot_ratios({name: total(name) for name in SCORES})
     expected, true = (stack(runs, name)[:, steps] for name in ("expected_count", "true_count"))
     return {
-        **{name: mean_and_error(total(name) / true.shape[1]) for name in _MEANS},
+        **{name: mean_and_error(total(name) / true.shape[1]) for name in (*MEANS, "bound")},
         "expected_count_variance": variance(expected),
         "count_error_variance": variance(expected - true),
         "id_switches": mean_and_error(total("id_switches")),
         "coverage": _ratio(total("covered"), total("paired")),
         "coverage_of_all_targets": _ratio(total("covered"), total("true_count")),
+        **{name: _ratio(*sums) for name, sums in clear_mot.items()},
     }
 
 

@@ -30,6 +30,7 @@ def experiment(
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
+    figure: str = "png",
 ) -> dict[str, Any]:
     """Run every combination of `sweeps`, write the report and return its summary.
 

@@ -2,23 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from array import array
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..recordings.output import write_csv, write_summary
-from ..recordings.paths import targets_at
-from ..recordings.recording import Recording
+from ..config import Config
+from ..filters.belief import Estimate
+from ..models.geometry import Array
+from ..models.scan import Scan
+from ..recordings.output import (
+    FIGURE_FORMATS,
+    as_text,
+    figure_name,
+    open_csv,
+    write_csv,
+    write_summary,
+)
+from ..recordings.paths import TargetPath, targets_at
+from .moments import NO_TRACKS, Moment, Thinned, sample_cloud
 from .plots.run import RunPicture
-from .run_log import RunLog
-from .scoring import Tracks, score_run, summarise
+from .scoring import Scorer, Tracks
 from .text import format_table
 
-REPORT_FILES = ("estimates.csv", "scores.csv", "summary.json", "run.png", "run.gif")
-SIM_FILES = (*REPORT_FILES, "poses.csv", "detections.csv", "truth.csv")
-_ESTIMATE_COLUMNS = ("time", "id", "x", "y", "vx", "vy", "var_x", "cov_xy", "var_y")
+if TYPE_CHECKING:
+    from .run_log import RunLog
+
+_RUN_FILES = ("estimates.csv", "scores.csv", "summary.json", "run.gif", "learned.yaml")
+REPORT_FILES = (*_RUN_FILES, *(figure_name("run", figure) for figure in FIGURE_FORMATS))
+SIM_FILES = (*_RUN_FILES[:-1], "run.png", "poses.csv", "detections.csv", "truth.csv")
+_ESTIMATE_COLUMNS = ("time", "id", "x", "y", "vx", "vy", "var_x", "cov_xy", "var_y", "z", "tag")
+_MOMENTS_IN_PICTURE = 1000  # About one for each pixel across a chart.
+_FRAMES_IN_ANIMATION = 100
 _PRINTED = {
     "ospa": "OSPA (m)",
     "localisation": "  localisation (m)",
@@ -31,57 +51,122 @@ _PRINTED = {
     "ids_used": "ids used",
     "id_switches": "id switches",
     "coverage": "share inside 95% ellipse",
+    "precision": "precision",
+    "recall": "recall",
+    "mota": "MOTA",
+    "motp": "MOTP (m)",
 }
 _PARTS = {"whole": "whole run", "second_half": "second half", "settled": "settled"}
+
+
+class RunReport(ExitStack):
+    """Takes a run in order of time. Estimates go straight to disk, and the pictures keep a sample.
+
+    An error inside the context leaves no file.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        config: Config,
+        truth: Sequence[TargetPath] | None = None,
+        *,
+        animate: bool = False,
+        figure: str = "png",
+    ) -> None:
+        super().__init__()
+        self._folder, self._config, self._animate = folder, config, animate
+        self._picture = folder / figure_name("run", figure)
+        # Interpolation would copy a strided row at each call.
+        self._truth = truth and [replace(p, positions=p.positions.copy("C")) for p in truth]
+        self._scorer, self._scored_times = Scorer(config.score), array("d")
+        self._counts = {"scans": 0, "detections": 0, "final_count": 0}
+        self._now = Moment(-np.inf)
+        self._moments, self._frames = Thinned(_MOMENTS_IN_PICTURE), Thinned(_FRAMES_IN_ANIMATION)
+        self._write = self.enter_context(open_csv(folder / "estimates.csv", _ESTIMATE_COLUMNS))
+
+    def add_scan(self, scan: Scan) -> None:
+        self._counts["scans"] += 1
+        self._counts["detections"] += len(scan.ranges)
+        self.at(scan.time).add_scan(scan)
+
+    def add_estimates(
+        self, time: float, estimates: Sequence[Estimate], expected_count: float
+    ) -> None:
+        """Of several at one time, the last count."""
+        self.at(time).tracks = Tracks.of(estimates, expected_count)
+
+    @property
+    def wants_particles(self) -> bool:
+        return self._animate and self._frames.keeps_next
+
+    def add_particles(self, states: Array, weights: Array) -> None:
+        """The intensity at the latest time, for the pictures."""
+        self._now.cloud = sample_cloud(states, weights)
+
+    def finish(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        """Write the rest, and return the summary, which includes these facts."""
+        self.at(np.inf)
+        self.close()
+        figures = {"filter": self._config.filter.type, **self._counts, "skipped": {}, **facts}
+        if self._scored_times:
+            figures |= self._write_scores(settles=facts["command"] == "sim")
+        summary = write_summary(self._folder, self._config, figures)
+        if moments := self._moments.items():
+            picture = RunPicture(self._config, moments)
+            picture.save(self._picture)
+            if self._animate:
+                picture.animate(self._folder / "run.gif", self._frames.items())
+        return summary
+
+    def at(self, time: float) -> Moment:
+        """The moment at this time. The one before it is complete, and is written."""
+        if time > self._now.time:
+            done, self._now = self._now, Moment(time)
+            if done.tracks is not NO_TRACKS:
+                self._write(_estimate_rows(done.time, done.tracks))
+                self._counts["final_count"] = len(done.tracks.ids)
+                if self._truth is not None:
+                    present = [p for p in self._truth if p.times[0] <= done.time <= p.times[-1]]
+                    done.true_ids, done.truth = next(targets_at(present, np.array([done.time])))
+                    done.scores = self._scorer.add(done.tracks, done.true_ids, done.truth)
+                    self._scored_times.append(done.time)
+                self._moments.add(done)
+                self._frames.add(done)
+        return self._now
+
+    def _write_scores(self, settles: bool) -> dict[str, Any]:
+        config, times, scores = self._config, np.array(self._scored_times), self._scorer.scores
+        rows = zip(times, *scores.values(), strict=True)
+        write_csv(self._folder / "scores.csv", ["time", *scores], rows)
+        starts = {"whole": times[0], "second_half": times[[0, -1]].mean()}
+        if settles and config.score.settled_from > 1:
+            # Step k ends k scan periods into the run; with several robots it has several scans.
+            starts["settled"] = times[0] + (config.score.settled_from - 1.001) * config.scan_period
+        return {
+            "scores": {
+                part: self._scorer.summary(int(np.searchsorted(times, start)))
+                for part, start in starts.items()
+                if start <= times[-1]
+            },
+            "times_without_true_targets": int(np.sum(scores["true_count"] == 0)),
+        }
 
 
 def write_sim(folder: Path, log: RunLog, complete: bool = True) -> dict[str, Any]:
     """Write a simulated run as a recording, with its report and animation."""
     log.write_recording(folder)
-    facts = {"command": "sim", "complete": complete}
-    return write_report(folder, log, log.recording(), facts, animate=True)
-
-
-def write_report(
-    folder: Path, log: RunLog, recording: Recording, facts: Mapping[str, Any], animate: bool
-) -> dict[str, Any]:
-    """Write the log's estimates, score and draw them, and return the summary."""
-    config = log.config
-    times = np.array(sorted(log.tracks), dtype=float)
-    tracks = [log.tracks[time] for time in times.tolist()]
-    write_csv(folder / "estimates.csv", _ESTIMATE_COLUMNS, _estimate_rows(times.tolist(), tracks))
-    figures = {
-        "filter": config.filter.type,
-        "scans": len(recording.scans),
-        "detections": sum(len(scan.ranges) for scan in recording.scans),
-        "skipped": recording.skipped,
-        "final_count": len(tracks[-1].ids) if tracks else 0,
-        **facts,
-    }
-    scores = None
-    if recording.truth is not None and tracks:
-        scores = score_run(config.score, tracks, targets_at(recording.truth, times))
-        write_csv(
-            folder / "scores.csv", ["time", *scores], zip(times, *scores.values(), strict=True)
-        )
-        starts = {"whole": 0, "second_half": int(np.searchsorted(times, times[[0, -1]].mean()))}
-        if facts["command"] == "sim" and config.score.settled_from > 1:
-            # Step k ends k scan periods into the run; with several robots it has several scans.
-            before = times[0] + (config.score.settled_from - 1 - 1e-3) * config.scan_period
-            starts["settled"] = int(np.searchsorted(times, before))
-        figures["scores"] = {
-            part: summarise(scores, tracks, first)
-            for part, first in starts.items()
-            if first < len(times)
-        }
-        figures["times_without_true_targets"] = int(np.sum(scores["true_count"] == 0))
-    summary = write_summary(folder, config, figures)
-    if tracks:
-        picture = RunPicture(config, recording, times, tracks, scores, log.clouds)
-        picture.save(folder / "run.png")
-        if animate:
-            picture.animate(folder / "run.gif")
-    return summary
+    recording = log.recording()
+    scans = deque(recording.scans)
+    with RunReport(folder, log.config, recording.truth, animate=True) as report:
+        for time in sorted(log.tracks):
+            while scans and scans[0].time <= time:
+                report.add_scan(scans.popleft())
+            moment = report.at(time)
+            moment.tracks, moment.cloud = log.tracks[time], log.clouds.get(time)
+        for scan in scans:
+            report.add_scan(scan)
+        return report.finish({"command": "sim", "complete": complete})
 
 
 def describe(summary: Mapping[str, Any]) -> str:
@@ -94,10 +179,11 @@ def describe(summary: Mapping[str, Any]) -> str:
         lines.append("Interrupted: the figures cover only what was finished.")
     for reason, count in summary["skipped"].items():
         lines.append(f"Skipped {count} {reason.replace('_', ' ')}.")
+    lines += summary.get("notes", [])
     if summary.get("times_without_true_targets"):
         lines.append(
             f"At {summary['times_without_true_targets']} times there was no true target "
-            "(each exists from its first row in truth.csv to its last)."
+            "(each exists from its first row in the truth file to its last)."
         )
     if "scores" in summary:
         parts = summary["scores"]
@@ -107,9 +193,8 @@ def describe(summary: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _estimate_rows(times: list[float], tracks: list[Tracks]) -> Iterator[list[object]]:
-    for time, step in zip(times, tracks, strict=True):
-        spreads = step.covariances.reshape(-1, 4)[:, [0, 1, 3]]
-        values = np.hstack([step.positions.T, step.velocities.T, spreads]).tolist()
-        for track, row in zip(step.ids, values, strict=True):
-            yield [time, track, *row]
+def _estimate_rows(time: float, tracks: Tracks) -> Iterator[list[object]]:
+    spreads = tracks.covariances.reshape(-1, 4)[:, [0, 1, 3]]
+    values = np.column_stack([tracks.positions.T, tracks.velocities.T, spreads, tracks.heights])
+    for track, row, tag in zip(tracks.ids, values.tolist(), tracks.tags, strict=True):
+        yield [time, track, *row, as_text(tag)]

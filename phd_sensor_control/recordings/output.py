@@ -6,14 +6,26 @@ import csv
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
-from ..config import Config, flatten
+import yaml
+
+from ..config import Config, declared_settings, flatten, with_overrides
 from ..errors import OutputError
+from ..version import __version__
+
+FIGURE_FORMATS = ("png", "svg", "pdf")
+Rows = Iterable[Sequence[object]]
+_FORMULA = ("=", "+", "-", "@")
+
+
+def figure_name(stem: str, figure: str) -> str:
+    if figure not in FIGURE_FORMATS:
+        raise OutputError(f"figure: must be one of {', '.join(FIGURE_FORMATS)}, got {figure!r}")
+    return f"{stem}.{figure}"
 
 
 def claim_folder(path: str | Path, names: Iterable[str], overwrite: bool = False) -> Path:
@@ -48,12 +60,23 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Numbers are written in full, so that they read back bit for bit."""
+@contextmanager
+def open_csv(path: Path, header: Sequence[str]) -> Iterator[Callable[[Rows], None]]:
+    """A function that adds rows. Numbers are written in full, so they read back bit for bit."""
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
-        writer.writerows([_plain(value) for value in row] for row in rows)
+        yield lambda rows: writer.writerows([_plain(value) for value in row] for row in rows)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
+    with open_csv(path, header) as add:
+        add(rows)
+
+
+def as_text(value: object) -> object:
+    """A cell that a spreadsheet will not run as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA) else value
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
@@ -70,6 +93,20 @@ def write_summary(folder: Path, config: Config, figures: Mapping[str, Any]) -> d
     return summary
 
 
+def write_learned(folder: Path, config: Config, learned: Mapping[str, Mapping[str, float]]) -> None:
+    """Write learned.yaml: the configuration with each sensor's learned values in place."""
+    changes = {f"sensors.{n}.{key}": v for n, own in learned.items() for key, v in own.items()}
+    values = _plain(flatten(with_overrides(config, changes)))
+    # ROS cannot type an empty list, so one is written only where it is not the default.
+    rules = declared_settings(config.sensors)
+    given = {key: value for key, value in values.items() if value != [] or rules[key].default}
+    document = {"/**": {"ros__parameters": given}}
+    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
+    notes = [f"# Learned: {key} = {values[key]:.4g}\n" for key in changes]
+    with replacing(folder / "learned.yaml") as partial:
+        partial.write_text("".join(notes) + text, encoding="utf-8")
+
+
 def _plain(value: Any) -> Any:
     """Built-in types only, with None for a figure that does not exist."""
     if hasattr(value, "tolist"):
@@ -80,4 +117,4 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
-    return value
+    return str(value) if isinstance(value, str) else value

@@ -15,8 +15,8 @@ from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, Regis
 from launch.event_handlers import OnProcessExit
 from launch_ros.actions import Node
 
-from ..cli import assignment, once_each
 from ..config import Config, ConfigError, load_config, shipped_configs
+from ..overrides import assignment, once_each
 from ..settings.declaration import Setting
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS

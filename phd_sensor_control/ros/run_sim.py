@@ -14,9 +14,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..cli import add_set_option, once_each
 from ..config import Config, ConfigError, load_config, shipped_configs, with_overrides
 from ..errors import OutputError
+from ..overrides import add_set_option, once_each
 from ..recordings.output import claim_folder
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS

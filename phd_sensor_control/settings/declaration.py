@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import difflib
+import inspect
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
@@ -13,6 +15,10 @@ Floats = tuple[float, ...]
 Strings = tuple[str, ...]
 
 _YES, _NO = ("true", "yes", "on"), ("false", "no", "off")
+# Where a setting states no bounds. The product of three such numbers still fits a float32.
+_SMALLEST, _LARGEST = 1e-12, 1e12
+_LONGEST = 1e8  # m: more than twice round the Earth.
+_MOST = 10_000_000  # Of anything that is counted.
 
 
 class ConfigError(ValueError):
@@ -23,12 +29,39 @@ def nearest(word: str, valid: Iterable[str]) -> str:
     return difflib.get_close_matches(word, list(valid), n=1, cutoff=0.0)[0]
 
 
+class OwnObject(str):
+    """A Python object as a setting's value. It reads as `module:name` wherever it is written."""
+
+    value: Any
+
+    @classmethod
+    def of(cls, value: Any) -> OwnObject:
+        named = value if hasattr(value, "__qualname__") else type(value)
+        name = cls(f"{named.__module__}:{named.__qualname__}")
+        name.value = value
+        return name
+
+
 def import_named(key: str, name: str) -> Any:
     """What `module:name`, the value of this setting, stands for."""
     try:
-        return resolve_name(name)
+        return name.value if isinstance(name, OwnObject) else resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise ConfigError(f"{key}: cannot import {name}: {error}") from None
+        hint = "; is its folder on PYTHONPATH?" * isinstance(error, ModuleNotFoundError)
+        raise ConfigError(f"{key}: cannot import {name}: {error}{hint}") from None
+
+
+def build_named(key: str, name: str, *arguments: Any) -> Any:
+    """The part that a class or function makes of these arguments, or a copy of a finished part."""
+    named = import_named(key, name)
+    if not callable(named):
+        return deepcopy(named)
+    try:
+        inspect.signature(named).bind(*arguments)
+    except TypeError as error:
+        given = ", ".join(type(argument).__name__ for argument in arguments)
+        raise ConfigError(f"{key}: {name} must take ({given}): {error}") from None
+    return named(*arguments)
 
 
 @dataclass(frozen=True)
@@ -43,7 +76,7 @@ class Setting:
     maximum: float | None = None
     choices: Strings = ()
     importable: bool = False
-    """Whether `module:name` may stand in place of a choice."""
+    """Whether `module:name`, or from Python an object, may stand in place of a choice."""
     columns: int = 1
     """A list holds rows of this many numbers, one after another."""
 
@@ -62,6 +95,7 @@ class Setting:
         """The value in the declared type, or a ConfigError."""
         if not self.is_list:
             return self._parse_item(key, value)
+        value = value.tolist() if hasattr(value, "tolist") else value
         rows = value if isinstance(value, (list, tuple)) else [value]
         items: list[object] = []
         for row in rows:
@@ -88,6 +122,8 @@ class Setting:
         return word in _YES
 
     def _parse_text(self, key: str, value: object) -> str:
+        if self.importable and not isinstance(value, (str, int, float, list, dict, type(None))):
+            return OwnObject.of(value)
         if not isinstance(value, str):
             raise ConfigError(f"{key}: must be text, got {value!r}")
         if not self.choices or (self.importable and ":" in value):
@@ -110,17 +146,16 @@ class Setting:
             raise ConfigError(f"{key}: must be finite, got {value!r}")
         if self.kind is int and not number.is_integer():
             raise ConfigError(f"{key}: must be a whole number, got {value!r}")
-        for limit, broken in (
-            (self.minimum, self.minimum is not None and number < self.minimum),
-            (self.maximum, self.maximum is not None and number > self.maximum),
-        ):
-            if broken:
-                raise ConfigError(
-                    f"{key}: must be {self.allowed}, got {value}; "
-                    f"the nearest valid value is {limit:.10g}"
-                )
-        if self.above is not None and number <= self.above:
-            raise ConfigError(f"{key}: must be {self.allowed}, got {value}")
+        largest = _MOST if self.kind is int else _LONGEST if self.unit == "m" else _LARGEST
+        low = -largest if self.minimum is None else self.minimum
+        high = largest if self.maximum is None else self.maximum
+        if self.above is not None:
+            if number <= self.above:
+                raise ConfigError(f"{key}: must be {self.allowed}, got {value}")
+            low = self.above + _SMALLEST
+        if not low <= number <= high:
+            limit = f"at least {low:.10g}" if number < low else f"at most {high:.10g}"
+            raise ConfigError(f"{key}: must be {limit} {self.unit}".rstrip() + f", got {value}")
         return int(number) if self.kind is int else number
 
 

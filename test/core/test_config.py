@@ -78,7 +78,7 @@ def test_other_spellings_give_the_same_settings(load, old, new):
         ("10", "1.5", "seed: must be a whole number"),
         ("10", "true", "seed: must be a number"),
         ("10", "1:30", "seed: must be a number"),
-        ("10", "", "line 3: seed has no value"),
+        ("10", "", "seed has no value"),
         ("5.0e-5", "0,5", "range_std_growth: must be a number such as 0.5, got '0,5'"),
         ("5.0e-5", "nan", "range_std_growth: must be finite"),
         ("true", "maybe", "bearings: must be true or false"),

@@ -9,9 +9,11 @@ import pytest
 
 PACKAGE = "phd_sensor_control"
 ROOT = Path(__file__).resolve().parents[2] / PACKAGE
-BASE = {"settings", "config", "randomness", "errors", "__version__"}
+BASE = {"settings", "config", "randomness", "errors", "version", "overrides"}
 MAY_IMPORT = {
-    "__init__": set(),
+    "__init__": {"version"},
+    "version": set(),
+    "overrides": {"settings"},
     "settings": set(),
     "randomness": set(),
     "config": {"settings"},
@@ -23,7 +25,7 @@ MAY_IMPORT = {
     "simulation": BASE | {"models", "sensing", "filters", "control"},
     "recordings": BASE | {"models", "sensing", "filters", "control"},
     "evaluation": BASE | {"models", "sensing", "filters", "control", "simulation", "recordings"},
-    "cli": BASE | {"evaluation"},
+    "cli": BASE | {"evaluation", "recordings"},
 }
 CORE_LIBRARIES = {"numpy", "scipy", "yaml"}
 MORE_LIBRARIES = {

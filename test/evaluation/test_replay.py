@@ -46,7 +46,19 @@ def test_replay_finds_the_beacon_and_counts_what_it_skips(command, tmp_path, cap
         stream.write("50,1\n1.0,900\n" + "2.1,3\n" * 6)
     assert main([*command, "--seed", "7", "--set", "filter.max_detections=5"]) == 0
     summary, last = summary_in(tmp_path), estimates_in(tmp_path)[-1]
-    assert list(last) == ["time", "id", "x", "y", "vx", "vy", "var_x", "cov_xy", "var_y"]
+    assert list(last) == [
+        "time",
+        "id",
+        "x",
+        "y",
+        "vx",
+        "vy",
+        "var_x",
+        "cov_xy",
+        "var_y",
+        "z",
+        "tag",
+    ]
     assert [float(last[key]) for key in ("time", "x", "y")] == pytest.approx([9.75, 3, 1], abs=0.1)
     assert summary["scores"]["second_half"]["steps"] == 20
     assert summary["scores"]["whole"]["steps"] == 40

@@ -6,7 +6,7 @@ import pytest
 from phd_sensor_control.config import config_from_flat
 from phd_sensor_control.evaluation.bound import KnownAssociationBound
 from phd_sensor_control.evaluation.safety import SafetyCheck
-from phd_sensor_control.evaluation.scoring import Scorer, Tracks, score_run, summarise
+from phd_sensor_control.evaluation.scoring import Scorer, Tracks
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.settings.scoring import ScoreSettings
@@ -15,12 +15,14 @@ from phd_sensor_control.settings.scoring import ScoreSettings
 def tracks(positions, covariance=((1, 0), (0, 1)), expected=0.0):
     points = np.array(list(positions.values()), dtype=float).reshape(-1, 2).T
     covariances = np.tile(np.array(covariance, dtype=float), (len(positions), 1, 1))
-    return Tracks(list(positions), points, 0 * points, covariances, expected)
+    return Tracks(list(positions), points, 0 * points, covariances, expected, [], [])
 
 
 def figures(steps, truth, first=0):
-    truths = [(list(truth), np.array(list(truth.values()), dtype=float).T)] * len(steps)
-    return summarise(score_run(ScoreSettings(cutoff=2.0), steps, truths), steps, first)
+    scorer = Scorer(ScoreSettings(cutoff=2.0))
+    for step in steps:
+        scorer.add(step, truth, np.array(list(truth.values()), dtype=float).T)
+    return scorer.summary(first)
 
 
 def test_id_switches_are_counted_across_gaps_but_not_for_far_tracks():
@@ -50,7 +52,8 @@ def test_an_honest_gaussian_covers_95_percent_however_wide_it_is():
     scorer = Scorer(ScoreSettings(cutoff=2.0))
     for point in np.random.default_rng(0).multivariate_normal([0, 0], covariance, 2000):
         scorer.add(tracks({1: (0, 0)}, covariance), [0], point[:, None])
-    assert scorer.scores["covered"].mean() == pytest.approx(0.95, abs=0.02)
+    standard_error = math.sqrt(0.95 * 0.05 / 2000)
+    assert scorer.scores["covered"].mean() == pytest.approx(0.95, abs=5 * standard_error)
 
 
 def test_a_flat_ellipse_covers_nothing():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,63 +14,55 @@ from PIL import Image
 
 from ...config import Config
 from ...models.geometry import TAU, Array
+from ...models.sensor import build_sensors
 from ...recordings.output import replacing
-from ...recordings.paths import targets_at
-from ...recordings.recording import Recording
-from ..scoring import ELLIPSE_95, Scores, Tracks
-from .style import AMBER, BLUE, GREEN, GREY, INK, RED, SKY, dress, new_figure, save
+from ..moments import Moment, trails
+from ..scoring import ELLIPSE_95
+from .style import AMBER, BLUE, GREEN, GREY, INK, RED, SKY, dress, literal, new_figure, save
 
-_MAX_FRAMES = 80
 _ANIMATION_SECONDS = 10.0
+_NO_POINTS = np.empty((2, 0))
 _TURN = np.linspace(0, TAU, 121)
 _CIRCLE = np.stack([np.cos(_TURN), np.sin(_TURN)])
 
 
 class RunPicture:
-    def __init__(
-        self,
-        config: Config,
-        recording: Recording,
-        times: Array,
-        tracks: Sequence[Tracks],
-        scores: Scores | None,
-        clouds: Mapping[float, Array],
-    ) -> None:
-        self._config, self._recording, self._clouds = config, recording, clouds
-        self._times, self._tracks = times, tracks
-        self._scan_times = np.array([scan.time for scan in recording.scans])
+    def __init__(self, config: Config, moments: Sequence[Moment]) -> None:
+        self._config, self._moments = config, moments
+        self._sensors = build_sensors(config.sensors)
+        first, last = moments[0].time, moments[-1].time
         # Clock times such as 1.7e9 s would make the axis unreadable.
-        self._origin = times[0] if times[0] > times[-1] - times[0] + 100 else 0.0
+        self._origin = first if first > last - first + 100 else 0.0
+        self._scored = bool(moments[0].scores)
+        self._robots = trails(moments, Moment.sensors)
+        self._targets = trails(moments, Moment.targets)
+        self._tracks = trails(moments, lambda m: m.located(config.score.cutoff))
         self._figure = new_figure(11.5, 6.2)
-        grid = self._figure.add_gridspec(1 if scores is None else 2, 2, width_ratios=(1.2, 1))
+        grid = self._figure.add_gridspec(1 + self._scored, 2, width_ratios=(1.2, 1))
         self._map = self._figure.add_subplot(grid[:, 0])
         self._charts = [self._figure.add_subplot(grid[row, 1]) for row in range(grid.nrows)]
         self._draw_ground()
-        self._draw_charts(scores)
+        self._draw_charts()
 
     def save(self, path: Path) -> None:
         """The end of the run."""
-        artists = self._draw_moment(len(self._times) - 1)
+        artists = self._draw_moment(self._moments[-1])
         save(self._figure, path)
         for artist in artists:
             artist.remove()
 
-    def animate(self, path: Path) -> None:
-        shown = np.flatnonzero(np.isin(self._times, list(self._clouds)))
-        if len(shown) < 2:
-            shown = np.arange(len(self._times))
-        shown = np.union1d(shown[:: -(-len(shown) // _MAX_FRAMES)], len(self._times) - 1)
+    def animate(self, path: Path, moments: Sequence[Moment]) -> None:
         # What never changes is drawn once, and each frame only adds to a copy of it.
         self._figure.set_dpi(80)
         canvas = self._figure.canvas
         canvas.draw()
         background = canvas.copy_from_bbox(self._figure.bbox)
         frames = []
-        for index in shown.tolist():
+        for moment in moments:
             canvas.restore_region(background)
-            artists = self._draw_moment(index)
+            artists = self._draw_moment(moment)
             artists += [
-                chart.axvline(self._times[index] - self._origin, color=INK, linewidth=1)
+                chart.axvline(moment.time - self._origin, color=INK, linewidth=1)
                 for chart in self._charts
             ]
             for artist in artists:
@@ -94,20 +86,24 @@ class RunPicture:
             )
 
     def _draw_ground(self) -> None:
-        axes, recording = self._map, self._recording
+        axes = self._map
         dress(axes, f"Map ({self._config.filter.type.upper()} filter)", "x (m)", "y (m)")
         corners = np.reshape(self._config.area.corners, (-1, 2))
         walls = np.reshape(self._config.world.walls, (-1, 2, 2))
         axes.fill(*corners.T, facecolor="none", edgecolor=GREY, linestyle=":")
         axes.add_collection(LineCollection(list(walls), colors=INK, linewidths=2.5))
+        scans = [scan for moment in self._moments for scan in moment.scans]
+        returns = np.hstack([_NO_POINTS, *(s.obstacles for s in scans if s.obstacles is not None)])
+        axes.plot(*returns, ".", color=GREY, ms=1.5, mew=0, alpha=0.3, rasterized=True)
+        # Lost tracks can drift far, so they set the frame only where no truth does.
+        paths = [*self._robots.values(), *(self._targets or self._tracks).values()]
         points = np.vstack(
             [
-                *(path.poses[:, :2] for path in recording.robots.values()),
-                *(path.positions.T for path in recording.truth or ()),
-                [scan.pose[:2] for scan in recording.scans] or np.empty((0, 2)),
+                *(path[:, 1:] for path in paths),
                 walls.reshape(-1, 2),
-                # Lost tracks can drift far, so they set the frame only where no truth does.
-                np.empty((0, 2)) if recording.truth else self._tracks[-1].positions.T,
+                # A few returns through a door or a window should not set it either.
+                np.percentile(returns, (2, 98), axis=1) if returns.size else returns.T,
+                (_NO_POINTS if self._targets else self._moments[-1].tracks.positions).T,
             ]
         )
         # The area is shown whole unless the run took place in a small part of it.
@@ -119,13 +115,15 @@ class RunPicture:
         (x, y), half = (low + high) / 2, 0.55 * max((high - low).max(), 1.0)
         axes.set(xlim=(x - half, x + half), ylim=(y - half, y + half), aspect="equal")
         keys: dict[str, dict[str, Any]] = {
-            "robot": {"color": GREEN, "marker": "o"},
+            "sensor": {"color": GREEN, "marker": "o"},
             "last scan": {"color": AMBER, "linewidth": 1},
-            "estimate, 95% ellipse": {"color": RED, "marker": "+", "markersize": 9},
+            "track, 95% ellipse": {"color": RED, "marker": "+", "markersize": 9},
         }
-        if self._clouds:
+        if returns.size:
+            keys["returns"] = {"color": GREY, "marker": ".", "linestyle": ""}
+        if self._moments[-1].cloud is not None:
             keys["intensity"] = {"color": SKY, "marker": ".", "linestyle": ""}
-        if recording.truth is not None:
+        if self._scored:
             keys["true target"] = {"color": INK, "marker": "o", "markerfacecolor": "none"}
         axes.legend(
             handles=[Line2D([], [], label=label, **look) for label, look in keys.items()],
@@ -138,19 +136,21 @@ class RunPicture:
             handlelength=1.5,
         )
 
-    def _draw_charts(self, scores: Scores | None) -> None:
-        times, counts = self._times - self._origin, self._charts[-1]
+    def _draw_charts(self) -> None:
+        moments, counts = self._moments, self._charts[-1]
+        times = [moment.time - self._origin for moment in moments]
         dress(
             counts,
             "Number of targets",
             f"time after {self._origin} s" if self._origin else "time (s)",
         )
-        expected = [step.expected_count for step in self._tracks]
+        expected = [moment.tracks.expected_count for moment in moments]
         counts.plot(times, expected, color=SKY, linewidth=1, label="expected")
-        found = [len(step.ids) for step in self._tracks]
+        found = [len(moment.tracks.ids) for moment in moments]
         counts.step(times, found, where="post", color=RED, linewidth=1.4, label="estimates")
         counts.yaxis.set_major_locator(MaxNLocator(integer=True))
-        if scores is not None:
+        if self._scored:
+            scores = {name: [m.scores[name] for m in moments] for name in moments[0].scores}
             counts.step(times, scores["true_count"], "--", where="post", color=INK, label="true")
             errors = self._charts[0]
             dress(errors, f"OSPA error, cutoff {self._config.score.cutoff:g} m", y_label="m")
@@ -163,52 +163,48 @@ class RunPicture:
             chart.margins(x=0)
             chart.legend(loc="upper right", ncol=3, frameon=False, fontsize=8.5)
 
-    def _draw_moment(self, index: int) -> list[Any]:
+    def _draw_moment(self, moment: Moment) -> list[Any]:
         """Add the state at one time to the map, and return what was added."""
-        axes, time, tracks = self._map, self._times[index], self._tracks[index]
-        artists = []
-        if time in self._clouds:
-            artists += axes.plot(*self._clouds[time], ".", color=SKY, ms=3, mew=0, alpha=0.4)
-        marks = LineCollection(self._scan_marks(time), colors=AMBER, linewidths=0.8, alpha=0.7)
-        artists.append(axes.add_collection(marks))
-        for robot in self._recording.robots.values():
-            trail = robot.poses[robot.times <= time, :2].T
-            artists += axes.plot(*trail, color=GREEN, linewidth=1.1, alpha=0.65)
-            artists += axes.plot(*trail[:, -1:], "o", color=GREEN, ms=9, mec="white")
-        truth = self._recording.truth or []
-        for target in truth:
-            if target.times[0] <= time <= target.times[-1]:
-                trail = target.positions[:, target.times <= time]
-                artists += axes.plot(*trail, color=INK, linewidth=0.7, alpha=0.4)
-        _, positions = next(targets_at(truth, np.array([time])))
-        artists += axes.plot(*positions, "o", color=INK, mfc="none", ms=8, mew=1.2)
-        for track, centre, covariance in zip(
-            tracks.ids, tracks.positions.T, tracks.covariances, strict=True
+        axes, time, tracks = self._map, moment.time, moment.tracks
+
+        def draw_lines(lines: Iterable[Array], **look: Any) -> Any:
+            return axes.add_collection(LineCollection(list(lines), **look), autolim=False)
+
+        def so_far(paths: Mapping[Any, Array]) -> list[Array]:
+            return [path[path[:, 0] <= time, 1:] for path in paths.values() if path[0, 0] <= time]
+
+        artists = [
+            draw_lines(self._scan_marks(moment), colors=AMBER, linewidths=0.8, alpha=0.7),
+            draw_lines(so_far(self._targets), colors=INK, linewidths=0.7, alpha=0.4),
+            draw_lines(so_far(self._tracks), colors=RED, linewidths=1, alpha=0.55, zorder=2.1),
+        ]
+        if moment.cloud is not None:
+            artists += axes.plot(*moment.cloud, ".", color=SKY, ms=3, mew=0, alpha=0.4, zorder=1.9)
+        for path in so_far(self._robots):
+            artists += axes.plot(*path.T, color=GREEN, linewidth=1.1, alpha=0.65)
+            artists += axes.plot(*path[-1], "o", color=GREEN, ms=9, mec="white")
+        artists += axes.plot(*moment.truth, "o", color=INK, mfc="none", ms=8, mew=1.2)
+        for track, tag, centre, covariance in zip(
+            tracks.ids, tracks.tags, tracks.positions.T, tracks.covariances, strict=True
         ):
             variances, directions = np.linalg.eigh(covariance)
             outline = directions * np.sqrt(ELLIPSE_95 * variances.clip(0)) @ _CIRCLE
             artists += axes.plot(*(centre[:, None] + outline), color=RED, linewidth=1)
             artists += axes.plot(*centre, "+", color=RED, ms=8, mew=1.4)
             label = {"textcoords": "offset points", "color": RED, "fontsize": 8}
-            artists.append(axes.annotate(str(track), centre, (6, 5), **label))
+            artists.append(axes.annotate(literal(tag or str(track)), centre, (6, 5), **label))
         clock = f"t = {time - self._origin:.1f} s"
         artists.append(axes.text(1, 1.015, clock, transform=axes.transAxes, ha="right", color=INK))
         return artists
 
-    def _scan_marks(self, time: float) -> list[Array]:
+    def _scan_marks(self, moment: Moment) -> Iterator[Array]:
         """An arc for each range measured at this time, or a ray where it has a bearing."""
-        first, end = (np.searchsorted(self._scan_times, time, side) for side in ("left", "right"))
-        marks = []
-        for scan in self._recording.scans[first:end]:
-            sensors = self._config.sensors
-            sensor = sensors[scan.sensor or next(iter(sensors))]
-            centre = np.array(scan.pose[:2])
-            for number, measured in enumerate(scan.ranges):
-                reach = (measured - sensor.range_offset) / sensor.range_scale
+        for scan in moment.scans:
+            sensor = self._sensors[scan.sensor or next(iter(self._sensors))]
+            for number, reach in enumerate(sensor.distance(scan.ranges)):
                 if scan.bearings is None:
                     angles = scan.pose.yaw + sensor.field_of_view * (_TURN / TAU - 0.5)
                 else:
                     angles = np.full(2, scan.pose.yaw + scan.bearings[number])
                     reach = np.array([0.0, reach])
-                marks.append(centre + (reach * np.stack([np.cos(angles), np.sin(angles)])).T)
-        return marks
+                yield scan.pose[:2] + (reach * np.stack([np.cos(angles), np.sin(angles)])).T
