@@ -8,7 +8,32 @@ from .declaration import ConfigError, Floats, setting
 
 
 @dataclass(frozen=True)
-class WorldSettings:
+class LidarSettings:
+    beams: int = setting(
+        0,
+        "",
+        "Beams in a sweep of a sensor with `input: laser`. 0: 360 if the world has furniture or "
+        "people; otherwise none, and the sensor gives ranges and bearings to the targets.",
+        minimum=0,
+        maximum=10_000,
+    )
+    beam_std: float = setting(0.01, "m", "Range noise of one beam.", minimum=0, maximum=10)
+    dropouts: float = setting(0.01, "", "Share of beams that are lost.", minimum=0, maximum=1)
+    stray_returns: float = setting(
+        0.1, "", "Chance that a beam at an edge reads between two surfaces.", minimum=0, maximum=1
+    )
+    lidar_driver: str = setting(
+        "standard",
+        "",
+        "`standard` stamps the start of the turn and writes infinity for no return. `sllidar` "
+        "reverses the beams, `ldlidar` stamps the end and writes NaN, `urg` writes NaN, `zeros` "
+        "writes 0, and `instant` takes all beams at once.",
+        choices=("standard", "sllidar", "ldlidar", "urg", "zeros", "instant"),
+    )
+
+
+@dataclass(frozen=True)
+class WorldSettings(LidarSettings):
     steps: int = setting(40, "", "Scan periods in one run.", minimum=1)
     starts: Floats = setting(
         (0.0, 0.0, 0.0), "m, m, rad", "x, y, yaw where each robot starts.", columns=3
@@ -27,8 +52,37 @@ class WorldSettings:
     target_radius: float = setting(0.15, "m", "Size of a target, for walls and lidars.", above=0)
     walls: Floats = setting((), "m", "x1, y1, x2, y2 of each wall.", columns=4)
     wall_thickness: float = setting(0.2, "m", "Of every wall.", above=0)
+    rooms: int = setting(
+        0, "", "Fill the area with a random floor plan of this many rooms.", minimum=0, maximum=40
+    )
+    door_width: float = setting(1.5, "m", "Of the floor plan's doors.", minimum=0.5)
+    boxes: Floats = setting(
+        (), "m, rad", "x, y, length, width, yaw of each box that is on no map.", columns=5
+    )
+    furniture: int = setting(
+        0, "", "Pieces of furniture, on no map, in random places.", minimum=0, maximum=200
+    )
+    groups: int = setting(
+        0, "", "Groups of two to four people who stand side by side.", minimum=0, maximum=50
+    )
+    layout: int = setting(
+        -1, "", "Seeds the floor plan, furniture and groups. -1: the run's seed does.", minimum=-1
+    )
+    people: int = setting(
+        0, "", "People who walk from place to place, and stop there.", minimum=0, maximum=100
+    )
+    walking_speed: float = setting(1.0, "m/s", "People's mean pace.", above=0, maximum=3)
+    pause: float = setting(10.0, "s", "Mean time for which a person stops.", minimum=0)
+
+    @property
+    def traces_beams(self) -> bool:
+        return bool(self.beams or self.boxes or self.furniture or self.groups or self.people)
 
     def __post_init__(self) -> None:
+        if self.rooms == 1:
+            raise ConfigError("rooms: a floor plan has at least 2")
+        if min(self.boxes[2::5] + self.boxes[3::5], default=1) <= 0:
+            raise ConfigError("boxes: each needs a length and a width above 0")
         if len(self.target_times) not in (0, len(self.targets) // 2):
             raise ConfigError("target_times: needs two times for each of world.targets")
         if any(

@@ -12,6 +12,8 @@ from ..models.geometry import Array, Pose, wrap_angle
 from ..models.scan import Horizon, Scan
 from ..models.sensor import RangeSensor, Sensor, configured_mounts
 from ..randomness import stream
+from .scenery import build_scenery
+from .shapes import Shapes
 from .world import Targets, World
 
 CLUTTER = -1
@@ -40,8 +42,9 @@ class Simulation:
         self.tick = config.scan_period / count
         self.due_robot = 0
         self._config = config
-        self._world = World(config, stream(seed, "targets"))
-        self.walls = self._world.walls
+        self.scenery = build_scenery(config, seed)
+        self.walls = self.scenery.map
+        self._world = World(config.world, self.scenery, seed)
         self._sensors = {name: RangeSensor(settings) for name, settings in config.sensors.items()}
         self._rng = stream(seed, "measurements")
 
@@ -57,8 +60,8 @@ class Simulation:
 
     def advance(self, dt: float) -> None:
         """Move time and the targets on."""
-        # Whole nanoseconds, as in a ROS stamp, so that a live run sees the same times.
-        self._world.advance(dt, round(self.time + dt, 9))
+        discs = [(pose.x, pose.y, self._config.robot.radius) for pose in self.poses]
+        self._world.advance(dt, Shapes(discs=np.array(discs)))
 
     def jump(self, robot: int, goal: Pose) -> None:
         self.poses[robot] = goal

@@ -1,20 +1,21 @@
-"""The true targets, and the walls that they move among."""
+"""The true targets: points that go straight or wander, and people."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..config import Config, ConfigError
-from ..models.area import Area
 from ..models.geometry import TAU, Array
 from ..models.occupancy import OccupancyMap
-from ..settings.declaration import Floats
+from ..randomness import stream
+from ..settings.world import WorldSettings
+from .people import LEG_RADIUS, Crowd
+from .scenery import Scenery, build_scenery
+from .shapes import Shapes
 
-_CELLS_ACROSS = 200
 _PLACEMENT_TRIES = 1000
 
 
@@ -24,6 +25,11 @@ class Targets:
     positions: Array
     """(2, K)"""
     velocities: Array
+    is_person: Array
+
+    def after(self, dt: float) -> Targets:
+        """Where they are a short time later, or were a short time ago."""
+        return replace(self, positions=self.positions + dt * self.velocities)
 
 
 @dataclass(eq=False)
@@ -37,33 +43,20 @@ class _Target:
 
 
 def build_map(config: Config) -> OccupancyMap | None:
-    """The map of the world's walls, which the robot is given as a real one would be."""
-    world = config.world
-    return (
-        _draw_map(world.walls, world.wall_thickness, config.area.corners) if world.walls else None
-    )
-
-
-@lru_cache(maxsize=1)
-def _draw_map(ends: Floats, thickness: float, corners: Floats) -> OccupancyMap:
-    """Runs in one world share the map, and with it the sight lines that it has worked out."""
-    walls, points = np.reshape(ends, (-1, 4)), np.reshape(ends + corners, (-1, 2))
-    low, high = points.min(axis=0) - thickness, points.max(axis=0) + thickness
-    extent = float(np.ptp(points, axis=0).max()) or thickness
-    resolution = max(min(thickness / 2, extent / _CELLS_ACROSS), extent / 2000)
-    return OccupancyMap.from_walls(walls, thickness, (*low.tolist(), *high.tolist()), resolution)
+    """The map of the world's walls, for the configured seed."""
+    return build_scenery(config).map
 
 
 class World:
     """Targets go straight or wander, and bounce off walls and the area's edge."""
 
-    def __init__(self, config: Config, rng: np.random.Generator) -> None:
-        self._settings, self._rng = config.world, rng
-        self._area = Area.from_settings(config.area)
-        self.walls = build_map(config)
+    def __init__(self, settings: WorldSettings, scenery: Scenery, seed: int) -> None:
+        self._settings, self._rng = settings, stream(seed, "targets")
+        self._area, self._walls, self._furniture = scenery.area, scenery.map, scenery.furniture
+        self._crowd = Crowd(settings, scenery, seed)
         self.time = 0.0
         self._targets: list[_Target] = []
-        self._ids_given = 0
+        self._ids_given = len(self._crowd.people)
         courses = np.reshape(self._settings.targets, (-1, 4))
         times = np.reshape(self._settings.target_times or (0.0, math.inf) * len(courses), (-1, 2))
         for course, (appears, leaves) in zip(courses, times.tolist(), strict=True):
@@ -72,19 +65,35 @@ class World:
             self._add_wanderer(0.0)
 
     def truth(self) -> Targets:
-        present = [target for target in self._targets if target.appears <= self.time + 1e-9]
-        return Targets(
-            np.array([target.id for target in present], dtype=int),
-            np.reshape([target.position for target in present], (-1, 2)).T,
-            np.reshape([target.velocity for target in present], (-1, 2)).T,
-        )
+        people, present = self._crowd.people, self._present()
+        states = [
+            (p.position.real, p.position.imag, p.velocity.real, p.velocity.imag) for p in people
+        ]
+        states += [(*target.position, *target.velocity) for target in present]
+        ids = np.array([*range(len(people)), *(target.id for target in present)], dtype=int)
+        positions, velocities = np.reshape(states, (-1, 4)).T.reshape(2, 2, len(ids))
+        return Targets(ids, positions, velocities, ids < len(people))
+
+    def outlines(self, time: float) -> Shapes:
+        """What a lidar sees of the targets at a time near the present: two legs, or one disc."""
+        dt, radius = time - self.time, self._settings.target_radius
+        legs = [leg + dt * p.velocity for p in self._crowd.people for leg in p.legs()]
+        discs = [(leg.real, leg.imag, LEG_RADIUS) for leg in legs]
+        discs += [(*(t.position + dt * t.velocity), radius) for t in self._present()]
+        return Shapes(discs=np.reshape(discs, (-1, 3)))
+
+    def _present(self) -> list[_Target]:
+        return [target for target in self._targets if target.appears <= self.time + 1e-9]
 
     def add_target(self, x: float, y: float) -> None:
         """A target that stays, on a course of its own at the wanderers' speed."""
         self._add(np.array([x, y]), self._random_velocity(), self.time, math.inf)
 
-    def advance(self, dt: float, time: float) -> None:
-        self.time = time
+    def advance(self, dt: float, robots: Shapes) -> None:
+        """People step round the robots; the other targets take no notice of them."""
+        # Whole nanoseconds, as in a ROS stamp, so that a live run sees the same times.
+        self.time = time = round(self.time + dt, 9)
+        self._crowd.advance(dt, robots)
         for target in [target for target in self._targets if target.leaves < time - 1e-9]:
             self._targets.remove(target)
             if target.wanders:
@@ -104,26 +113,27 @@ class World:
         trials = (
             positions[:, None] + steps[:, None] * np.array([[0, 1, 0, 1], [0, 0, 1, 1]])[..., None]
         )
-        free = self._is_free(trials)
+        free = self.is_free(trials)
         blocked = free[0] & ~free[3]
         reverse = blocked & (~free[1:3] | (free[1] & free[2]))
         for k, target in enumerate(moving):
             target.position = positions[:, k] if blocked[k] else trials[:, 3, k]
             target.velocity = np.where(reverse[:, k], -velocities[:, k], velocities[:, k])
 
-    def _is_free(self, points: Array) -> Array:
+    def is_free(self, points: Array) -> Array:
         free = self._area.contains(points) if self._area else np.ones(points.shape[1:], bool)
-        if self.walls:
-            free &= self.walls.wall_distance(points) > self._settings.target_radius
+        if self._walls:
+            free &= self._walls.wall_distance(points) > self._settings.target_radius
+        if self._furniture:
+            free &= self._furniture.distance(points) > self._settings.target_radius
         return free
 
     def _add_wanderer(self, appears: float) -> None:
-        if not self._area:
-            raise ConfigError("world.wanderers: needs an area to wander in")
+        assert self._area
         left, bottom, right, top = self._area.bounds
         for _ in range(_PLACEMENT_TRIES):
             position = self._rng.uniform((left, bottom), (right, top))
-            if self._is_free(position[:, None])[0]:
+            if self.is_free(position[:, None])[0]:
                 leaves = appears + self._rng.exponential(self._settings.lifetime)
                 self._add(position, self._random_velocity(), appears, leaves, wanders=True)
                 return
