@@ -26,6 +26,7 @@ __all__ = [
     "declared_settings",
     "flatten",
     "load_config",
+    "own_code_names",
     "shipped_configs",
     "with_overrides",
 ]
@@ -80,6 +81,11 @@ def declared_settings(sensor_names: Iterable[str] = ("NAME",)) -> dict[str, Sett
 def flatten(config: Config) -> dict[str, Any]:
     """Every setting under its dotted key, as plain values that `config_from_flat` reads back."""
     return {key: list(value) if rule.is_list else value for key, rule, value in _walk(config)}
+
+
+def own_code_names(config: Config) -> list[str]:
+    """The values of the settings that name a user's own code."""
+    return [value for _, rule, value in _walk(config) if rule.importable and ":" in value]
 
 
 def config_from_flat(values: Mapping[str, object]) -> Config:

@@ -10,11 +10,14 @@ from typing import Any
 from .settings.declaration import ConfigError
 from .settings.text import parse_yaml
 
+THREAD_LIMITS = {
+    f"{name}_THREADS": "1" for name in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM")
+}
+
 
 def limit_threads() -> None:
     """BLAS reads these as NumPy loads. Its idle threads spin, and starve other processes."""
-    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "VECLIB_MAXIMUM"):
-        os.environ[f"{library}_THREADS"] = "1"
+    os.environ.update(THREAD_LIMITS)
 
 
 def add_set_option(parser: argparse.ArgumentParser) -> None:

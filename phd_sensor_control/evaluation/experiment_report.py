@@ -7,19 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Config
-from ..recordings.output import write_csv, write_summary
+from ..recordings.output import FIGURE_FORMATS, as_text, figure_name, write_csv, write_summary
 from .comparison import Runs, mean_and_error, paired_differences, stack, summarise_variant
 from .plots.experiment import plot_experiment
 from .scoring import SCORES
 from .text import format_table
 from .variants import Variant
 
+RESULT_FILES = ("steps.csv", "summary.json", *(figure_name("ospa", f) for f in FIGURE_FORMATS))
 _STEP_COLUMNS = (*SCORES, "bound")
 _CONVERGENCE_HEADER = ("step at c/2", "step at c/4")
 
 
 def write_experiment(
-    folder: Path, config: Config, results: Sequence[tuple[Variant, Runs]], facts: Mapping[str, Any]
+    folder: Path,
+    config: Config,
+    results: Sequence[tuple[Variant, Runs]],
+    facts: Mapping[str, Any],
+    picture: str,
 ) -> dict[str, Any]:
     swept = list(results[0][0].choices)[2:]
     header = ["filter", "policy", "run", "step", *_STEP_COLUMNS, *swept]
@@ -36,13 +41,13 @@ def write_experiment(
         "timing": {"cpu_ms_per_step": cpu_times},
     }
     summary = write_summary(folder, config, figures)
-    plot_experiment(folder / "ospa.png", results)
+    plot_experiment(folder / picture, results)
     return summary
 
 
 def _step_rows(results: Sequence[tuple[Variant, Runs]]) -> Iterator[list[object]]:
     for variant, runs in results:
-        filter_type, policy, *swept = variant.choices.values()
+        filter_type, policy, *swept = map(as_text, variant.choices.values())
         for run in sorted(runs):
             steps = zip(*(runs[run][name].tolist() for name in _STEP_COLUMNS), strict=True)
             for step, values in enumerate(steps, start=1):
@@ -97,6 +102,7 @@ def _track_table(
     with_errors = {
         "expected_count_variance": "var(expected)",
         "id_switches": "id switches",
+        "mota": "MOTA",
         "coverage": "in ellipse",
     }
     header = ["", *means.values(), *with_errors.values(), "unsafe goals/moves", "CPU ms/step"]

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-from functools import cache
-from pathlib import Path
 from time import thread_time
 
 import numpy as np
@@ -18,16 +15,6 @@ from .scoring import Scorer, Tracks
 
 Trial = dict[str, Array]
 """The scores and `bound` for each step, and single figures of safety and `cpu_time`."""
-
-_DECIDING_SOURCES = (
-    "models/**/*.py",
-    "sensing/**/*.py",
-    "filters/**/*.py",
-    "control/**/*.py",
-    "simulation/**/*.py",
-    "randomness.py",
-    *(f"evaluation/{name}.py" for name in ("bound", "metrics", "safety", "scoring", "trial")),
-)
 
 
 def run_trial(config: Config, seed: int) -> Trial:
@@ -61,14 +48,3 @@ def _advance_bound(bound: KnownAssociationBound, step: Step) -> float:
         by_id = dict(zip(ids, positions.T, strict=True))
         bound.add(simulated.scan, simulated.target_ids.tolist(), by_id)
     return bound.value(step.time, ids)
-
-
-@cache
-def code_fingerprint() -> str:
-    """Changes with any source file that can change a trial, so that results are never mixed."""
-    package = Path(__file__).resolve().parents[1]
-    digest = hashlib.sha256()
-    for pattern in _DECIDING_SOURCES:
-        for path in sorted(package.glob(pattern)):
-            digest.update(path.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:16]

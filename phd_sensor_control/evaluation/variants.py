@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..config import Config, ConfigError, flatten, with_overrides
+from ..config import Config, ConfigError, declared_settings, flatten, with_overrides
+from ..settings.declaration import OwnObject
 
 FILTER_KEY = "filter.type"
 POLICY_KEY = "planner.policy"
@@ -30,6 +31,9 @@ def build_variants(config: Config, sweeps: Mapping[str, Sequence[object]]) -> li
     count = math.prod(map(len, sweeps.values()))
     if not 0 < count <= MAX_VARIANTS:
         raise ConfigError(f"the sweeps make {count} combinations; it must be 1 to {MAX_VARIANTS}")
+    for key, rule in declared_settings(config.sensors).items():
+        if rule.importable and key in sweeps:
+            sweeps[key] = _told_apart([rule.parse(key, value) for value in sweeps[key]])
     varied = [key for key, values in sweeps.items() if len(values) > 1] or [POLICY_KEY]
     short = {FILTER_KEY: "filter", POLICY_KEY: "policy"}
     variants: dict[str, Variant] = {}
@@ -40,3 +44,13 @@ def build_variants(config: Config, sweeps: Mapping[str, Sequence[object]]) -> li
         choices = {short.get(key, key): settings[key] for key in sweeps}
         variants.setdefault(name, Variant(choices, name, own))
     return list(variants.values())
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Numbers the objects that share a name, such as two instances of one class."""
+    return [
+        OwnObject.of(name.value, f"#{names[:place].count(name) + 1}")
+        if isinstance(name, OwnObject) and name in names[:place]
+        else name
+        for place, name in enumerate(names)
+    ]

@@ -35,9 +35,9 @@ class OwnObject(str):
     value: Any
 
     @classmethod
-    def of(cls, value: Any) -> OwnObject:
+    def of(cls, value: Any, suffix: str = "") -> OwnObject:
         named = value if hasattr(value, "__qualname__") else type(value)
-        name = cls(f"{named.__module__}:{named.__qualname__}")
+        name = cls(f"{named.__module__}:{named.__qualname__}{suffix}")
         name.value = value
         return name
 

@@ -9,7 +9,7 @@ import pytest
 
 PACKAGE = "phd_sensor_control"
 ROOT = Path(__file__).resolve().parents[2] / PACKAGE
-BASE = {"settings", "config", "randomness", "errors", "version", "overrides"}
+BASE = {"settings", "config", "randomness", "errors", "version", "overrides", "fingerprints"}
 MAY_IMPORT = {
     "__init__": {"version"},
     "version": set(),
@@ -18,18 +18,23 @@ MAY_IMPORT = {
     "randomness": set(),
     "config": {"settings"},
     "errors": set(),
+    "fingerprints": {"errors", "settings"},
+    "workers": BASE,
     "models": BASE,
     "sensing": BASE | {"models"},
     "filters": BASE | {"models", "sensing"},
     "control": BASE | {"models", "sensing", "filters"},
     "simulation": BASE | {"models", "sensing", "filters", "control"},
     "recordings": BASE | {"models", "sensing", "filters", "control"},
-    "evaluation": BASE | {"models", "sensing", "filters", "control", "simulation", "recordings"},
+    "evaluation": BASE
+    | {"models", "sensing", "filters", "control", "simulation", "recordings", "workers"},
     "cli": BASE | {"evaluation", "recordings"},
 }
 CORE_LIBRARIES = {"numpy", "scipy", "yaml"}
 MORE_LIBRARIES = {
-    "evaluation": {"matplotlib", "PIL", "tqdm", "distributed", "cloudpickle"},
+    "evaluation": {"matplotlib", "PIL", "tqdm"},
+    "workers": {"distributed"},
+    "fingerprints": {"cloudpickle"},
     "recordings": {"rosbags"},
 }
 BLIND_TO_TRUTH = ("models", "sensing", "filters", "control")

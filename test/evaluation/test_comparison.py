@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from phd_sensor_control.config import ConfigError, config_from_flat
 from phd_sensor_control.evaluation.comparison import paired_differences, summarise_variant
@@ -56,12 +57,14 @@ def test_pairing_removes_what_two_policies_share():
 
 def test_the_interval_of_the_convergence_step_holds_the_true_one_95_times_in_100():
     rng = np.random.default_rng(0)
-    held = 0
-    for _ in range(150):
+    held, trials = 0, 400
+    for _ in range(trials):
         curves = np.array([95, 65, 35, 5]) + rng.normal(0, 15, (40, 1))
         step = summarise_variant(RENYI, runs(ospa=curves))["convergence_step"]["half_cutoff"]
         held += step["low"] <= 2.5 <= step["high"]
-    assert 0.88 <= held / 150 <= 0.99
+    # A percentile interval of 40 runs covers like a normal one where Student's t is right.
+    expected = 2 * stats.t(39).cdf(1.96 * math.sqrt(39 / 40)) - 1
+    assert held / trials == pytest.approx(expected, abs=4.5 * math.sqrt(0.94 * 0.06 / trials))
 
 
 def test_variants_are_all_distinct_combinations_and_pairs_differ_in_one_choice():

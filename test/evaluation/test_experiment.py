@@ -7,17 +7,20 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import phd_sensor_control
+from phd_sensor_control import workers
 from phd_sensor_control.cli import main
 from phd_sensor_control.config import load_config
 from phd_sensor_control.errors import WorkerError
-from phd_sensor_control.evaluation import run_store, workers
+from phd_sensor_control.evaluation import experiment
 from phd_sensor_control.evaluation.metrics import ospa
+from phd_sensor_control.recordings import run_store
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 RUNS = 8
@@ -122,7 +125,7 @@ def test_ctrl_c_keeps_finished_runs_and_many_processes_resume_to_the_same_result
 
 def test_ctrl_c_in_the_first_run_leaves_nothing_in_the_way(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(workers, "run_trial", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(experiment, "run_trial", lambda *_: signal.raise_signal(signal.SIGINT))
         assert run(f"{TINY} --runs 1", tmp_path) == 130
     assert run(f"{TINY} --runs 1", tmp_path) == 0
 
@@ -166,7 +169,7 @@ def test_an_unreachable_scheduler_is_a_clear_error(tmp_path, monkeypatch, capsys
 def test_a_cluster_with_other_code_is_refused_before_any_run(monkeypatch):
     distributed = pytest.importorskip("distributed")
     # The scheduler is a thread of this process, and the worker a process of its own.
-    monkeypatch.setattr(workers, "code_fingerprint", os.getpid)
+    monkeypatch.setattr(workers, "package_fingerprint", os.getpid)
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=1, worker_dashboard_address=None, **local) as cluster,
@@ -177,8 +180,11 @@ def test_a_cluster_with_other_code_is_refused_before_any_run(monkeypatch):
 
 
 def test_a_worker_with_other_code_is_refused():
-    with pytest.raises(WorkerError, match="differs"):
-        workers._run_task("renyi", "{}", 0, code="another")
+    parcel = experiment._Parcel.of(load_config("paper", {"planner.policy": GATED}), {})
+    with pytest.raises(WorkerError, match="copy of phd_sensor_control differs"):
+        experiment._run("renyi", replace(parcel, package="another"), 0)
+    with pytest.raises(WorkerError, match="copy of gated_reward differs"):
+        experiment._run("renyi", replace(parcel, own_modules=(("gated_reward", "another"),)), 0)
 
 
 def test_an_experiment_can_grow_but_never_mixes_settings_or_code(tmp_path, capsys, monkeypatch):
@@ -192,12 +198,12 @@ def test_an_experiment_can_grow_but_never_mixes_settings_or_code(tmp_path, capsy
     for change, reason in {
         "--runs 2 --set planner.alpha=0.9": "planner.alpha was 0.5 and is now 0.9",
         "--runs 2 --seed 1": "seed was 0 and is now 1",
-        "--runs 2 --policy kl": "planner.policy was renyi",
+        "--runs 2 --policy kl": "runs with planner.policy=renyi, which this one leaves out",
         "--runs 1": "it had 2 runs",
     }.items():
         assert run(f"{TINY} {change}", tmp_path) == 2
         assert reason in capsys.readouterr().err
-    monkeypatch.setattr(run_store, "code_fingerprint", lambda: "another")
+    monkeypatch.setattr(run_store, "package_fingerprint", lambda: "another")
     assert run(f"{TINY} --runs 2", tmp_path) == 2
     assert "code has changed" in capsys.readouterr().err
     assert results(tmp_path) == grown
@@ -239,3 +245,12 @@ def test_results_of_another_command_are_left_alone(tmp_path):
     (tmp_path / "summary.json").write_text("{}")
     assert run(f"{TINY} --runs 1", tmp_path) == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
+
+
+def test_resuming_leaves_a_summary_that_replay_wrote_since(tmp_path, capsys):
+    assert run(f"{TINY} --policy kl --runs 1 --figure svg", tmp_path) == 0
+    assert "<svg" in (tmp_path / "ospa.svg").read_text()
+    (tmp_path / "summary.json").write_text('{"command": "replay"}')
+    assert run(f"{TINY} --policy kl --runs 2", tmp_path) == 2
+    assert "written by another command" in capsys.readouterr().err
+    assert (tmp_path / "summary.json").read_text() == '{"command": "replay"}'

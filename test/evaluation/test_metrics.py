@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from phd_sensor_control.evaluation.metrics import assign, gospa, ospa
+from phd_sensor_control.evaluation.metrics import ClearMot, assign, gospa, ospa
 
 
 def points(*pairs):
@@ -71,3 +71,36 @@ def test_both_match_stone_soup(order):
         assert ours.total == pytest.approx(theirs["distance"])
         for part in ("localisation", "missed", "false"):
             assert getattr(ours, part) ** order == pytest.approx(theirs[part])
+
+
+def test_clear_mot_keeps_a_match_while_it_holds_and_counts_each_kind_of_error():
+    score = ClearMot(1.0)
+    assert math.isnan(score.figures()["precision"])
+    score.add([1], points((0.5, 0)), "a", points((0, 0)))
+    score.add([2, 1], points((0, 0), (0.9, 0)), "a", points((0, 0)))  # 2 is nearer, but false.
+    score.add([], points(), "a", points((0, 0)))
+    score.add([2, 1], points((0.1, 0), (1.0, 0)), "a", points((0, 0)))
+    assert score.figures() == pytest.approx(
+        {"precision": 3 / 5, "recall": 3 / 4, "mota": 0, "motp": 0.5}
+        | {"misses": 1, "false_reports": 2, "mismatches": 1}
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_clear_mot_matches_py_motmetrics_in_a_crowd(seed):
+    motmetrics = pytest.importorskip("motmetrics")
+    rng = np.random.default_rng(seed)
+    ours, theirs = ClearMot(0.75), motmetrics.MOTAccumulator(auto_id=True)
+    people, labels = rng.uniform(0, 3, (2, 8)), np.arange(8)
+    for _ in range(100):
+        people += rng.normal(0, 0.1, people.shape)
+        labels = np.where(rng.random(8) < 0.05, labels + 8, labels)
+        present, seen = (np.flatnonzero(rng.random(8) < 0.8) for _ in range(2))
+        truth, found = people[:, present], rng.normal(people[:, seen], 0.3)
+        ours.add(labels[seen].tolist(), found, present.tolist(), truth)
+        distances = np.linalg.norm(truth[:, :, None] - found[:, None], axis=0)
+        theirs.update(present, labels[seen], np.where(distances < 0.75, distances, np.nan))
+    names = ["precision", "recall", "mota", "motp", "num_misses", "num_false_positives"]
+    expected = motmetrics.metrics.create().compute(theirs, metrics=[*names, "num_switches"])
+    assert list(ours.figures().values()) == pytest.approx(expected.iloc[0].tolist())
+    assert ours.figures()["mismatches"] > 20

@@ -1,8 +1,7 @@
-"""Runs trials in this process, in several, or on a Dask cluster. All give the same results."""
+"""Runs tasks in this process, in several, or on a Dask cluster. All give the same results."""
 
 from __future__ import annotations
 
-import json
 import multiprocessing
 import os
 import signal
@@ -11,27 +10,22 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import Any
 
-from ..config import config_from_flat
-from ..errors import WorkerError
-from .trial import Trial, code_fingerprint, run_trial
+from .errors import WorkerError
+from .fingerprints import package_fingerprint
+from .overrides import THREAD_LIMITS
 
 _CONNECT_SECONDS = 10
 
-
-class Task(NamedTuple):
-    name: str
-    settings: str
-    """Flat settings as JSON, which any transport passes untouched."""
-    seed: int
-
-
-Finished = Iterator[tuple[int, Trial]]
-Runner = Callable[[Sequence[Task]], Finished]
-"""Yields each task's index and result, in the order in which they finish."""
+Tasks = Sequence[tuple[Any, ...]]
+"""The arguments of each call."""
+Finished = Iterator[tuple[int, Any]]
+Runner = Callable[[Callable[..., Any], Tasks], Finished]
+"""Calls a function for each task. Yields the task's index and the result, as each finishes."""
 
 
 def available_cores() -> int:
@@ -59,27 +53,14 @@ def open_runner(jobs: int, scheduler: str | None) -> Iterator[Runner]:
                     worker.kill()
 
 
-def _run_task(name: str, settings: str, seed: int, code: str) -> Trial:
-    if code != code_fingerprint():
-        raise WorkerError("a worker's copy of phd_sensor_control differs from the one started here")
+def _run_here(function: Callable[..., Any], tasks: Tasks) -> Finished:
+    return enumerate(function(*task) for task in tasks)
+
+
+def _run_in_pool(pool: ProcessPoolExecutor, function: Callable[..., Any], tasks: Tasks) -> Finished:
     try:
-        return run_trial(config_from_flat(json.loads(settings)), seed)
-    except Exception as error:
-        raise RuntimeError(f"the run of {name} with seed {seed} failed") from error
-
-
-def _run_here(tasks: Sequence[Task]) -> Finished:
-    for index, task in enumerate(tasks):
-        yield index, _run_task(*task, code_fingerprint())
-
-
-def _run_in_pool(pool: ProcessPoolExecutor, tasks: Sequence[Task]) -> Finished:
-    try:
-        with _children_ignore_ctrl_c():
-            futures = {
-                pool.submit(_run_task, *task, code_fingerprint()): index
-                for index, task in enumerate(tasks)
-            }
+        with _starting_workers():
+            futures = {pool.submit(function, *task): index for index, task in enumerate(tasks)}
         for future in as_completed(futures):
             yield futures[future], future.result()
     except BrokenProcessPool:
@@ -87,16 +68,21 @@ def _run_in_pool(pool: ProcessPoolExecutor, tasks: Sequence[Task]) -> Finished:
 
 
 @contextmanager
-def _children_ignore_ctrl_c() -> Iterator[None]:
-    """The terminal signals every process, but only this one should act. Children inherit this."""
-    if threading.current_thread() is not threading.main_thread():
+def _starting_workers() -> Iterator[None]:
+    """Sets what the workers inherit, and then puts it back."""
+    with ExitStack() as undo:
+        # The terminal signals every process, but only this one should act on Ctrl-C.
+        if threading.current_thread() is threading.main_thread():
+            undo.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        # Or each worker would run the user's script again. What it defines travels by value.
+        undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
+        sys.modules["__main__"] = ModuleType("__main__")
+        for name in THREAD_LIMITS.keys() - os.environ.keys():
+            undo.callback(os.environ.pop, name)
+            os.environ[name] = THREAD_LIMITS[name]
         yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _end_with_parent() -> None:
@@ -126,12 +112,12 @@ def _connect(address: str) -> Any:
 
 def _check_installations(client: Any) -> None:
     """A worker that cannot import a task dies of it, and the experiment would wait for ever."""
-    answers = client.run(code_fingerprint, on_error="return")
+    answers = client.run(package_fingerprint, on_error="return")
     try:
-        answers["the scheduler"] = client.run_on_scheduler(code_fingerprint)
+        answers["the scheduler"] = client.run_on_scheduler(package_fingerprint)
     except ImportError as error:
         answers["the scheduler"] = error
-    wrong = [name for name, answer in answers.items() if answer != code_fingerprint()]
+    wrong = [name for name, answer in answers.items() if answer != package_fingerprint()]
     if wrong:
         raise WorkerError(
             f"phd_sensor_control is missing, or differs from the one here, on {', '.join(wrong)}; "
@@ -139,14 +125,14 @@ def _check_installations(client: Any) -> None:
         )
 
 
-def _run_on_cluster(client: Any, tasks: Sequence[Task]) -> Finished:
+def _run_on_cluster(client: Any, function: Callable[..., Any], tasks: Tasks) -> Finished:
     import distributed
 
     if not tasks:
         return
     if not client.nthreads():
         print("The scheduler has no workers yet; waiting for one.", file=sys.stderr)
-    futures = client.map(_run_task, *zip(*tasks, strict=True), code=code_fingerprint(), pure=False)
+    futures = client.map(function, *zip(*tasks, strict=True), pure=False)
     index_of = {future.key: index for index, future in enumerate(futures)}
     try:
         for future in distributed.as_completed(futures, loop=client.loop):
