@@ -6,8 +6,8 @@ import csv
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
@@ -16,15 +16,10 @@ from ..models.geometry import Array
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100
-_UNIT_SPELLINGS = {
-    "s": ("s", "sec", "secs", "second", "seconds"),
-    "m": ("m", "metre", "metres", "meter", "meters"),
-    "rad": ("rad", "rads", "radian", "radians"),
-}
-_NAME_AND_UNIT = re.compile(r"(.*?)(?:[ _]*[(\[](.*)[)\]])?", re.DOTALL)
+_UNIT_SPELLINGS = {"s": "s|sec(ond)?s?", "m": "m|met(re|er)s?", "rad": "rad(ian)?s?"}
 # A row that starts with a spreadsheet's #N/A or #DIV/0! is bad data, and no comment.
 _COMMENT = re.compile(r"\s*#(?![A-Z/0#]*[!?]?[,;\t|])")
-_WHOLE_NUMBER = re.compile(r"^(\d+)[.,]0+$")
+_WHOLE = re.compile(r"^(\d+)[.,]0+$")
 _MAY_BE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -33,19 +28,28 @@ class Table:
 
     def __init__(self, path: Path, units: Mapping[str, str], required: Sequence[str]) -> None:
         """`units` has every known column, with "" for a column of labels."""
-        self.path = path
-        self.lines: list[int] = []
-        self._units = units
-        self._cells: dict[str, list[str]] = {}
+        self.path, self._units = path, units
         try:
-            with path.open(encoding="utf-8-sig", errors="backslashreplace", newline="") as stream:
-                self._read(stream, required)
+            text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
         except OSError as error:
             raise RecordingError(f"{path}: {error.strerror}") from None
-        self._check_decimal_marks()
-        for name, cells in self._cells.items():
-            if not units[name]:
-                cells[:] = [_WHOLE_NUMBER.sub(r"\1", cell) for cell in cells]
+        if not text:
+            raise RecordingError(f"{path}: is empty; the header needs {','.join(required)}")
+        texts = text.split("\n")
+        start, separator, header = self._find_header(texts, required)
+        rows = dict(self._rows(texts, start, separator, header))
+        self.lines = list(rows)
+        self._cells: dict[str, list[str]] = {}
+        for heading, *cells in zip_longest(header, *rows.values(), fillvalue=""):
+            name, unit = _name_and_unit(heading)
+            if name in self._cells:
+                raise self._error_at(start, f"two columns are called {name}")
+            if name in units:
+                if unit and not re.fullmatch(_UNIT_SPELLINGS.get(units[name], ".*"), unit):
+                    raise self._error_at(start, f"{name} must be in {units[name]}, not {unit}")
+                # The label 1.0 is the label 1.
+                self._cells[name] = [c if units[name] else _WHOLE.sub(r"\1", c) for c in cells]
+        self._check_decimal_marks(separator)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -88,90 +92,58 @@ class Table:
     def _error_at(self, line: int, cause: str) -> RecordingError:
         return RecordingError(f"{self.path}, line {line}: {cause}")
 
-    def _read(self, stream: TextIO, required: Sequence[str]) -> None:
-        header_line, header = self._find_header(stream, required)
-        places: dict[str, int] = {}
-        for place, (name, unit) in enumerate(map(_name_and_unit, header)):
-            if name not in self._units:
-                continue
-            wanted = self._units[name]
-            if name in places:
-                raise self._error_at(header_line, f"two columns are called {name}")
-            if unit and unit not in _UNIT_SPELLINGS.get(wanted, (unit,)):
-                raise self._error_at(header_line, f"{name} must be in {wanted}, not {unit}")
-            places[name] = place
-        self._cells = {name: [] for name in places}
-        for line, cells in self._rows(stream, header_line):
-            if cells == header:
-                continue  # Files that were joined end to end.
-            if len(cells) > len(header):
-                hint = "; is a comma both separator and decimal mark?" * (self._separator == ",")
-                raise self._error_at(line, f"{len(cells)} values for {len(header)} columns{hint}")
-            self.lines.append(line)
-            for name, place in places.items():
-                self._cells[name].append(cells[place] if place < len(cells) else "")
-
-    def _find_header(self, stream: TextIO, required: Sequence[str]) -> tuple[int, list[str]]:
-        if not self.path.stat().st_size:
-            raise RecordingError(f"{self.path}: is empty; the header needs {','.join(required)}")
+    def _find_header(self, texts: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
+        """Its line, its separator and its cells."""
         best_line, missing = 1, list(required)
-        for line in range(1, _HEADER_WITHIN + 1):
-            # NumPy's savetxt puts "# " before the header.
-            text = stream.readline(csv.field_size_limit()).lstrip("#% ")
+        for line, text in enumerate(texts[:_HEADER_WITHIN], start=1):
             if "\0" in text:
                 raise self._error_at(line, "is not UTF-8 text; save the file as CSV in UTF-8")
+            # NumPy's savetxt puts "# " before the header.
+            text = text.lstrip("#% ")[: csv.field_size_limit()]
             for separator in _SEPARATORS:
                 cells = _trim(next(csv.reader([text], delimiter=separator, skipinitialspace=True)))
-                names = [_name_and_unit(cell)[0] for cell in cells]
+                names = {_name_and_unit(cell)[0] for cell in cells}
                 absent = [name for name in required if name not in names]
                 # A title such as "Time and range log" is no header.
-                if not absent and (separator != " " or set(names) <= set(self._units)):
-                    self._separator = separator
-                    return line, cells
+                if not absent and (separator != " " or names <= set(self._units)):
+                    return line, separator, cells
                 if 0 < len(absent) < len(missing):
                     best_line, missing = line, absent
-        raise self._error_at(
-            best_line,
-            f"no column called {' or '.join(missing)}; the header needs {','.join(required)}",
-        )
+        cause = f"no column called {' or '.join(missing)}; the header needs {','.join(required)}"
+        raise self._error_at(best_line, cause)
 
-    def _rows(self, stream: TextIO, header_line: int) -> Iterator[tuple[int, list[str]]]:
+    def _rows(
+        self, texts: list[str], start: int, separator: str, header: list[str]
+    ) -> Iterator[tuple[int, list[str]]]:
         # Comments are blanked first, since a quote in one would swallow the rows below it.
-        texts = ("" if _COMMENT.match(text) else text for text in stream)
-        reader = csv.reader(texts, delimiter=self._separator, skipinitialspace=True)
-        line = header_line + 1
+        body = ("" if _COMMENT.match(text) else text + "\n" for text in texts[start:])
+        reader, line = csv.reader(body, delimiter=separator, skipinitialspace=True), start + 1
         try:
             for cells in map(_trim, reader):
-                if reader.line_num + header_line > line and any(
-                    cell.count(self._separator) and "\n" in cell for cell in cells
-                ):
-                    raise self._error_at(line, "a quote opens here and takes in the rows below")
-                if cells:
+                if any("\n" in cell and separator in cell for cell in cells):
+                    raise csv.Error("a quote opens here and takes in the rows below")
+                if len(cells) > len(header):
+                    hint = "; is a comma both separator and decimal mark?" * (separator == ",")
+                    raise csv.Error(f"{len(cells)} values for {len(header)} columns{hint}")
+                if cells and cells != header:  # Files that were joined end to end repeat it.
                     yield line, cells
-                line = header_line + reader.line_num + 1
+                line = start + reader.line_num + 1
         except csv.Error as error:
             raise self._error_at(line, str(error)) from None
 
-    def _check_decimal_marks(self) -> None:
+    def _check_decimal_marks(self, separator: str) -> None:
         """A comma in a number is read as a decimal mark, so refuse one that may be no such."""
         numeric = [(name, cells) for name, cells in self._cells.items() if self._units[name]]
-        commas = [
-            (row, name, text)
-            for name, cells in numeric
-            for row, text in enumerate(cells)
-            if "," in text
-        ]
+        commas = [(row, n, c) for n, cells in numeric for row, c in enumerate(cells) if "," in c]
         if not commas:
             return
         row, name, text = min(commas)
         if any("." in cell for _, cells in numeric for cell in cells):
-            raise self.error(
-                row, f"{name} {text!r} has a comma, and other numbers a point; use one decimal mark"
-            )
-        if self._separator != ";" and all(_MAY_BE_THOUSANDS.fullmatch(c[2]) for c in commas):
-            raise self.error(
-                row, f"in {name} {text!r} the comma may mark decimals or thousands; use a point"
-            )
+            cause = "has a comma, and other numbers a point; use one decimal mark"
+            raise self.error(row, f"{name} {text!r} {cause}")
+        if separator != ";" and all(_MAY_BE_THOUSANDS.fullmatch(cell) for *_, cell in commas):
+            cause = "has a comma that may mark decimals or thousands; use a point"
+            raise self.error(row, f"{name} {text!r} {cause}")
 
 
 def _trim(cells: list[str]) -> list[str]:
@@ -183,6 +155,6 @@ def _trim(cells: list[str]) -> list[str]:
 
 def _name_and_unit(heading: str) -> tuple[str, str]:
     """("sensor_x", "m") for "Sensor X [m]"."""
-    match = _NAME_AND_UNIT.fullmatch(heading.lower())
-    assert match is not None
-    return re.sub(r"[\s-]+", "_", match[1]), (match[2] or "").strip()
+    with_unit = re.fullmatch(r"([^(\[]*)[(\[](.*)[)\]]", heading.lower(), re.DOTALL)
+    name, unit = (with_unit[1].rstrip(" _"), with_unit[2]) if with_unit else (heading.lower(), "")
+    return re.sub(r"[\s-]+", "_", name), unit.strip()
