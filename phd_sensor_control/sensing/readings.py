@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import Array, Pose
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Horizon, Scan
-from ..settings.sensing import SensorSettings
+from ..models.sensor import Sensor
 
 _CONE_RAYS = 15
 
@@ -31,34 +31,44 @@ def keep_returns(scan: Scan, nearest: float = 0.0, furthest: float = np.inf) -> 
         returns &= np.isfinite(scan.bearings)
     if scan.ranges.size and not (returns | clear).any():
         return None
-    bearings = None if scan.bearings is None else scan.bearings[returns]
-    return replace(scan, ranges=scan.ranges[returns], bearings=bearings)
+    return scan.select(returns)
 
 
 def read_echo(
     scan: Scan,
-    sensor: SensorSettings,
+    sensor: Sensor,
     cone: float,
-    reach: float,
+    limit: float,
     walls: OccupancyMap | None,
     wall_margin: float,
-) -> Scan:
-    """A sonar's scan: it sees only as far as its first echo, and a mapped wall's is no target."""
-    if walls is not None and not sensor.sees_through_walls:
-        rays = np.linspace(-cone / 2, cone / 2, _CONE_RAYS)
+    body: tuple[Pose, float],
+) -> Scan | None:
+    """A sonar's scan: it sees only as far as its first echo, and a mapped wall's is no target.
+
+    `body` is the sonar's mount and the robot's radius. An echo may come from anywhere across the
+    cone, so the whole arc is an obstacle.
+    """
+    rays = np.linspace(-cone / 2, cone / 2, _CONE_RAYS)
+    scan = scan.select(np.argsort(scan.ranges)[:1])
+    echo = sensor.distance(scan.ranges)
+    mount, radius = body
+    obstacles = np.empty((2, 0))
+    if echo.size and echo[0] <= sensor.reach:
+        is_off_body = np.hypot(*_arc(mount, rays, echo[0])) > radius
+        if not is_off_body.any():
+            return None
+        obstacles = _arc(scan.pose, rays[is_off_body], echo[0])
+    reach = min(sensor.reach, limit)
+    if walls is not None:
         wall = float(walls.cast(scan.pose, rays, reach + wall_margin).min())
         reach = min(reach, wall - wall_margin)
-    distances = (scan.ranges - sensor.range_offset) / sensor.range_scale
-    kept = np.argsort(distances)[:1]
-    kept = kept[distances[kept] <= reach]
-    if kept.size:
-        echo = float(distances[kept[0]])
-        noise = scan.range_std or sensor.range_std + sensor.range_std_growth * echo**2
+    scan = scan.select(echo <= reach)
+    if scan.ranges.size:
         # The target that made the echo may itself lie a little beyond it.
-        reach = echo + 3 * noise
-    return replace(
-        scan,
-        ranges=scan.ranges[kept],
-        bearings=None if scan.bearings is None else scan.bearings[kept],
-        horizon=Horizon(-cone / 2, cone, np.array([reach])),
-    )
+        reach = float(echo[0] + 3 * (scan.range_std or sensor.noise(echo)[0]))
+    return replace(scan, horizon=Horizon(-cone / 2, cone, np.array([reach])), obstacles=obstacles)
+
+
+def _arc(centre: Pose, bearings: Array, distance: float) -> Array:
+    angles = centre.yaw + bearings
+    return np.array([centre.x + distance * np.cos(angles), centre.y + distance * np.sin(angles)])

@@ -1,0 +1,149 @@
+"""Frames that move through time: one link's history, and a tree of links as tf has it."""
+
+from __future__ import annotations
+
+import bisect
+from functools import reduce
+from statistics import median
+from typing import NamedTuple
+
+from ..models.geometry import Pose
+from .rigid import Transform
+
+_KEPT = 4000  # transforms of one link: four seconds at 1 kHz
+_MAX_FRAMES = 1000
+_REORDERING = 1.0  # s by which a transform may be older than the one before it
+# A gap is a dropout if it is this many seconds, and this many usual intervals, long.
+_DROPOUT_SECONDS, _DROPOUT_INTERVALS = 2.0, 20
+_STANDING_STILL = 0.1  # m and rad; a link that moved less during a dropout is still known
+
+
+class PoseUnknown(LookupError):
+    """The message says what is missing, in words for the user."""
+
+
+class PoseDropout(PoseUnknown):
+    """There are poses before and after the time, but too far from it."""
+
+
+class Placement(NamedTuple):
+    """Where a robot or a sensor is in the map frame, and how well localisation knows it."""
+
+    time: float
+    pose: Pose
+    upside_down: bool = False
+    height: float = 0.0
+    position_std: float = 0.0
+    yaw_std: float = 0.0
+
+    @classmethod
+    def of(cls, time: float, transform: Transform, error: tuple[float, float]) -> Placement:
+        return cls(time, transform.pose, transform.is_upside_down, transform.z, *error)
+
+    def carrying(self, mount: Pose) -> Placement:
+        return self._replace(pose=self.pose.compose(mount))
+
+
+class History:
+    """One frame in another, at the times when that was stated."""
+
+    def __init__(
+        self, name: str, times: list[float] | None = None, values: list[Transform] | None = None
+    ) -> None:
+        """Give increasing `times` and their `values` for a history that is already complete."""
+        self.name, self.times, self._values = name, times or [], values or []
+        self._is_complete = times is not None
+
+    def add(self, time: float, value: Transform) -> float:
+        """Returns by how many seconds this went back in time, if so far that later ones went."""
+        # After a rewind, or one wild stamp, the transforms of the future would hide all new ones.
+        future = bisect.bisect(self.times, time + _REORDERING)
+        leap = self.times[-1] - time if future < len(self.times) else 0.0
+        del self.times[future:], self._values[future:]
+        first, end = bisect.bisect_left(self.times, time), bisect.bisect(self.times, time)
+        self.times[first:end], self._values[first:end] = [time], [value]
+        del self.times[:-_KEPT], self._values[:-_KEPT]
+        return leap
+
+    def at(self, time: float) -> Transform:
+        times = self.times
+        after = bisect.bisect_left(times, time)
+        if after < len(times) and times[after] == time:
+            return self._values[after]
+        if not 0 < after < len(times):
+            raise PoseUnknown(
+                f"no pose at {time:.3f} s: {self.name} spans {times[0]:.3f} to {times[-1]:.3f} s"
+            )
+        gap = times[after] - times[after - 1]
+        if gap > _DROPOUT_SECONDS and self._is_dropout(after):
+            raise PoseDropout(f"no pose at {time:.3f} s: {self.name} leaps {gap:.1f} s ahead")
+        return self._values[after - 1].towards(self._values[after], (time - times[after - 1]) / gap)
+
+    def _is_dropout(self, after: int) -> bool:
+        near = self.times[max(after - 50, 0) : after + 50]
+        usual = median(b - a for a, b in zip(near, near[1:], strict=False))
+        if self.times[after] - self.times[after - 1] <= _DROPOUT_INTERVALS * usual:
+            return False
+        # The newest stamp may be a wild one, until another follows it.
+        is_doubtful = after == len(self.times) - 1 and not self._is_complete
+        moved = max(self._values[after - 1].separation(self._values[after]))
+        return is_doubtful or moved > _STANDING_STILL
+
+
+class TransformTree:
+    """Each frame has one parent. Lookups interpolate, never extrapolate, and never wait."""
+
+    def __init__(self) -> None:
+        self._links: dict[str, tuple[str, History | Transform]] = {}
+
+    @property
+    def frames(self) -> set[str]:
+        return {*self._links, *(parent for parent, _ in self._links.values())}
+
+    def add(self, parent: str, child: str, time: float | None, value: Transform) -> float:
+        """A time of None makes the link static. Returns what `History.add` does."""
+        if not parent or not child or parent == child:
+            raise ValueError("it needs two different frames")
+        if child not in self._links and len(self._links) >= _MAX_FRAMES:
+            raise ValueError(f"there are more than {_MAX_FRAMES} frames")
+        if time is None:
+            self._links[child] = (parent, value)
+            return 0.0
+        known_parent, history = self._links.get(child, ("", None))
+        if known_parent != parent or not isinstance(history, History):
+            history = History(f"the transform from {parent} to {child}")
+            self._links[child] = (parent, history)
+        return history.add(time, value)
+
+    def ancestry(self, frame: str) -> list[str]:
+        """The frame, its parent, and so on to the root, or once round a loop."""
+        line = [frame]
+        while line[-1] in self._links and (parent := self._links[line[-1]][0]) not in line:
+            line.append(parent)
+        return line
+
+    def lookup(self, parent: str, child: str, time: float | None) -> tuple[float, Transform]:
+        """At a time, or at the latest one that all links know; that is 0 if none of them moves."""
+        above_parent, above_child = self.ancestry(parent), self.ancestry(child)
+        shared = next((frame for frame in above_child if frame in above_parent), None)
+        if shared is None:
+            known = ", ".join(sorted(self.frames)[:30]) or "no frames"
+            cause = f"{child} hangs from {above_child[-1]}" if above_child[1:] else f"tf has {known}"
+            raise PoseUnknown(f"no transform from {parent} to {child}: {cause}")
+        up, down = (
+            [self._links[frame][1] for frame in reversed(line[: line.index(shared)])]
+            for line in (above_parent, above_child)
+        )
+        if time is None:
+            ends = [link.times[-1] for link in up + down if isinstance(link, History)]
+            time = min(ends, default=0.0)
+        return time, _chain(up, time).inverse().compose(_chain(down, time))
+
+    def clear(self) -> None:
+        """Forget all but static links, which are sent only once."""
+        self._links = {k: link for k, link in self._links.items() if isinstance(link[1], Transform)}
+
+
+def _chain(links: list[History | Transform], time: float) -> Transform:
+    values = (link.at(time) if isinstance(link, History) else link for link in links)
+    return reduce(Transform.compose, values, Transform())
