@@ -11,31 +11,34 @@ from geometry_msgs.msg import Point, Quaternion, Vector3
 from geometry_msgs.msg import Pose as PoseMessage
 from nav_msgs.msg import OccupancyGrid
 from numpy.typing import ArrayLike
+from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
 from phd_sensor_control.msg import FusedScan, Intensity, RangeScan, Track
 
 from ..filters.belief import Belief, Estimate, UndetectedGrid
 from ..models.geometry import Array, Pose
-from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
+from ..sensing.messages import read_grid, read_transform, seconds
 
-MAX_COORDINATE = 1e8
+_POINT_FIELDS = [
+    PointField(name=axis, offset=4 * index, datatype=PointField.FLOAT32, count=1)
+    for index, axis in enumerate("xyz")
+]
 
 
-def to_stamp(seconds: float) -> Time:
+def to_stamp(time: float) -> Time:
     """At today's dates a float resolves only 240 ns, so pass a stamp on where there is one."""
-    whole = math.floor(seconds)
-    carry, nanoseconds = divmod(round((seconds - whole) * 10**9), 10**9)
+    whole = math.floor(time)
+    carry, nanoseconds = divmod(round((time - whole) * 10**9), 10**9)
     return Time(sec=whole + carry, nanosec=nanoseconds)
 
 
-def from_stamp(stamp: Time) -> float:
-    return float((stamp.sec * 10**9 + stamp.nanosec) / 10**9)
+from_stamp, from_grid = seconds, read_grid
 
 
-def to_header(seconds: float, frame: str) -> Header:
-    return Header(stamp=to_stamp(seconds), frame_id=frame)
+def to_header(time: float, frame: str) -> Header:
+    return Header(stamp=to_stamp(time), frame_id=frame)
 
 
 def to_floats(values: ArrayLike) -> array.array[float]:
@@ -53,12 +56,31 @@ def to_pose(pose: Pose) -> PoseMessage:
 
 
 def from_pose(message: PoseMessage) -> Pose:
-    q = message.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z)
-    pose = Pose(message.position.x, message.position.y, yaw)
-    if not all(abs(value) < MAX_COORDINATE for value in pose):
-        raise ValueError(f"its pose is not finite, or beyond {MAX_COORDINATE:g} m")
-    return pose
+    return read_transform(message.position, message.orientation).pose
+
+
+def to_points(points: Array, header: Header) -> PointCloud2:
+    """From (2, N). In float32, as RViz and Nav2 need, which resolves 1 cm up to 100 km out."""
+    count = points.shape[1]
+    rows = np.zeros((count, 3), dtype="<f4")
+    rows[:, :2] = points.T
+    return PointCloud2(
+        header=header,
+        height=1,
+        width=count,
+        fields=_POINT_FIELDS,
+        point_step=12,
+        row_step=12 * count,
+        data=array.array("B", rows.tobytes()),
+        is_dense=True,
+    )
+
+
+def from_points(cloud: PointCloud2) -> Array:
+    """The (2, N) points of a cloud that `to_points` made."""
+    if list(cloud.fields) != _POINT_FIELDS or len(cloud.data) != 12 * cloud.width:
+        raise ValueError("it is not one row of float32 x, y and z")
+    return _finite(np.frombuffer(cloud.data, dtype="<f4").reshape(-1, 3)[:, :2].T)
 
 
 def to_range_scan(scan: Scan, frame: str) -> RangeScan:
@@ -72,7 +94,9 @@ def to_range_scan(scan: Scan, frame: str) -> RangeScan:
 def to_fused_scan(scan: Scan, header: Header) -> FusedScan:
     return FusedScan(
         header=header,
+        robot=scan.robot,
         sensor=scan.sensor,
+        unit=scan.unit,
         pose=np.array(scan.pose, dtype=np.float64),
         ranges=to_floats(scan.ranges),
         bearings=to_floats(() if scan.bearings is None else scan.bearings),
@@ -84,7 +108,7 @@ def to_track(estimate: Estimate) -> Track:
     return Track(
         id=int(estimate.id),
         existence=float(estimate.existence),
-        position=Point(x=x, y=y),
+        position=Point(x=x, y=y, z=float(estimate.height)),
         velocity=Vector3(x=vx, y=vy),
         position_covariance=estimate.covariance[:2, :2].astype(np.float64).ravel(),
         state=to_floats(estimate.state),
@@ -96,7 +120,8 @@ def from_track(track: Track) -> Estimate:
     state = _finite(track.state)
     covariance = _finite(track.covariance).reshape(state.size, state.size)
     velocity = _finite([track.velocity.x, track.velocity.y])
-    return Estimate(track.id, state, covariance, velocity, track.existence)
+    height = float(_finite(track.position.z))
+    return Estimate(track.id, state, covariance, velocity, track.existence, height=height)
 
 
 def to_intensity(belief: Belief, header: Header) -> Intensity:
@@ -158,15 +183,6 @@ def to_undetected_grid(grid: UndetectedGrid, header: Header) -> OccupancyGrid:
     """0 where the sensors have just looked, up to 100 where they never have."""
     cells = np.rint(100 * np.minimum(grid.mass / max(grid.ceiling, 1e-300), 1.0))
     return to_grid(cells, grid.resolution, Pose(*grid.origin), header)
-
-
-def from_grid(grid: OccupancyGrid) -> OccupancyMap:
-    info = grid.info
-    if not 0 < len(grid.data) == info.width * info.height or not 0 < info.resolution < math.inf:
-        raise ValueError("its size, resolution and cells do not agree")
-    cells = np.array(grid.data, dtype=np.int8).reshape(info.height, info.width)
-    # The field is float32: 0.05 arrives as 0.0500000007.
-    return OccupancyMap(cells, float(f"{info.resolution:.7g}"), from_pose(info.origin))
 
 
 def _finite(values: ArrayLike) -> Array:

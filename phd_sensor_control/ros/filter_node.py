@@ -9,23 +9,23 @@ from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
+import numpy as np
 from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from phd_sensor_control.msg import FusedScan, Intensity, SensorMounts, Tracks
+from phd_sensor_control.msg import FusedScan, Intensity, SensorMounts, Tracks, TrackTags
 
 from ..filters.belief import Belief
 from ..filters.tracker import Tracker
-from ..models.geometry import Pose
+from ..models.scan import Scan
 from ..randomness import stream
 from . import conversions, topics
-from .diagnostics import ERROR, OK, Diagnostics, Status
+from .diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from .map_input import MapInput
 from .node import ConfiguredNode
-from .scan_feed import ScanFeed
-from .sensor_input import SensorInput
-from .transforms import Placement
+from .scan_feed import LiveFeed
 
 _GRID_PERIOD = 0.2  # s; the undetected grid is for people to look at
 
@@ -34,44 +34,46 @@ class FilterNode(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("phd_filter")
         self._map = MapInput(self, lambda walls: self._tracker.set_map(walls))
-        self._feed = ScanFeed(self, self._map, self)
-        self._mounts: dict[str, dict[int, Pose]] = {name: {} for name in self.config.sensors}
+        self._feed = LiveFeed(self, self._map, self)
         self._start_afresh()
 
         self._intensity = self.create_publisher(Intensity, topics.INTENSITY, topics.LATCHED)
         self._tracks = self.create_publisher(Tracks, topics.TRACKS, topics.RELIABLE)
         self._undetected = self.create_publisher(OccupancyGrid, topics.UNDETECTED, topics.LATCHED)
         self._fused = self.create_publisher(FusedScan, topics.FUSED_SCAN, topics.FUSED)
+        self._tags = self.create_publisher(TrackTags, topics.TRACK_TAGS, topics.RELIABLE)
+        self._obstacles = [
+            self.create_publisher(
+                PointCloud2, topics.robot_name(self.config, robot, topics.OBSTACLES), topics.FUSED
+            )
+            for robot in range(self.config.robot.count)
+        ]
+        self._background = self.create_publisher(PointCloud2, topics.BACKGROUND, topics.RELIABLE)
+        self.create_wall_timer(1.0, self._publish_background)
         self._next_grid = 0.0
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.on_clock_rewind(lambda: self.reset("the clock jumped back"))
         Diagnostics(self, self._statuses)
 
-    def fuse(self, source: SensorInput, message: Any, placement: Placement) -> bool:
-        stamp = message.header.stamp
-        try:
-            scan = source.read(message, conversions.from_stamp(stamp), placement, self._map.walls)
-            if scan is None:
-                source.counts["without a reading"] += 1
-                return False
-            self._tracker.process(scan)
-        except ValueError as error:
-            source.drop("malformed", error)
-            return False
-        source.counts["used"] += 1
-        source.last_used = scan.time
-        self._header = Header(stamp=stamp, frame_id=self.config.ros.map_frame)
+    def fuse(self, scan: Scan, stamp: Any | None) -> None:
+        stamp = stamp or conversions.to_stamp(scan.time)
+        header = Header(stamp=stamp, frame_id=self.config.ros.map_frame)
+        # First, so that the follower need not wait for the filter, nor depend on it.
+        if scan.obstacles is not None:
+            self._obstacles[scan.robot].publish(conversions.to_points(scan.obstacles, header))
+        self._tracker.process(scan)
+        if self._tracker.time == scan.time:  # A late scan does not set the tracks' stamp back.
+            self._header = header
         if self._fused.get_subscription_count():
-            fused = conversions.to_fused_scan(scan, self._header)
-            fused.robot, fused.unit = source.robot, source.unit
-            self._fused.publish(fused)
-        self._find_mount(source, source.frame(message))
-        return True
+            self._fused.publish(conversions.to_fused_scan(scan, header))
 
     def publish(self) -> None:
         belief = self._tracker.belief()
         if belief.time >= self._next_intensity:
             self._publish_intensity(belief)
+        if tagged := {int(e.id): e.tag for e in belief.estimates if e.tag}:
+            ids, tags = list(tagged), list(tagged.values())
+            self._tags.publish(TrackTags(header=self._header, ids=ids, tags=tags))
         self._tracks.publish(
             Tracks(
                 header=self._header,
@@ -102,47 +104,50 @@ class FilterNode(ConfiguredNode):
         response.success, response.message = True, "All targets are forgotten."
         return response
 
-    def _find_mount(self, source: SensorInput, frame: str) -> None:
-        """The planner sees no scans, so it cannot know which frames to look up."""
-        found = self._mounts[source.name]
-        if source.mount or source.unit in found:
-            return
-        if mount := self._feed.poses.mount(source.robot, frame):
-            found[source.unit] = mount
+    def _publish_background(self) -> None:
+        detectors = [s.decoder.detector for s in self._feed.sources if s.decoder.detector]
+        if detectors and self._background.get_subscription_count():
+            points = np.hstack([detector.background() for detector in detectors])
+            self._background.publish(conversions.to_points(points, self._header))
 
     def _publish_intensity(self, belief: Belief) -> None:
         robots = self.config.robot.count
-        if len(self._feed.inputs) > robots:
+        if len(self._feed.sources) > robots:
             # A ring of sonars fires one by one, and the planner need not hear of each.
             self._next_intensity = belief.time + self.config.scan_period / (2 * robots)
         message = conversions.to_intensity(belief, self._header)
         message.epoch = self._epoch
         message.last_scans = [conversions.to_stamp(self._last_scan(r)) for r in range(robots)]
-        for name, found in self._mounts.items():
+        # The planner sees no scans, so it cannot know which frames to look up.
+        for name in self.config.sensors:
+            found = {s.unit: s.found_mount for s in self._feed.sources if s.name == name and s.found_mount}
             if poses := [found[unit] for unit in sorted(found)]:
                 message.mounts.append(SensorMounts(sensor=name, poses=conversions.to_floats(poses)))
         self._intensity.publish(message)
 
     def _last_scan(self, robot: int) -> float:
         """A radio is silent when its tags are far off, so it counts only where it is alone."""
-        own = [source for source in self._feed.inputs if source.robot == robot]
+        own = [source for source in self._feed.sources if source.robot == robot]
         regular = [source.last_used for source in own if source.settings.returns != "one"]
         return min(regular) if regular else max(source.last_used for source in own)
 
     def _statuses(self) -> Iterator[Status]:
-        yield from (source.status() for source in self._feed.inputs)
+        yield from self._feed.statuses()
         yield self._map.status()
+        poses = self._feed.poses.drops
         cycles = self._feed.cycle_times or [0.0]
         values = {
             "median cycle time (ms)": f"{1000 * median(cycles):.2f}",
             "longest cycle time (ms)": f"{1000 * max(cycles):.2f}",
-            "queued scans": len(self._feed.queue),
+            "queued scans": len(self._feed),
             "expected targets": f"{self._tracker.expected_count:.2f}",
             "detections outside the sensor's span": self._tracker.ignored_detections,
-            "malformed poses": self._feed.poses.malformed,
+            "malformed poses": sum(drops.counts["malformed"] for drops in poses),
         }
         if self.uses_sim_time and not self.now():
             yield Status("filter", ERROR, "use_sim_time is set, but /clock is silent", values)
+        elif refusals := [drops.recent for drops in poses if drops.recent]:
+            yield Status("filter", WARN, refusals[0], values)
         else:
             yield Status(
                 "filter", OK, "no scan yet" if self._tracker.time is None else "tracking", values

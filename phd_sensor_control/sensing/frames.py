@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..models.geometry import Pose
 from .rigid import Transform
 
-_KEPT = 4000  # transforms of one link: four seconds at 1 kHz
+KEPT = 4000  # transforms of one link: four seconds at 1 kHz
 _MAX_FRAMES = 1000
 _REORDERING = 1.0  # s by which a transform may be older than the one before it
 # A gap is a dropout if it is this many seconds, and this many usual intervals, long.
@@ -54,16 +54,17 @@ class History:
         self.name, self.times, self._values = name, times or [], values or []
         self._is_complete = times is not None
 
-    def add(self, time: float, value: Transform) -> float:
-        """Returns by how many seconds this went back in time, if so far that later ones went."""
+    def add(self, time: float, value: Transform) -> None:
+        """Raises ValueError where time has gone back, though `value` is then kept."""
         # After a rewind, or one wild stamp, the transforms of the future would hide all new ones.
         future = bisect.bisect(self.times, time + _REORDERING)
         leap = self.times[-1] - time if future < len(self.times) else 0.0
         del self.times[future:], self._values[future:]
         first, end = bisect.bisect_left(self.times, time), bisect.bisect(self.times, time)
         self.times[first:end], self._values[first:end] = [time], [value]
-        del self.times[:-_KEPT], self._values[:-_KEPT]
-        return leap
+        del self.times[:-KEPT], self._values[:-KEPT]
+        if leap:
+            raise ValueError(f"it was stamped {leap:.1f} s ahead of the one that followed it")
 
     def at(self, time: float) -> Transform:
         times = self.times
@@ -96,24 +97,30 @@ class TransformTree:
     def __init__(self) -> None:
         self._links: dict[str, tuple[str, History | Transform]] = {}
 
+    def __len__(self) -> int:
+        return len(self._links)
+
+    def __contains__(self, frame: str) -> bool:
+        return frame in self._links or any(frame == parent for parent, _ in self._links.values())
+
     @property
     def frames(self) -> set[str]:
         return {*self._links, *(parent for parent, _ in self._links.values())}
 
-    def add(self, parent: str, child: str, time: float | None, value: Transform) -> float:
-        """A time of None makes the link static. Returns what `History.add` does."""
+    def add(self, parent: str, child: str, time: float | None, value: Transform) -> None:
+        """A time of None makes the link static. Raises ValueError as `History.add` does."""
         if not parent or not child or parent == child:
             raise ValueError("it needs two different frames")
         if child not in self._links and len(self._links) >= _MAX_FRAMES:
             raise ValueError(f"there are more than {_MAX_FRAMES} frames")
         if time is None:
             self._links[child] = (parent, value)
-            return 0.0
+            return
         known_parent, history = self._links.get(child, ("", None))
         if known_parent != parent or not isinstance(history, History):
             history = History(f"the transform from {parent} to {child}")
             self._links[child] = (parent, history)
-        return history.add(time, value)
+        history.add(time, value)
 
     def ancestry(self, frame: str) -> list[str]:
         """The frame, its parent, and so on to the root, or once round a loop."""
@@ -122,7 +129,7 @@ class TransformTree:
             line.append(parent)
         return line
 
-    def lookup(self, parent: str, child: str, time: float | None) -> tuple[float, Transform]:
+    def lookup(self, parent: str, child: str, time: float | None = None) -> tuple[float, Transform]:
         """At a time, or at the latest one that all links know; that is 0 if none of them moves."""
         above_parent, above_child = self.ancestry(parent), self.ancestry(child)
         shared = next((frame for frame in above_child if frame in above_parent), None)

@@ -48,7 +48,7 @@ def read_echo(
     `body` is the sonar's mount and the robot's radius. An echo may come from anywhere across the
     cone, so the whole arc is an obstacle.
     """
-    rays = np.linspace(-cone / 2, cone / 2, _CONE_RAYS)
+    rays = cone * ((np.arange(_CONE_RAYS) + 0.5) / _CONE_RAYS - 0.5)
     scan = scan.select(np.argsort(scan.ranges)[:1])
     echo = sensor.distance(scan.ranges)
     mount, radius = body
@@ -60,7 +60,8 @@ def read_echo(
         obstacles = _arc(scan.pose, rays[is_off_body], echo[0])
     reach = min(sensor.reach, limit)
     if walls is not None:
-        wall = float(walls.cast(scan.pose, rays, reach + wall_margin).min())
+        edge_to_edge = np.linspace(-cone / 2, cone / 2, _CONE_RAYS)
+        wall = float(walls.cast(scan.pose, edge_to_edge, reach + wall_margin).min())
         reach = min(reach, wall - wall_margin)
     scan = scan.select(echo <= reach)
     if scan.ranges.size:

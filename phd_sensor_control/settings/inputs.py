@@ -18,6 +18,11 @@ class InputSettings:
         choices=("tf", "odometry"),
     )
     odometry_topic: str = setting("odom", "", "Read with `pose_source: odometry`.")
+    covariance_topic: str = setting(
+        "amcl_pose",
+        "",
+        "With `pose_source: tf`, a PoseWithCovarianceStamped that says how good the pose is.",
+    )
     map_topic: str = setting("map", "", "An OccupancyGrid of the walls, used if it is published.")
     require_map: bool = setting(False, "", "Neither track nor drive until the map has arrived.")
     timeout: float = setting(

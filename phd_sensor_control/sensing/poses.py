@@ -1,0 +1,139 @@
+"""Where robots and their sensors are, from tf or from odometry. Nothing here waits."""
+
+from __future__ import annotations
+
+import bisect
+from collections import deque
+from collections.abc import Callable
+from operator import itemgetter
+from typing import Any
+
+from ..models.geometry import Pose
+from ..settings.inputs import InputSettings
+from .drops import Drops
+from .frames import KEPT, History, Placement, PoseUnknown, TransformTree
+from .messages import check_frame, frame_name, read_pose_error, read_transform, seconds
+
+_EXACT = (0.0, 0.0)
+
+
+def robot_name(robots: int, robot: int, name: str) -> str:
+    """A topic or frame of one robot, counted from 0. With several, it starts `robot1/`, ..."""
+    return name if robots == 1 else f"robot{robot + 1}/{name.lstrip('/')}"
+
+
+class PoseBuffer:
+    """Lookups raise PoseUnknown. A malformed message is dropped and counted."""
+
+    def __init__(
+        self,
+        settings: InputSettings,
+        robots: int,
+        explain_silence: Callable[[int], str] = lambda robot: "there is no odometry yet",
+    ) -> None:
+        """`explain_silence` says why a robot's source of poses has given none."""
+        self._settings, self._robots, self._explain_silence = settings, robots, explain_silence
+        self._uses_tf = settings.pose_source == "tf"
+        self.drops = [Drops("malformed") for _ in range(robots)]
+        self._shared_tree = TransformTree()
+        self._own_trees = [TransformTree() for _ in range(robots)]
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget all but static transforms."""
+        for tree in (self._shared_tree, *self._own_trees):
+            tree.clear()
+        robots = range(self._robots)
+        self._odometry = [History(self._name(r, self._settings.odometry_topic)) for r in robots]
+        self._errors: list[deque[tuple[float, tuple[float, float]]]] = [
+            deque(maxlen=KEPT) for _ in robots
+        ]
+
+    def add_transforms(self, message: Any, robot: int | None, is_static: bool = False) -> None:
+        """A TFMessage, from a robot's own tf topic or for None from the one that all share."""
+        tree = self._shared_tree if robot is None else self._own_trees[robot]
+        for link in message.transforms:
+            parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
+            try:
+                value = read_transform(link.transform.translation, link.transform.rotation)
+                tree.add(parent, child, None if is_static else seconds(link.header.stamp), value)
+            except ValueError as error:
+                for owner in self._owners(child) if robot is None else [robot]:
+                    reason = f"dropped a transform from {parent} to {child}: {error}"
+                    self.drops[owner].add("malformed", reason)
+
+    def add_odometry(self, message: Any, robot: int) -> None:
+        history, pose = self._odometry[robot], message.pose.pose
+        try:
+            check_frame(message, self._settings.map_frame)
+            value = read_transform(pose.position, pose.orientation)
+            self.add_covariance(message, robot)
+            history.add(seconds(message.header.stamp), value)
+        except ValueError as error:
+            self.drops[robot].add("malformed", f"dropped odometry on {history.name}: {error}")
+
+    def add_covariance(self, message: Any, robot: int) -> None:
+        """Of a PoseWithCovarianceStamped or an Odometry. It holds until the next one."""
+        if frame_name(message.header.frame_id) in ("", self._settings.map_frame):
+            errors, time = self._errors[robot], seconds(message.header.stamp)
+            while errors and errors[-1][0] >= time:
+                errors.pop()
+            errors.append((time, read_pose_error(message.pose.covariance)))
+
+    def refusal(self, robot: int) -> str:
+        """Why a pose of this robot was dropped in the last few seconds, if one was."""
+        return self.drops[robot].recent
+
+    def robot(self, robot: int, time: float | None = None) -> Placement:
+        """At a time, or the latest known."""
+        if self._uses_tf:
+            return self._look_up(robot, self._name(robot, self._settings.base_frame), time)
+        history = self._odometry[robot]
+        if not history.times:
+            raise PoseUnknown(self.refusal(robot) or self._explain_silence(robot))
+        time = history.times[-1] if time is None else time
+        return Placement.of(time, history.at(time), self._error(robot, time))
+
+    def sensor(self, robot: int, frame: str, mount: Pose | None, time: float) -> Placement:
+        """A configured mount comes before tf. With neither, the sensor is at the robot's centre."""
+        if frame == self._settings.map_frame:
+            return Placement(time, mount or Pose(0.0, 0.0))
+        if self._uses_tf and frame and mount is None:
+            return self._look_up(robot, frame, time)
+        placement = self.robot(robot, time)
+        return placement.carrying(mount) if mount else placement
+
+    def mount(self, robot: int, frame: str) -> Pose | None:
+        """Where tf puts a frame on the robot, if it does."""
+        tree, base = self.tree(robot), self._name(robot, self._settings.base_frame)
+        try:
+            return tree.lookup(self._known_as(robot, base), self._known_as(robot, frame))[1].pose
+        except PoseUnknown:
+            return None
+
+    def tree(self, robot: int) -> TransformTree:
+        return self._own_trees[robot] or self._shared_tree
+
+    def _look_up(self, robot: int, frame: str, time: float | None) -> Placement:
+        tree, map_frame = self.tree(robot), self._settings.map_frame
+        if not tree:
+            cause = self.refusal(robot) or self._explain_silence(robot)
+            raise PoseUnknown(f"no transform from {map_frame} to {frame}: {cause}")
+        time, value = tree.lookup(map_frame, self._known_as(robot, frame), time)
+        return Placement.of(time, value, self._error(robot, time))
+
+    def _known_as(self, robot: int, frame: str) -> str:
+        """On a robot's own tf topic, as Nav2 sets it up, frames need no prefix."""
+        tree = self._own_trees[robot]
+        return frame.removeprefix(self._name(robot, "")) if tree and frame not in tree else frame
+
+    def _error(self, robot: int, time: float) -> tuple[float, float]:
+        errors = self._errors[robot]
+        count = bisect.bisect(errors, time, key=itemgetter(0))
+        return errors[count - 1][1] if count else _EXACT
+
+    def _owners(self, frame: str) -> list[int]:
+        return [robot for robot in range(self._robots) if frame.startswith(self._name(robot, ""))]
+
+    def _name(self, robot: int, name: str) -> str:
+        return robot_name(self._robots, robot, name)
