@@ -120,7 +120,11 @@ class FilterNode(ConfiguredNode):
         message.last_scans = [conversions.to_stamp(self._last_scan(r)) for r in range(robots)]
         # The planner sees no scans, so it cannot know which frames to look up.
         for name in self.config.sensors:
-            found = {s.unit: s.found_mount for s in self._feed.sources if s.name == name and s.found_mount}
+            found = {
+                s.unit: s.found_mount
+                for s in self._feed.sources
+                if s.name == name and s.found_mount
+            }
             if poses := [found[unit] for unit in sorted(found)]:
                 message.mounts.append(SensorMounts(sensor=name, poses=conversions.to_floats(poses)))
         self._intensity.publish(message)

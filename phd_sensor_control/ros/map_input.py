@@ -26,7 +26,7 @@ class MapInput(LatestMap):
 
     @property
     def problem(self) -> str:
-        """Why the walls are unknown or out of date although there are some; empty if all is well."""
+        """Why the walls are unknown or out of date; empty if all is well."""
         if self.refusal:
             return f"{self.refusal}; to do without it, change ros.map_topic"
         if self.walls is not None:

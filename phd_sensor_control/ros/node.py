@@ -12,8 +12,8 @@ from rclpy.duration import Duration
 from rclpy.node import Node
 
 from ..config import Config, config_from_flat, declared_settings, flatten, load_config
+from ..sensing.ordering import Instant
 from ..settings.declaration import Setting
-from .scan_queue import Instant
 
 _CONFIG = Setting("", "", "A configuration's name or file; other parameters override it.", str)
 

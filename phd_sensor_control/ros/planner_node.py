@@ -18,6 +18,7 @@ from ..models.geometry import Pose
 from ..models.motion import build_motion
 from ..models.occupancy import OccupancyMap
 from ..randomness import stream
+from ..sensing.ordering import Instant
 from ..settings.declaration import Setting
 from . import conversions, topics
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Drops, Status, explain_silence
@@ -25,7 +26,6 @@ from .map_input import MapInput
 from .navigator import Navigator
 from .node import ConfiguredNode
 from .poses import Poses, describe_age
-from .scan_queue import Instant
 from .transforms import PoseUnknown
 
 _DRIVE = Setting(False, "", "Whether to drive from the start.", bool)

@@ -160,7 +160,9 @@ class Decoder:
             raise ScanError(f"it has {count} ranges and {bearings.size} bearings")
         if not self.settings.bearings:
             if bearings.size:
-                self._mismatch = f"its bearings are unused; set sensors.{self.name}.bearings to true"
+                self._mismatch = (
+                    f"its bearings are unused; set sensors.{self.name}.bearings to true"
+                )
             return None
         if (np.abs(bearings[np.isfinite(bearings)]) > 2 * TAU).any():
             raise ScanError("its bearings must be in radians, not degrees")
@@ -171,7 +173,7 @@ class Decoder:
         ranges = np.asarray(readings, dtype=np.float64)
         nearest = np.min(ranges, where=ranges > 0, initial=math.inf)
         if nearest < math.inf:
-            self._nearest.append(float(self._sensor.distance(nearest)))
+            self._nearest.append(float(self._sensor.distance(np.asarray(nearest))))
         return ranges
 
     def _check_view(self, width: float) -> None:

@@ -128,17 +128,22 @@ class ScanFeed:
             return True
         # Scans of one stamp stand or fall together, or the last units of a ring would starve.
         if waited > limits.max_latency and len(queue) > 1 and source.robot not in self._unpublished:
-            self._drop_oldest(queue, "overload", "the filter cannot keep up; lower its particle counts")
+            self._drop_oldest(
+                queue, "overload", "the filter cannot keep up; lower its particle counts"
+            )
             return True
         try:
             if self._map.is_awaited:
-                raise PoseUnknown(self._map.refusal or "there is no map, and ros.require_map is set")
+                raise PoseUnknown(
+                    self._map.refusal or "there is no map, and ros.require_map is set"
+                )
             frame = source.frame(queued.message)
             placement = self.poses.sensor(source.robot, frame, source.mount, queued.time)
         except PoseUnknown as error:
             gives_up = waited >= (limits.max_latency if has_unread else limits.pose_wait)
             if gives_up:
-                self._drop_oldest(queue, "no pose", self.poses.refusal(source.robot) or error)
+                reasons = dict.fromkeys([str(error), self.poses.refusal(source.robot)])
+                self._drop_oldest(queue, "no pose", "; ".join(filter(None, reasons)))
             return gives_up
         if not queue.is_due(now):
             return False

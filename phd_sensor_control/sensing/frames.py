@@ -135,7 +135,9 @@ class TransformTree:
         shared = next((frame for frame in above_child if frame in above_parent), None)
         if shared is None:
             known = ", ".join(sorted(self.frames)[:30]) or "no frames"
-            cause = f"{child} hangs from {above_child[-1]}" if above_child[1:] else f"tf has {known}"
+            cause = (
+                f"{child} hangs from {above_child[-1]}" if above_child[1:] else f"tf has {known}"
+            )
             raise PoseUnknown(f"no transform from {parent} to {child}: {cause}")
         up, down = (
             [self._links[frame][1] for frame in reversed(line[: line.index(shared)])]

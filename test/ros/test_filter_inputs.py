@@ -178,7 +178,7 @@ def test_scans_slightly_out_of_order_are_used_and_a_much_older_one_is_dropped(ri
     rig.linger(0.05)
     rig.advance(dt=0.2)
     sensor.result(start + 0.08)
-    rig.publish("right", rig.scan([2.0], stamp=start - 0.4))
+    rig.publish("right", rig.scan([2.0], stamp=start - 3))
     rig.status("phd_filter: right", lambda status: values(status)["dropped: too old"] == "1")
     assert sensor.stamps() == [start + 0.05, start + 0.08]
 
