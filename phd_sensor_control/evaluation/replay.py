@@ -1,22 +1,34 @@
-"""Tracks a recording with the same tracker that the filter node runs."""
+"""Tracks a bag or a recording with the same tracker that the filter node runs."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from time import thread_time
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from ..config import Config
+from ..errors import RecordingError
+from ..filters.belief import Estimate
 from ..filters.tracker import Tracker
-from ..models.scan import ScanError
+from ..models.area import Area
+from ..models.occupancy import OccupancyMap
+from ..models.scan import Scan, ScanError
 from ..randomness import stream
+from ..recordings.bag import Bag, is_bag
+from ..recordings.bag_scans import BagScans
 from ..recordings.output import claim_folder
-from ..recordings.recording import _read_truth, read_recording
+from ..recordings.recording import Recording, read_recording, read_truth
 from ..simulation.world import build_map
 from .run_report import REPORT_FILES, RunReport
+
+Watcher = Callable[[Scan, Sequence[Estimate]], None]
 
 
 def replay(
@@ -28,39 +40,95 @@ def replay(
     overwrite: bool = False,
     animate: bool = False,
     figure: str = "png",
+    watch: Watcher = lambda scan, estimates: None,
 ) -> dict[str, Any]:
-    """Write the report and return its summary. After Ctrl-C it covers the scans finished."""
-    recording = read_recording(source, config)
-    tracker = Tracker(config, stream(config.seed, "filter"), build_map(config))
-    targets = _read_truth(Path(truth)) if truth else recording.truth
-    folder = claim_folder(out, REPORT_FILES, overwrite)
-    skipped = Counter(recording.skipped)
-    done, cpu_time = 0, 0.0
-    with RunReport(folder, config, targets, animate=animate, figure=figure) as report:
+    """Write the report and return its summary. After Ctrl-C it covers the scans finished.
+
+    `watch` is called after each scan.
+    """
+    path = Path(source).expanduser()
+    targets = read_truth(Path(truth).expanduser()) if truth else None
+    with ExitStack() as stack:
+        data: BagScans | Recording
+        if is_bag(path):
+            data = BagScans(stack.enter_context(Bag(path)), config)
+            config = data.config
+        else:
+            data = read_recording(path, config, build_map(config))
+            targets = targets if truth else data.truth
+        # A bag that gives no scan at all must fail before earlier results are replaced.
+        scans = iter(data.scans)
+        first, run = next(scans), _Run(config)
+        folder = claim_folder(out, REPORT_FILES, overwrite)
+        report = stack.enter_context(
+            RunReport(folder, config, targets, animate=animate, figure=figure)
+        )
+        is_complete = False
         try:
-            for scan in tqdm(recording.scans, desc="replay", unit="scan", disable=None):
-                started = thread_time()
-                try:
-                    estimates = tracker.process(scan)
-                except ScanError:
-                    # Scans are finite and in order by now, which leaves this one cause.
-                    skipped["scans_over_max_detections"] += 1
-                else:
-                    cpu_time += thread_time() - started
-                    report.add_estimates(scan.time, estimates, tracker.expected_count)
-                report.add_scan(scan)
-                done += 1
-                if done == len(recording.scans) or report.wants_particles:
-                    belief = tracker.belief()
-                    report.add_particles(belief.states, belief.weights)
+            for scan in tqdm(chain([first], scans), "replay", len(data), unit="scan", disable=None):
+                if data.walls is not run.walls:
+                    run.walls = data.walls
+                    run.tracker.set_map(data.walls)
+                watch(scan, run.process(scan, report))
+            is_complete = True
         except KeyboardInterrupt:
             pass
-        skipped["detections_outside_sensor_span"] = tracker.ignored_detections
-        facts = {
-            "command": "replay",
-            "recording": str(source),
-            "complete": done == len(recording.scans),
-            "skipped": dict(+skipped),
-            "timing": {"cpu_ms_per_scan": 1e3 * cpu_time / max(done, 1)},
-        }
-        return report.finish(facts)
+        run.draw_particles(report)
+        if is_complete and run.doubt and not run.has_estimates:
+            raise RecordingError(f"{source}: nothing was tracked. {run.doubt}")
+        run.skipped["detections_outside_sensor_span"] = run.tracker.ignored_detections
+        return report.finish(
+            {
+                "command": "replay",
+                "recording": str(source),
+                "complete": is_complete,
+                "skipped": dict(Counter(data.skipped) + run.skipped),
+                "notes": [note for note in (*data.notes, run.refusal, run.doubt) if note],
+                "timing": {"cpu_ms_per_scan": 1e3 * run.cpu_time / max(run.scans, 1)},
+            }
+        )
+
+
+class _Run:
+    """A tracker, and what has become of the scans that it was given."""
+
+    def __init__(self, config: Config) -> None:
+        self.tracker = Tracker(config, stream(config.seed, "filter"))
+        self.walls: OccupancyMap | None = None
+        self.skipped: Counter[str] = Counter()
+        self.scans, self.cpu_time, self.refusal, self.has_estimates = 0, 0.0, "", False
+        self._area_not_entered = Area.from_settings(config.area)
+        self._most_detections = config.filter.max_detections
+
+    @property
+    def doubt(self) -> str:
+        if self._area_not_entered is None:
+            return ""
+        return (
+            "The sensor is never inside the configured area, and targets are sought only there; "
+            "check area.x and area.y, or remove them."
+        )
+
+    def process(self, scan: Scan, report: RunReport) -> Sequence[Estimate]:
+        started, area = thread_time(), self._area_not_entered
+        try:
+            estimates = self.tracker.process(scan)
+        except ScanError as error:
+            is_large = len(scan.ranges) > self._most_detections
+            self.skipped["scans_over_max_detections" if is_large else "scans_refused"] += 1
+            self.refusal = f"The tracker refused a scan: {error}."
+            return self.tracker.estimates
+        self.scans += 1
+        self.cpu_time += thread_time() - started
+        self.has_estimates |= bool(estimates)
+        if area and area.depth(np.array(scan.pose[:2])[:, None])[0] >= 0:
+            self._area_not_entered = None
+        report.add_scan(scan)
+        report.add_estimates(scan.time, estimates, self.tracker.expected_count)
+        if report.wants_particles:
+            self.draw_particles(report)
+        return estimates
+
+    def draw_particles(self, report: RunReport) -> None:
+        belief = self.tracker.belief()
+        report.add_particles(belief.states, belief.weights)

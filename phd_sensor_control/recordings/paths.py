@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.geometry import Array, Pose, wrap_angle
+from ..models.geometry import Array
 
 
 @dataclass(frozen=True)
@@ -16,18 +16,6 @@ class RobotPath:
     """Increasing."""
     poses: Array
     """(T, 3) rows of x, y, yaw."""
-
-    def at(self, time: float) -> Pose | None:
-        """Interpolated, turning the short way round; None outside the span of the times."""
-        after = int(np.searchsorted(self.times, time))
-        if after < len(self.times) and self.times[after] == time:
-            return Pose(*self.poses[after].tolist())
-        if after in (0, len(self.times)):
-            return None
-        share = (time - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
-        change = self.poses[after] - self.poses[after - 1]
-        change[2] = wrap_angle(change[2])
-        return Pose(*(self.poses[after - 1] + share * change).tolist())
 
 
 @dataclass(frozen=True)
@@ -39,6 +27,7 @@ class TargetPath:
     """Increasing."""
     positions: Array
     """(2, T)"""
+    heights: Array | None = None
 
 
 def targets_at(paths: Sequence[TargetPath], times: Array) -> Iterator[tuple[list[str], Array]]:

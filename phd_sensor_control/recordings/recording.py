@@ -2,28 +2,38 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..config import Config
 from ..errors import RecordingError
 from ..models.geometry import TAU, Array, Pose
+from ..models.occupancy import OccupancyMap
 from ..models.scan import Horizon, Scan
-from ..models.sensor import configured_mounts
+from ..models.sensor import build_sensors
+from ..sensing.frames import History, Placement, PoseDropout, PoseUnknown
+from ..sensing.readings import keep_returns, read_echo
+from ..sensing.rigid import Transform
 from ..settings.sensing import SensorSettings
+from . import units
 from .paths import RobotPath, TargetPath
 from .table import Table
 
-POSE_COLUMNS = {"time": "s", "x": "m", "y": "m", "yaw": "rad", "robot": ""}
-TRUTH_COLUMNS = {"time": "s", "id": "", "x": "m", "y": "m"}
+_POSE_ERROR = {"position_std": "m", "yaw_std": "rad"}
+POSE_COLUMNS = {"time": "s", "x": "m", "y": "m", "yaw": "rad", "robot": "", "z": "m", **_POSE_ERROR}
+TRUTH_COLUMNS = {"time": "s", "id": "", "x": "m", "y": "m", "z": "m"}
 DETECTION_COLUMNS = {
     "time": "s",
     "range": "m",
     "bearing": "rad",
+    "tag": "",
+    "evidence": "ratio",
     "scan": "count",
     "robot": "",
     "sensor": "",
@@ -31,15 +41,14 @@ DETECTION_COLUMNS = {
     "sensor_x": "m",
     "sensor_y": "m",
     "sensor_yaw": "rad",
+    "sensor_z": "m",
+    **_POSE_ERROR,
     "range_std": "m",
     "horizon_start": "rad",
     "horizon_width": "rad",
     "horizon": "m",
 }
 _FIRST_ROBOT = "1"
-# A gap in the poses is a dropout if it is this many seconds, and this many usual intervals, long.
-_DROPOUT_SECONDS = 2.0
-_DROPOUT_INTERVALS = 20
 
 
 @dataclass(frozen=True)
@@ -49,41 +58,68 @@ class Recording:
     robots: dict[str, RobotPath]
     truth: list[TargetPath] | None
     skipped: dict[str, int]
-    """Scans that could not be placed, by reason."""
+    """Scans and rows that were not used, by reason."""
+    notes: list[str] = field(default_factory=list)
+    walls: OccupancyMap | None = None
+
+    def __len__(self) -> int:
+        return len(self.scans)
 
 
-def read_recording(folder: str | Path, config: Config) -> Recording:
+def read_recording(
+    folder: str | Path, config: Config, walls: OccupancyMap | None = None
+) -> Recording:
     """The configuration says which sensors there are, and where they sit on the robot."""
     folder = Path(folder).expanduser()
     if not folder.is_dir():
-        raise RecordingError(f"{folder}: is not a folder with poses.csv and detections.csv in it")
+        raise RecordingError(
+            f"{folder}: is neither a bag nor a folder with poses.csv and detections.csv in it"
+        )
     files = {path.name.lower(): path for path in sorted(folder.iterdir())}
+    if bags := [name for name in files if name.endswith(".bag") and "poses.csv" not in files]:
+        raise RecordingError(f"{folder}: is no recording; name one of its bags: {', '.join(bags)}")
     poses, detections = (files.get(name, folder / name) for name in ("poses.csv", "detections.csv"))
     robots = _read_robots(poses)
-    scans, skipped = _Detections(detections, config, robots).scans()
-    truth = _read_truth(files["truth.csv"]) if "truth.csv" in files else None
-    return Recording(scans, robots, truth, skipped)
+    reader = _Detections(detections, config, robots, walls)
+    scans = reader.scans()
+    truth = read_truth(files["truth.csv"]) if "truth.csv" in files else None
+    paths = {name: robot.path for name, robot in robots.items()}
+    return Recording(scans, paths, truth, dict(+reader.skipped), reader.notes, walls)
 
 
-def _read_robots(path: Path) -> dict[str, RobotPath]:
+def read_truth(path: Path) -> list[TargetPath]:
+    table = Table(path, TRUTH_COLUMNS, required=("time", "id", "x", "y"))
+    return [
+        TargetPath(name, times, values[:, :2].T, values[:, 2] if "z" in table else None)
+        for name, _, times, values in _series(table, "id", ("x", "y", "z"))
+    ]
+
+
+class _Robot:
+    def __init__(self, times: Array, values: Array) -> None:
+        """`values` are rows of x, y, yaw, z, position_std and yaw_std."""
+        self.path, self._errors = RobotPath(times, values[:, :3]), values[:, 4:]
+        transforms = [Transform.of(Pose(*row[:3]), row[3]) for row in values.tolist()]
+        self._history = History("poses.csv", times.tolist(), transforms)
+
+    def at(self, time: float) -> Placement:
+        transform = self._history.at(time)
+        position_std, yaw_std = self._errors[np.searchsorted(self.path.times, time, "right") - 1]
+        return Placement.of(time, transform, (float(position_std), float(yaw_std)))
+
+
+def _read_robots(path: Path) -> dict[str, _Robot]:
     table = Table(path, POSE_COLUMNS, required=("time", "x", "y", "yaw"))
     if not len(table):
         raise RecordingError(f"{path}: has a header but no poses")
+    for name in _POSE_ERROR:
+        table.refuse(table.numbers(name, optional=True) < 0, name, "is negative")
+    units.check_clock_times(table)
     robots = {}
-    for robot, rows, times, poses in _series(table, "robot", ("x", "y", "yaw")):
-        # Radians may count whole turns, but never more than one between two rows.
-        leaps = np.abs(np.diff(poses[:, 2])) > TAU + 0.01
-        if leaps.any():
-            row = rows[leaps.argmax() + 1]
-            raise table.error(row, "yaw leaps by over a full turn; it must be in rad, not degrees")
-        robots[robot] = RobotPath(times, poses)
+    for robot, rows, times, values in _series(table, "robot", ("x", "y", "yaw", "z", *_POSE_ERROR)):
+        units.check_yaw(table, rows, times, values[:, :3])
+        robots[robot] = _Robot(times, values)
     return robots
-
-
-def _read_truth(path: Path) -> list[TargetPath]:
-    table = Table(path, TRUTH_COLUMNS, required=tuple(TRUTH_COLUMNS))
-    series = _series(table, "id", ("x", "y"))
-    return [TargetPath(name, times, positions.T) for name, _, times, positions in series]
 
 
 def _series(
@@ -91,23 +127,26 @@ def _series(
 ) -> Iterator[tuple[str, Array, Array, Array]]:
     """For each label: its rows, times and values, in order of time and without repeats."""
     times = table.numbers("time")
-    values = np.stack([table.numbers(column) for column in columns], axis=1)
+    # An empty z among others would be read as a drop to the ground; an empty error is none.
+    numbers = (table.numbers(c, optional=c in _POSE_ERROR or c not in table) for c in columns)
+    values = np.nan_to_num(np.stack(list(numbers), axis=1))
     labels = table.labels(label, absent=_FIRST_ROBOT)
     rows_of = defaultdict(list)
     for row in np.argsort(times, kind="stable").tolist():
         if not labels[row]:
             raise table.error(row, f"{label} is empty")
         rows_of[labels[row]].append(row)
-    for name in sorted(rows_of):
+    for name in sorted(rows_of, key=lambda name: (len(name), name)):
         rows = np.array(rows_of[name])
         repeats = np.diff(times[rows]) == 0
         conflicts = repeats & np.diff(values[rows], axis=0).any(axis=1)
         if conflicts.any():
             first, second = rows[conflicts.argmax() :][:2]
-            raise table.error(
-                second,
-                f"gives other values than line {table.lines[first]} for the same {label} and time",
+            cause = (
+                f"gives other values than line {table.lines[first]} for the same {label} and time"
             )
+            hint = "; were the times rounded to whole seconds?" * (not (times % 1).any())
+            raise table.error(second, cause + hint)
         rows = rows[np.append(True, ~repeats)]
         yield name, rows, times[rows], values[rows]
 
@@ -115,7 +154,9 @@ def _series(
 class _Detections:
     """The checked columns of detections.csv, and the scans that they form."""
 
-    def __init__(self, path: Path, config: Config, robots: dict[str, RobotPath]) -> None:
+    def __init__(
+        self, path: Path, config: Config, robots: dict[str, _Robot], walls: OccupancyMap | None
+    ) -> None:
         required = ["time", "range"]
         if all(sensor.measures_bearings for sensor in config.sensors.values()):
             required.append("bearing")
@@ -126,48 +167,58 @@ class _Detections:
         self._table = table = Table(path, DETECTION_COLUMNS, required)
         if not len(table):
             raise RecordingError(f"{path}: has a header but no scans")
-        self._config, self._robots = config, robots
+        self._config, self._robots, self._walls = config, robots, walls
+        self._sensors = build_sensors(config.sensors)
+        self.skipped: Counter[str] = Counter()
         self._values = {
             name: table.numbers(name, optional=name != "time")
             for name, unit in DETECTION_COLUMNS.items()
             if unit and name != "horizon"
         }
-        self._horizons = table.labels("horizon")
+        self._horizons, self._tags = table.labels("horizon"), table.labels("tag")
         self._sensor_names = self._known_labels("sensor", list(config.sensors), "configuration")
         self._robot_names = self._known_labels("robot", list(robots), "poses")
-        self._dropouts = {
-            name: max(_DROPOUT_SECONDS, _DROPOUT_INTERVALS * float(np.median(np.diff(path.times))))
-            for name, path in robots.items()
-            if len(path.times) > 1
-        }
         for name in ("range_std", "horizon_width"):
             table.refuse(self._values[name] <= 0, name, "must be above 0")
+        for name in ("evidence", *_POSE_ERROR):
+            table.refuse(self._values[name] < 0, name, "is negative")
         for name, sensor in config.sensors.items():
-            self._check_rows(np.array(self._sensor_names) == name, sensor)
+            self._check_rows(np.array(self._sensor_names) == name, name, sensor)
+        units.check_clock_times(table)
+        pose_times = next(iter(robots.values())).path.times
+        self.notes = units.check_intervals(table, pose_times, config.scan_period)
 
-    def scans(self) -> tuple[list[Scan], dict[str, int]]:
+    def scans(self) -> list[Scan]:
         times = self._values["time"].tolist()
-        numbers, units = (np.nan_to_num(self._values[n], nan=1).tolist() for n in ("scan", "unit"))
-        keys = zip(times, numbers, self._robot_names, self._sensor_names, units, strict=True)
+        numbers, unit_numbers = (
+            np.nan_to_num(self._values[n], nan=1).tolist() for n in ("scan", "unit")
+        )
+        keys = zip(times, numbers, self._robot_names, self._sensor_names, unit_numbers, strict=True)
         rows_of = defaultdict(list)
         for row, key in enumerate(keys):
             rows_of[key].append(row)
         scans: list[Scan] = []
-        skipped: Counter[str] = Counter()
         for (time, _, robot, name, unit), rows in sorted(rows_of.items()):
-            sensor = self._config.sensors[name]
-            pose = self._sensor_pose(rows[0], time, robot, sensor, int(unit))
-            if isinstance(pose, str):
-                skipped[pose] += 1
+            has_units = 1 <= unit <= len(self._sensors[name].mounts)
+            try:
+                scan = self._scan(
+                    np.array(rows), time, robot, name, int(unit) - 1 if has_units else 0
+                )
+            except PoseDropout:
+                self.skipped["scans_in_pose_dropouts"] += 1
+            except PoseUnknown:
+                self.skipped["scans_outside_poses"] += 1
             else:
-                scans.append(self._scan(np.array(rows), time, pose, name))
+                scans += [scan] if scan else []
+        if not scans and self.skipped["negative_ranges"]:
+            raise RecordingError(f"{self._table.path}: every range is negative")
         if not scans:
-            path = next(iter(self._robots.values()))
+            path = next(iter(self._robots.values())).path
             raise RecordingError(
                 f"{self._table.path}: no scan has a pose: the scans run from {min(times)} to "
                 f"{max(times)} s, the poses from {path.times[0]} to {path.times[-1]} s"
             )
-        return scans, dict(skipped)
+        return scans
 
     def _known_labels(self, column: str, known: list[str], source: str) -> list[str]:
         spelling = {name.lower(): name for name in known}
@@ -176,11 +227,9 @@ class _Detections:
         self._table.refuse(np.array(labels) == "", column, cause)
         return labels
 
-    def _check_rows(self, own: Array, sensor: SensorSettings) -> None:
+    def _check_rows(self, own: Array, sensor_name: str, sensor: SensorSettings) -> None:
         table, values = self._table, self._values
-        # Noise can take the range of a very near target a little below zero.
-        lowest = min(sensor.range_offset, 0.0) - 3 * sensor.range_std
-        table.refuse(own & (values["range"] < lowest), "range", "is negative")
+        units.check_ranges(table, own, sensor_name, self._sensors[sensor_name])
         detected = ~np.isnan(values["range"])
         if sensor.measures_bearings:
             absent = np.isnan(values["bearing"])
@@ -200,39 +249,66 @@ class _Detections:
                     given & np.isnan(values[name]), name, f"give all of {', '.join(group)}"
                 )
 
-    def _sensor_pose(
-        self, row: int, time: float, robot: str, sensor: SensorSettings, unit: int
-    ) -> Pose | str:
-        """Where the sensor was, or why that is not known."""
-        given = [float(self._values[f"sensor_{name}"][row]) for name in Pose._fields]
-        if not np.isnan(given[0]):
-            return Pose(*given)
-        path = self._robots[robot]
-        pose = path.at(time)
-        if pose is None:
-            return "scans_outside_poses"
-        after = int(np.searchsorted(path.times, time))
-        if path.times[after] != time:
-            gap = path.times[after] - path.times[after - 1]
-            moved = np.hypot(*(path.poses[after, :2] - path.poses[after - 1, :2]))
-            if gap > self._dropouts[robot] and moved > sensor.range_std:
-                return "scans_in_pose_dropouts"
-        return pose.compose(configured_mounts(sensor)[unit - 1 if len(sensor.mounts) > 3 else 0])
-
-    def _scan(self, rows: Array, time: float, pose: Pose, name: str) -> Scan:
-        values = self._values
-        detections = rows[~np.isnan(values["range"][rows])]
-        has_bearings = self._config.sensors[name].measures_bearings
-        range_std = np.fmax.reduce(values["range_std"][rows])
-        return Scan(
-            time,
-            pose,
-            ranges=values["range"][detections],
-            bearings=values["bearing"][detections] if has_bearings else None,
-            sensor=name,
-            range_std=None if np.isnan(range_std) else float(range_std),
-            horizon=self._horizon(rows),
+    def _placement(self, row: int, time: float, robot: str, mount: Pose) -> Placement:
+        """The sensor's own columns come before the robot's pose."""
+        x, y, yaw = (float(self._values[f"sensor_{name}"][row]) for name in Pose._fields)
+        placement = (
+            self._robots[robot].at(time).carrying(mount)
+            if math.isnan(x)
+            else Placement(time, Pose(x, y, yaw))
         )
+        columns = {"height": "sensor_z", "position_std": "position_std", "yaw_std": "yaw_std"}
+        given: dict[str, Any] = {
+            key: float(self._values[name][row]) for key, name in columns.items()
+        }
+        return placement._replace(**{k: v for k, v in given.items() if not math.isnan(v)})
+
+    def _scan(self, rows: Array, time: float, robot: str, name: str, unit: int) -> Scan | None:
+        values, settings, sensor = self._values, self._config.sensors[name], self._sensors[name]
+        mount = sensor.mounts[unit]
+        placement = self._placement(rows[0], time, robot, mount)
+        found = self._without_repeats(rows[~np.isnan(values["range"][rows])])
+        own_tag = settings.tags[unit] if settings.tags else ""
+        tags = tuple(self._tags[row] or own_tag for row in found.tolist())
+        range_std = np.fmax.reduce(values["range_std"][rows])
+        evidence = values["evidence"][found]
+        self.skipped["negative_ranges"] += int(np.sum(values["range"][found] < 0))
+        scan = keep_returns(
+            Scan(
+                time,
+                placement.pose,
+                ranges=values["range"][found],
+                bearings=values["bearing"][found] if settings.measures_bearings else None,
+                sensor=name,
+                range_std=None if np.isnan(range_std) else float(range_std),
+                horizon=self._horizon(rows),
+                tags=tags if own_tag or "tag" in self._table else None,
+                evidence=None if np.isnan(evidence).all() else np.nan_to_num(evidence, nan=1.0),
+                height=placement.height,
+                position_std=placement.position_std,
+                yaw_std=placement.yaw_std,
+                robot=list(self._robots).index(robot),
+                unit=unit,
+            )
+        )
+        if scan is None or settings.returns != "nearest" or scan.horizon:
+            return scan
+        walls = None if settings.sees_through_walls else self._walls
+        margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
+        return read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)
+
+    def _without_repeats(self, rows: Array) -> Array:
+        """A scan that was logged twice counts once. Two equal rows among others are two targets."""
+        ranges, bearings = (self._values[name][rows].tolist() for name in ("range", "bearing"))
+        alike = defaultdict(list)
+        for row, distance, bearing in zip(rows.tolist(), ranges, bearings, strict=True):
+            alike[distance, str(bearing), self._tags[row]].append(row)
+        copies = math.gcd(*map(len, alike.values()))
+        if copies < 2:
+            return rows
+        kept = np.sort([row for same in alike.values() for row in same[::copies]])
+        self.skipped["repeated_rows"] += len(rows) - len(kept)
+        return kept
 
     def _horizon(self, rows: Array) -> Horizon | None:
         for row in rows[~np.isnan(self._values["horizon_start"][rows])]:

@@ -38,12 +38,13 @@ class LiveFeed(ScanFeed):
     def statuses(self) -> Iterator[Status]:
         for source in self.sources:
             timeout = max(self._node.config.ros.timeout, 3 * source.rhythm.period)
-            level, text, heard = OK, "receiving", source.last_heard
+            problem, heard = source.drops.recent or source.decoder.advice, source.last_heard
+            level, text = (WARN, problem) if problem else (OK, "receiving")
             if heard is None or self._node.instant().since(heard) > timeout:
-                level = ERROR
-                text = explain_silence(self._node, source.topic, _message_class(source))
-            elif problem := source.drops.recent or source.decoder.advice:
-                level, text = WARN, problem
+                silence = explain_silence(self._node, source.topic, _message_class(source))
+                # Why its last scans were of no use still matters after they have stopped.
+                causes = [problem] if source.counts["used"] else source.drops.reasons.values()
+                level, text = ERROR, "; ".join(filter(None, [silence, *causes]))
             dropped = {f"dropped: {cause}": count for cause, count in source.drops.counts.items()}
             yield Status(source.topic, level, text, {**source.counts, **dropped})
 

@@ -22,7 +22,7 @@ from ..settings.sensing import SensorSettings
 from .fields import read_named_fields
 from .frames import Placement
 from .lidar import Sweep, build_detector
-from .readings import keep_returns, read_echo
+from .readings import FAR_BEYOND, keep_returns, read_echo
 
 _MESSAGE_TYPES = {
     "scan": "phd_sensor_control/msg/RangeScan",
@@ -30,7 +30,6 @@ _MESSAGE_TYPES = {
     "laser": "sensor_msgs/msg/LaserScan",
 }
 _FINEST_STEP = 1e-6  # rad between two beams
-_FAR_BEYOND = 5  # times the reach; a reading there is in another unit, or a code for "nothing"
 _CENTRE = Pose(0.0, 0.0)
 
 
@@ -64,7 +63,7 @@ class Decoder:
     def advice(self) -> str:
         """How the messages contradict the settings; empty if they do not."""
         # A code for "nothing", such as 65.535, never varies.
-        if len(set(self._nearest)) > 2 and min(self._nearest) > _FAR_BEYOND * self._sensor.reach:
+        if len(set(self._nearest)) > 2 and min(self._nearest) > FAR_BEYOND * self._sensor.reach:
             return (
                 f"every range is far beyond sensors.{self.name}.max_range, such as "
                 f"{self._nearest[-1]:.0f}; ranges must be in metres, not millimetres"

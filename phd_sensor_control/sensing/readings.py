@@ -15,6 +15,8 @@ from ..models.occupancy import OccupancyMap
 from ..models.scan import Horizon, Scan
 from ..models.sensor import Sensor
 
+FAR_BEYOND = 5
+"""Times the reach. A reading there is in another unit, or is a code for "nothing"."""
 _CONE_RAYS = 15
 
 

@@ -1,0 +1,210 @@
+"""Fits the settings for topics, frames and poses to a bag, where only one choice can work."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from ..config import Config, with_overrides
+from ..errors import RecordingError
+from ..sensing.frames import PoseUnknown, TransformTree
+from ..sensing.messages import frame_name
+from ..sensing.poses import PoseBuffer, robot_name
+from ..sensing.source import Source, build_sources
+from .bag import Bag, full_name
+
+ODOMETRY = "nav_msgs/msg/Odometry"
+_SURVEY_TIME = 10.0  # s after the first scan, by when every link of the robot has been sent
+
+
+def fit_to_bag(bag: Bag, config: Config) -> tuple[Config, list[str]]:
+    """The settings to use, and a sentence for each one that was changed or is in doubt."""
+    notes: list[str] = []
+    config = with_overrides(config, _choose_topics(bag, config, notes))
+    if config.robot.count == 1:
+        config = with_overrides(config, _PoseSurvey(bag, config).choose(notes))
+    return config, notes
+
+
+def tf_topics(bag: Bag, config: Config) -> dict[str, int | None]:
+    """Each tf topic to read, with the robot whose own it is."""
+    robots = config.robot.count
+    owners: dict[str, int | None] = {
+        full_name(robot_name(robots, r, "tf")): r for r in range(robots)
+    }
+    if robots == 1:
+        # A lone robot may have been recorded in a namespace.
+        scan = full_name(next(iter(config.sensors.values())).topics[0])
+        owners = {t: 0 for t in bag.types if t.endswith("/tf") and scan.startswith(t[:-2])}
+    owners["/tf"] = None
+    return {
+        t + end: r for t, r in owners.items() for end in ("", "_static") if t + end in bag.types
+    }
+
+
+def describe_topics(bag: Bag) -> str:
+    rows = (
+        f"\n  {topic}: {bag.counts[topic]} of {kind}" for topic, kind in sorted(bag.types.items())
+    )
+    return "The bag holds:" + ("".join(rows) or " no messages")
+
+
+def sources_in(bag: Bag, config: Config) -> list[Source]:
+    sources = build_sources(config, full_name)
+    return [s for s in sources if bag.types.get(full_name(s.topic)) == s.message_type]
+
+
+def _choose_topics(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]:
+    sources = build_sources(config, full_name)
+    taken = {full_name(source.topic) for source in sources_in(bag, config)}
+    changes: dict[str, Any] = {}
+    problems, hints = [], []
+    for source in sources:
+        if (topic := full_name(source.topic)) in taken:
+            continue
+        key, problem = f"sensors.{source.name}.topics", f"no {source.message_type} on {topic}"
+        free = [topic for topic in bag.topics_of(source.message_type) if topic not in taken]
+        if len(free) == sum(s.message_type == source.message_type for s in sources) == 1:
+            changes[key] = free
+            notes.append(f"The bag has {problem}; using {_as_options({key: free})}.")
+        else:
+            problems.append(problem)
+            hints += [_as_options({key: [topic]}) for topic in free]
+    if not taken and not changes:
+        advice = " or ".join(dict.fromkeys(hints)) or "another --config, for a sensor that it holds"
+        raise RecordingError(f"{bag.path}: has {problems[0]}. Try {advice}. {describe_topics(bag)}")
+    notes += [f"The bag has {problem}; going on without it." for problem in problems]
+    return changes
+
+
+class _PoseSurvey:
+    """The frames of a lone robot's sensors, of its odometry, and of tf."""
+
+    def __init__(self, bag: Bag, config: Config) -> None:
+        self._bag, self._config = bag, config
+        firsts = {s: bag.first_message(full_name(s.topic)) for s in sources_in(bag, config)}
+        self._frames = {source: source.frame(message) for source, (_, message) in firsts.items()}
+        self._needed = {
+            frame if frame and source.mount is None else config.ros.base_frame
+            for source, frame in self._frames.items()
+            if frame != config.ros.map_frame
+        }
+        """The frames that tf must place."""
+        self._tree = self._read_tree(max(time for time, _ in firsts.values()) + _SURVEY_TIME)
+        topics, configured = bag.topics_of(ODOMETRY), full_name(config.ros.odometry_topic)
+        self._odometry = {
+            topic: bag.first_message(topic)[1]
+            for topic in ([configured] if configured in topics else topics)
+        }
+
+    def choose(self, notes: list[str]) -> dict[str, Any]:
+        """The settings to change. Raises RecordingError if that is for the user to decide."""
+        ros, options = self._config.ros, self._options()
+        if not self._needed or {} in options:
+            return {}
+        options = [option for option in options if "ros.map_frame" not in option] or options
+        what = " or ".join(sorted(self._needed)) if ros.pose_source == "tf" else "the robot"
+        problem = f"no pose of {what} in frame {ros.map_frame} by {ros.pose_source}"
+        # The area's corners would mean another place in another frame.
+        moves_area = self._config.area.corners and any("ros.map_frame" in o for o in options)
+        if len(options) == 1 and not moves_area:
+            notes.append(f"The bag has {problem}; using {_as_options(options[0])}.")
+            if options[0].get("ros.map_frame") in (ros.base_frame, *self._frames.values()):
+                notes.append(
+                    "So the sensor is taken to stand still, and tracks are relative to it."
+                )
+            return options[0]
+        advice = " or ".join(map(_as_options, options or self._guesses()))
+        frames = ", ".join(sorted(self._tree.frames)) or "none"
+        raise RecordingError(
+            f"{self._bag.path}: has {problem}. Try {advice}. Its tf frames are: {frames}. "
+            f"{describe_topics(self._bag)}"
+        )
+
+    def _options(self) -> list[dict[str, Any]]:
+        """Changes that give every sensor a pose: for each frame, by the configured source first."""
+        ros, by_tf = self._config.ros, []
+        roots = {self._root(frame) for frame in self._needed}
+        odometry_frames = {
+            topic: frame_name(message.header.frame_id) or ros.map_frame
+            for topic, message in self._odometry.items()
+        }
+        if roots == {self._root(ros.map_frame)}:
+            by_tf = [ros.map_frame]
+        elif self._odometry:
+            # Another root may be part of the robot, whose motion only odometry has.
+            by_tf = [f for f in set(odometry_frames.values()) if roots == {self._root(f)}]
+        elif not self._tree:
+            frames = set(self._frames.values())
+            by_tf = list(frames - {""}) if len(frames) == 1 else []
+        elif len(roots) == 1 and self._needed <= self._tree.frames:
+            by_tf = list(roots)
+        if ros.pose_source == "odometry":
+            by_tf = [frame for frame in by_tf if frame not in odometry_frames.values()]
+        options = [self._changes(map_frame=frame, pose_source="tf") for frame in sorted(by_tf)]
+        for topic, frame in odometry_frames.items():
+            if frame not in by_tf:
+                changes = self._changes(map_frame=frame, pose_source="odometry")
+                if topic != full_name(ros.odometry_topic):
+                    changes["ros.odometry_topic"] = topic
+                if ros.pose_source == "tf":
+                    changes |= self._mounts(self._odometry[topic].child_frame_id)
+                options.append(changes)
+        return options
+
+    def _guesses(self) -> list[dict[str, Any]]:
+        """For sensors that tf does not know, a place on the robot or in the map."""
+        ros, (source, *_) = self._config.ros, self._frames
+        key, units = f"sensors.{source.name}", len(source.settings.topics)
+        on_robot: dict[str, Any] = {f"{key}.mounts": ["X,Y,YAW"] * units}
+        on_robot |= {} if ros.base_frame in self._tree else {"ros.base_frame": "FRAME"}
+        in_tf = [{f"{key}.frames": ["FRAME"] * units}, on_robot] if self._tree else []
+        return in_tf or [{f"{key}.frames": [ros.map_frame] * units}]
+
+    def _changes(self, **values: str) -> dict[str, Any]:
+        ros = self._config.ros
+        return {f"ros.{key}": value for key, value in values.items() if value != getattr(ros, key)}
+
+    def _mounts(self, base: str) -> dict[str, Any]:
+        """Odometry places only the robot, so keep what tf knows of the sensors on it."""
+        mounts: dict[str, list[float]] = {}
+        base = frame_name(base) or self._config.ros.base_frame
+        for source, frame in self._frames.items():
+            if source.mount is None and frame != base:
+                with suppress(PoseUnknown):
+                    pose, count = (
+                        self._tree.lookup(base, frame)[1].pose,
+                        len(source.settings.topics),
+                    )
+                    values = mounts.setdefault(f"sensors.{source.name}.mounts", [0.0] * 3 * count)
+                    values[3 * source.unit : 3 * source.unit + 3] = (round(v, 4) for v in pose)
+        return mounts
+
+    def _root(self, frame: str) -> str:
+        return self._tree.ancestry(frame)[-1]
+
+    def _read_tree(self, until: float) -> TransformTree:
+        bag, ros = self._bag, self._config.ros
+        poses, owners = PoseBuffer(ros, 1), tf_topics(bag, self._config)
+        for record in bag.records(owners):
+            if record.time > until and not record.topic.endswith("_static"):
+                if ros.map_frame in poses.tree(0):
+                    break
+                # Localisation may start late. Searching the bytes is far quicker than reading them.
+                if ros.map_frame.encode() not in bytes(record.data):
+                    continue
+            with suppress(ValueError):
+                is_static = record.topic.endswith("_static")
+                poses.add_transforms(bag.message(record), owners[record.topic], is_static)
+        return poses.tree(0)
+
+
+def _as_options(changes: dict[str, Any]) -> str:
+    def text(key: str, value: Any) -> str:
+        return (
+            f"'{key}=[{','.join(map(str, value))}]'"
+            if isinstance(value, list)
+            else f"{key}={value}"
+        )
+
+    return " ".join(f"--set {text(key, value)}" for key, value in changes.items())
