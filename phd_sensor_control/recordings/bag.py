@@ -46,7 +46,7 @@ class Bag(ExitStack):
         """Why reading ended early, if it did."""
         # A recorder that was killed leaves its files, but no metadata.
         is_whole = not path.is_dir() or (path / "metadata.yaml").exists()
-        reader = rosbag1.Reader if self._is_ros1 else rosbag2.Reader
+        reader: Any = rosbag1.Reader if self._is_ros1 else rosbag2.Reader
         try:
             parts = [path] if is_whole else _storage_files(path)
             self._readers = [self.enter_context(reader(part)) for part in parts]

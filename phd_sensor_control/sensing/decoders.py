@@ -56,6 +56,8 @@ class Decoder:
         self._sensor, self._wall_margin, self._body_radius = sensor, laser.wall_margin, body_radius
         is_lidar = settings.input == "laser" and not settings.message_type
         self.detector = build_detector(laser, name, settings, body_radius) if is_lidar else None
+        self.view_advice = ""
+        """How the configured view, which is all that the planner knows, is too wide."""
         self._mismatch = ""
         self._nearest: deque[float] = deque(maxlen=10)
 
@@ -176,6 +178,5 @@ class Decoder:
         return ranges
 
     def _check_view(self, width: float) -> None:
-        """The filter uses each message's own view, but the planner knows only the setting."""
         if width < 0.9 * self._sensor.field_of_view:
-            self._mismatch = f"set sensors.{self.name}.field_of_view to its {width:.2f} rad"
+            self.view_advice = f"set sensors.{self.name}.field_of_view to its {width:.2f} rad"

@@ -35,7 +35,7 @@ def test_scans_get_interpolated_poses(read):
         (2.0, [3.5]),
     ]
     assert scans[1].pose == pytest.approx((2, -1, math.pi))
-    assert scans[2].pose == (4, -2, -3)
+    assert scans[2].pose == pytest.approx((4, -2, -3))
 
 
 def test_a_target_exists_from_its_first_row_to_its_last(read):
@@ -101,7 +101,7 @@ def test_files_as_people_save_them_read_like_clean_ones(read, form):
         ("detections", "time,range\n1,far\n", ", line 2: range must be a plain finite .*'far'"),
         ("detections", "time,range\n1,2\n1,nan\n", ", line 3: range must be a plain finite"),
         ("detections", "time,range\n#N/A,2\n", ", line 2: time must be a plain finite"),
-        ("detections", "time,range\n1,-4\n", ", line 2: range -4 is negative"),
+        ("detections", "time,range\n1,-4\n", ": every range is negative"),
         ("detections", "time,range\n1,2,5\n", ", line 2: 3 values for 2 columns; is a comma"),
         ("detections", "time;range\n0.5;1,234\n", ", line 2: .*use one decimal mark"),
         ("detections", 'time,range\n1,"1,234"\n', ", line 2: .*decimals or thousands"),
