@@ -55,7 +55,7 @@ class Tracker:
         reach = min(sensor.settings.max_range for sensor in self.sensors.values())
         self._undetected = None
         if area and config.filter.birth == "search":
-            self._undetected = UndetectedTargets(area, reach, config.filter)
+            self._undetected = UndetectedTargets(area, reach, config.filter, self.motion)
         self.set_map(self.terrain.walls)
         births = Births(config.filter, self.motion, self._undetected)
         self.filter = ParticleFilter(config.filter, self.motion, births, self._rng)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from .geometry import TAU, Array, Pose, distance_to_segments
+from .geometry import TAU, TINY, Array, Pose, distance_to_segments
 
 OCCUPIED_FROM = 65
 """Nav2's default threshold on a cell's value."""
@@ -16,11 +16,15 @@ _SECTORS = 240
 _DIRECTIONS = np.linspace(-math.pi, math.pi, _SECTORS + 1)
 _REMEMBERED_HORIZONS = 20_000
 _NOTHING_NEAR = 1e9
+_RESOLUTIONS = (1e-3, 1e3)  # m; a map outside these has its units wrong
 
 
 class OccupancyMap:
     def __init__(self, cells: Array, resolution: float, origin: Pose) -> None:
         """`cells` is (rows, columns) as in an OccupancyGrid: -1 unknown, 0 to 100 occupied."""
+        finest, coarsest = _RESOLUTIONS
+        if not finest <= resolution <= coarsest:
+            raise ValueError(f"its resolution is {resolution:g} m, not {finest:g} to {coarsest:g}")
         self.cells, self.resolution, self.origin = cells, resolution, origin
         # A border of unknown cells stands for everything off the map.
         bordered = np.pad(cells, 1, constant_values=-1)
@@ -40,14 +44,27 @@ class OccupancyMap:
         left, bottom, right, top = bounds
         x = np.arange(left + resolution / 2, right, resolution)
         y = np.arange(bottom + resolution / 2, top, resolution)
-        centres = np.reshape(np.meshgrid(x, y), (2, -1))
         # A wall thinner than a cell must still come out without gaps.
         half_width = max(thickness / 2, resolution * 0.75)
-        occupied = np.zeros(centres.shape[1], dtype=bool)
+        beside = half_width + resolution
+        cells = np.zeros((len(y), len(x)), dtype=np.int8)
         for wall in walls[:, :, None]:
-            occupied |= distance_to_segments(centres, wall[:2], wall[2:])[0] <= half_width
-        cells = np.where(occupied, 100, 0).astype(np.int8).reshape(len(y), len(x))
+            columns, rows = (
+                slice(*axis.searchsorted([ends.min() - beside, ends.max() + beside]))
+                for axis, ends in ((x, wall[::2]), (y, wall[1::2]))
+            )
+            centres = np.array(np.meshgrid(x[columns], y[rows]))
+            distances = distance_to_segments(centres.reshape(2, -1), wall[:2], wall[2:])
+            cells[rows, columns][distances.reshape(centres.shape[1:]) <= half_width] = 100
         return cls(cells, resolution, Pose(left, bottom))
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """Left, bottom, right and top of a box that holds the map."""
+        height, width = (self.resolution * side for side in self.cells.shape)
+        corners = [self.origin.compose(Pose(x, y)) for x in (0, width) for y in (0, height)]
+        xs, ys, _ = zip(*corners, strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
 
     def occupied(self, points: Array) -> Array:
         return self._occupied.take(self._flat_index(points))
@@ -62,47 +79,80 @@ class OccupancyMap:
 
     def cast(self, pose: Pose, bearings: Array, reach: float) -> Array:
         """Distance to the first wall along each bearing; infinite where none is within `reach`."""
-        corner_distance = self.resolution * math.hypot(*self.cells.shape)
-        reach = min(reach, pose.distance_to(self.origin) + corner_distance)
-        steps = np.arange(1, math.ceil(reach / self.resolution * 1.5) + 1) * (self.resolution / 1.5)
-        angles = pose.yaw + np.asarray(bearings)[:, None]
-        hit = self.occupied(
-            np.array([pose.x + np.cos(angles) * steps, pose.y + np.sin(angles) * steps])
-        )
-        return np.where(hit.any(axis=1), steps[hit.argmax(axis=1)], np.inf)
+        return self._cast_from(np.array([pose[:2]]), pose.yaw + np.asarray(bearings), reach)[0]
+
+    def first_hits(self, starts: Array, ends: Array) -> Array:
+        """Distance along each segment (2, N) to its first wall; infinite where it meets none."""
+        lengths = np.hypot(*(ends - starts))
+        hits = np.full(len(lengths), np.inf)
+        # In cells, the map is a box. Only the stretch of a segment inside it can meet a wall.
+        origins = self._in_cells(starts)
+        directions = (self._in_cells(ends) - origins) / np.maximum(lengths, TINY)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            near = (1 - origins) / directions
+            far = (np.array(self.cells.shape)[::-1, None] + 1 - origins) / directions
+        entry = np.fmax(np.fmin(near, far).max(axis=0), 0.0)
+        limits = np.fmin(np.fmax(near, far).min(axis=0), lengths)
+        rays = np.flatnonzero(entry <= limits)
+        least_step = self.resolution / 1.5
+        state = np.vstack([origins, directions, entry + least_step / 2, limits])[:, rays]
+        # Each ray leaps by its distance from the nearest wall, which it cannot overshoot.
+        while len(rays):
+            x, y, along_x, along_y, travelled, limit = state
+            np.minimum(travelled, limit, out=travelled)
+            room = self._wall_distance.take(
+                self._cell_index(x + along_x * travelled, y + along_y * travelled)
+            )
+            hits[rays[room == 0]] = travelled[room == 0]
+            going = np.flatnonzero((room > 0) & (travelled < limit))
+            travelled += np.maximum(room - self.resolution / 2, least_step)
+            rays, state = rays[going], state.take(going, axis=1)
+        return hits
 
     def in_sight(self, poses: Array, directions: Array, distances: Array, reach: float) -> Array:
         """Whether no wall stands between poses (C, 2 or 3) and points (C, N) within `reach`.
 
         The points are given by their distance and their direction in the map, from -pi to pi.
         """
-        horizons = np.array([self._horizon(x, y, reach) for x, y in poses[:, :2].tolist()])
+        horizons = self._horizons_of(poses[:, :2], reach)
         sectors = (directions * (_SECTORS / TAU) + (_SECTORS / 2 + 0.5)).astype(np.intp)
         sectors += np.arange(0, horizons.size, _SECTORS + 1)[:, None]
         return distances <= horizons.take(sectors)
 
-    def _horizon(self, x: float, y: float, reach: float) -> Array:
+    def _horizons_of(self, places: Array, reach: float) -> Array:
         # Planners ask about the same places again and again, so nearby poses share an answer.
         spacing = 2 * self.resolution
-        key = (round(x / spacing), round(y / spacing), reach)
-        if key not in self._horizons:
-            place = Pose(key[0] * spacing, key[1] * spacing)
-            if self.wall_distance(np.array(place[:2])) < spacing:
-                # So near a wall, the shared place may be on its other side.
-                return self.cast(Pose(x, y), _DIRECTIONS, reach).astype(np.float32)
-            if len(self._horizons) >= _REMEMBERED_HORIZONS:
-                self._horizons.clear()
-            self._horizons[key] = self.cast(place, _DIRECTIONS, reach).astype(np.float32)
-        return self._horizons[key]
+        shared = np.rint(places / spacing) * spacing
+        # So near a wall, the shared place may be on its other side.
+        places = np.where(self.wall_distance(shared.T)[:, None] < spacing, places, shared)
+        keys = [(x, y, reach) for x, y in places.tolist()]
+        if len(self._horizons) >= _REMEMBERED_HORIZONS:
+            self._horizons.clear()
+        if new := list(set(keys).difference(self._horizons)):
+            found = self._cast_from(np.array(new)[:, :2], _DIRECTIONS, reach)
+            self._horizons.update(zip(new, found.astype(np.float32), strict=True))
+        return np.array([self._horizons[key] for key in keys])
+
+    def _cast_from(self, places: Array, angles: Array, reach: float) -> Array:
+        starts = places.T.repeat(len(angles), axis=1)
+        rays = min(reach, _NOTHING_NEAR) * np.tile([np.cos(angles), np.sin(angles)], len(places))
+        return self.first_hits(starts, starts + rays).reshape(len(places), len(angles))
 
     def _flat_index(self, points: Array) -> Array:
+        return self._cell_index(*self._in_cells(points))
+
+    def _in_cells(self, points: Array) -> Array:
+        """Column and row, with fractions, in the bordered grid."""
         x, y = points[0] - self.origin.x, points[1] - self.origin.y
         if self.origin.yaw:
             cos, sin = math.cos(self.origin.yaw), math.sin(self.origin.yaw)
             x, y = cos * x + sin * y, cos * y - sin * x
+        return np.array([x, y]) / self.resolution + 1
+
+    def _cell_index(self, x: Array, y: Array) -> Array:
         rows, columns = self._occupied.shape
-        column = np.minimum(np.maximum(x / self.resolution + 1, 0), columns - 1).astype(np.intp)
-        row = np.minimum(np.maximum(y / self.resolution + 1, 0), rows - 1).astype(np.intp)
+        column = np.minimum(np.maximum(x, 0), columns - 1).astype(np.intp)
+        row = np.minimum(np.maximum(y, 0), rows - 1).astype(np.intp)
         return row * columns + column
 
     def _distance_field(self, blocked: Array) -> Array:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from .area import Area
-from .geometry import Array
+from .geometry import TINY, Array
 from .motion import MotionModel
 from .occupancy import OccupancyMap
 
 _FRINGE = 0.25
 """Targets are followed this share of the area's extent beyond it."""
-_STEP_SAMPLES = 32
 
 
 @dataclass
@@ -55,8 +54,9 @@ def _meet_walls(walls: OccupancyMap, starts: Array, ends: Array) -> tuple[Array,
     steps = ends - starts
     lengths = np.sqrt(steps[0] ** 2 + steps[1] ** 2)
     near = np.flatnonzero(walls.wall_distance(starts) <= lengths + walls.resolution)
-    count = min(int(1.5 * lengths[near].max(initial=0.0) / walls.resolution) + 1, _STEP_SAMPLES)
-    points = starts[:, near, None] + steps[:, near, None] * (np.arange(1, count + 1) / count)
-    hit = walls.occupied(points)
-    blocked = np.flatnonzero(hit.any(axis=1))
-    return near[blocked], points[:, blocked, hit[blocked].argmax(axis=1)]
+    if not len(near):
+        return near, starts[:, near]
+    distances = walls.first_hits(starts[:, near], ends[:, near])
+    blocked, distances = near[np.isfinite(distances)], distances[np.isfinite(distances)]
+    shares = distances / np.maximum(lengths[blocked], TINY)
+    return blocked, starts[:, blocked] + steps[:, blocked] * shares

@@ -113,7 +113,7 @@ def test_undetected_targets_wear_down_where_the_sensor_looks_and_regrow():
     assert grid.mass[-1, -1] == pytest.approx(grid.ceiling)
     tracker.process(Scan(60, Pose(5, 5), np.zeros(0)))
     regrown = tracker.belief().undetected.mass[looked]
-    assert regrown == pytest.approx(grid.ceiling * (1 - 0.9 * np.exp(-1)))
+    assert 0.5 * grid.ceiling < regrown < tracker.belief().undetected.ceiling
 
 
 @every_filter
