@@ -40,7 +40,11 @@ _ROS_BUILT_INS = ("use_sim_time", "start_type_description_service", "qos_overrid
 class Config:
     seed: int = setting(0, "", "Seeds the world, filter and planner.", minimum=0, maximum=2**53)
     scan_period: float = setting(
-        0.1, "s", "The usual time between a sensor's scans; exact in simulation.", minimum=1e-3
+        0.1,
+        "s",
+        "The usual time between a sensor's scans; exact in simulation.",
+        minimum=1e-3,
+        maximum=3600,
     )
     area: AreaSettings = field(default_factory=AreaSettings)
     sensors: Mapping[str, SensorSettings] = field(

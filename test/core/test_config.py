@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import yaml
 
@@ -141,3 +143,44 @@ def test_every_default_meets_its_own_declaration():
     for key, rule in declared_settings().items():
         assert rule.parse(key, rule.default) == rule.default
         assert rule.description
+
+
+def doubling(first, later):
+    lines = [
+        f"a{level}: &a{level} {later}".replace("*", f"*a{level - 1}") for level in range(1, 40)
+    ]
+    return "\n".join([f"a0: &a0 {first}", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (doubling("[]", "[*, *]"), "with its aliases written out"),
+        (doubling("{x: 1}", "{p: *, q: *}"), "with its aliases written out"),
+        ("area: &a {x: *a}", "line 1: an alias refers to itself"),
+        ("area.x: &a [*a]", "line 1: an alias refers to itself"),
+        ("seed: " + "[" * 5000, "nested too deeply"),
+        ("#" * 2_000_000, "characters long"),
+        ("sensors.main.max_range: 1e300", "max_range: must be at most"),
+        ("robot.speed: 1e-300", "speed: must be at least"),
+        ("seed: \0", "special characters"),
+    ],
+    ids=range(9),
+)
+def test_what_is_past_the_limits_is_refused(load, text, message):
+    with pytest.raises(ConfigError, match=message):
+        load(text)
+
+
+def test_an_alias_may_repeat_a_value_or_a_section(load):
+    config = load("area: {x: &s [0, 5], y: *s}\nsensors: {a: &r {clutter: 2}, b: *r}")
+    assert (config.area.y, config.sensors["b"].clutter) == ((0, 5), 2)
+
+
+def test_the_configurations_of_the_first_release_still_open():
+    folder = Path(__file__).resolve().parents[3] / "shared" / "released" / "0.1.0" / "config"
+    if not folder.is_dir():
+        pytest.skip(f"needs {folder}")
+    sensors = {path.stem: list(load_config(path).sensors) for path in folder.glob("*.yaml")}
+    assert len(sensors) == 9
+    assert sensors == {name: list(load_config(name).sensors) for name in sensors}
