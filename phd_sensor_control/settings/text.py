@@ -9,8 +9,8 @@ import yaml
 from .declaration import ConfigError
 
 MAX_CHARACTERS = 1_000_000
-"""With all aliases written out. A building of 2,000 walls takes a tenth of this."""
-_CHARACTERS_PER_VALUE = 5  # What a value counts besides its text, so that empty ones count too.
+"""With all aliases written out. A building of 2,000 walls takes a fifth of this."""
+_CHARACTERS_PER_VALUE = 10  # What a value counts besides its text, so that empty ones count too.
 
 
 class _Loader(yaml.BaseLoader):  # type: ignore[misc]
@@ -26,7 +26,7 @@ class _Loader(yaml.BaseLoader):  # type: ignore[misc]
         self.constructed_objects.clear()
         self._size += len(node.value) + _CHARACTERS_PER_VALUE
         if self._size > MAX_CHARACTERS:
-            raise ConfigError(f"is over {MAX_CHARACTERS:,} characters with its aliases written out")
+            raise ConfigError("is too long for a configuration with its aliases written out")
         if node in self.recursive_objects:
             raise ConfigError(f"line {node.start_mark.line + 1}: an alias refers to itself")
         return super().construct_object(node, deep)
@@ -51,8 +51,9 @@ class _Loader(yaml.BaseLoader):  # type: ignore[misc]
 
 
 def parse_yaml(text: str) -> Any:
-    if len(text) > MAX_CHARACTERS:
-        raise ConfigError(f"is over {MAX_CHARACTERS:,} characters long")
+    # Before parsing, which would take many seconds over half a million short values.
+    if len(text) + _CHARACTERS_PER_VALUE * (text.count(",") + text.count("\n")) > MAX_CHARACTERS:
+        raise ConfigError("is too long for a configuration")
     try:
         # Text pasted from a web page has no-break spaces, which YAML would take as part of a key.
         return yaml.load(text.replace("\xa0", " "), _Loader)
