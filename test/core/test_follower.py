@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from phd_sensor_control.control.follower import Follower, distance_from, point_along
+from phd_sensor_control.control.follower import Follower
+from phd_sensor_control.control.polyline import distance_from, point_along
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.settings.planning import PlannerSettings, RobotSettings
 from phd_sensor_control.settings.sensing import SensorSettings
@@ -58,7 +59,7 @@ def test_it_keeps_within_the_planners_margin_of_any_route_and_arrives(seed, spee
     legs = rng.uniform(0.5, 2.0, 5) * np.array([np.cos(headings), np.sin(headings)])
     route = np.vstack([[0.0, 0.0], np.cumsum(legs.T, axis=0)])
     poses, commands = drive(route, 20 + 10 / speed, speed, start=Pose(0.0, 0.0, 3.0), yaw=1.0)
-    assert max(distance_from(route, pose) for pose in poses) < 0.12
+    assert max(distance_from(route, pose) for pose in poses) < 0.05
     assert math.dist(poses[-1][:2], route[-1]) <= 0.15
     assert poses[-1].yaw == pytest.approx(1.0, abs=0.15)
     assert commands[-1] == (0.0, 0.0, False)
@@ -74,6 +75,16 @@ def test_it_slows_and_stays_stopped_for_a_post_even_once_that_is_out_of_sight(se
     assert commands[-1] == (0.0, 0.0, True)
     braking = -np.diff([command.linear for command in commands]) / PERIOD
     assert braking.max() <= 0.51
+
+
+@pytest.mark.parametrize("speed", [0.2, 0.5, 1.0])
+def test_it_gets_round_the_corner_of_a_corridor_with_8_cm_to_spare(speed):
+    line, gap = np.arange(0, 2.5, 0.02), 0.38
+    outer = [(2 + gap - s, -gap) for s in line] + [(2 + gap, s - gap) for s in line]
+    inner = [(2 - gap - s, gap) for s in line] + [(2 - gap, gap + s) for s in line]
+    route = np.array([[0.0, 0.0], [2.0, 0.0], [2.0, 1.0]])
+    poses, _ = drive(route, 8 + 3 / speed, speed, things=lambda _: outer + inner)
+    assert math.dist(poses[-1][:2], route[-1]) <= 0.15
 
 
 def test_it_drives_on_when_the_way_is_seen_to_be_free():

@@ -1,0 +1,138 @@
+"""Which goal a navigator such as Nav2 is sent, and when it is sent again.
+
+Nav2 plans its own way and knows neither the fence nor the standoff, so it gets goals a few metres
+along the planner's route. Its default tree takes up a new goal only once a second, and reports one
+that comes just before arrival as reached. So no goal is trusted until the robot has moved.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from enum import Enum, auto
+
+import numpy as np
+
+from ..models.geometry import Array, Pose
+from .polyline import distance_from, point_along, stretch_ahead
+from .supervisor import Limits, has_moved
+
+_HANDOVER = 2.5  # s of travel before a waypoint at which the next is sent; Nav2 needs up to 1 s
+_STRIDES = (3.0, 2.0, 1.5, 1.0, 0.5)  # how far along the route a waypoint may lie, in handovers
+_SHORTEST_HANDOVER = 1.0  # m, well outside Nav2's usual tolerance of 0.25 m
+_PATIENCE = 2.0  # s of standstill after which a goal is sent again
+_PATIENCE_ON_ARRIVAL = 0.3  # s, where it replaced another goal and so is likely to be lost
+_RETRY = 0.5  # s between goals to a navigator that rejects them
+_IGNORED = 5.0  # s of standstill that are reported
+_FALSE_ARRIVALS = 3  # a lost goal accounts for one; more mean that the navigator will go no nearer
+_FORESIGHT = 0.6  # s for which the robot's motion is extrapolated, to stop it in time
+
+
+class Outcome(Enum):
+    ACCEPTED = auto()
+    REJECTED = auto()
+    SUCCEEDED = auto()
+    CANCELLED = auto()
+    ABORTED = auto()
+
+
+class Dispatcher:
+    """For one robot. Times are the ROS clock's."""
+
+    def __init__(self, speed: float, tolerance: float) -> None:
+        self._tolerance = tolerance
+        self._handover = max(_HANDOVER * speed, _SHORTEST_HANDOVER)
+        self.halt()
+
+    def halt(self) -> None:
+        """Nothing of ours is under way any more."""
+        self.waypoint: Pose | None = None
+        self.failure = ""
+        """Why the planner must give its goal up."""
+        self.is_rejected = False
+        self._goal: Pose | None = None
+        self._trail: deque[tuple[float, Pose]] = deque(maxlen=3)
+        self._stand, self._moved = Pose(math.inf, math.inf), math.inf
+        self._sent = self._patience = 0.0
+        self._is_lost, self._arrivals = False, 0
+
+    def next_goal(
+        self, pose: Pose, route: Array, goal: Pose, limits: Limits, now: float
+    ) -> Pose | None:
+        """What to send now, if anything."""
+        self._trail.append((now, pose))
+        if has_moved(self._stand, pose):
+            self._stand, self._moved = pose, now
+        previous = self.waypoint
+        if previous is None or goal != self._goal or self._is_spent(previous, pose, route):
+            self._goal, self.waypoint = goal, self._choose(pose, route, goal, limits)
+        if self.waypoint != previous:
+            self._arrivals = 0
+            self._patience = _PATIENCE_ON_ARRIVAL if previous else _PATIENCE
+        elif self._is_lost or now - max(self._sent, self._moved) > self._patience:
+            self._patience = _PATIENCE
+        else:
+            return None
+        self._sent, self._is_lost = now, False
+        return self.waypoint
+
+    def send_again(self) -> None:
+        self._is_lost = True
+
+    def report(self, outcome: Outcome, reason: str = "") -> None:
+        """What became of the goal that was sent last."""
+        self.is_rejected = outcome is Outcome.REJECTED
+        if outcome is Outcome.REJECTED:
+            self._patience = _RETRY
+        elif outcome is Outcome.ACCEPTED:
+            self._patience = _PATIENCE
+        elif outcome is Outcome.ABORTED:
+            self.failure = f"Nav2 aborted the goal{reason and f': {reason}'}"
+        else:
+            # Had the robot really arrived, the planner would have moved on before the next call.
+            self._is_lost = True
+            self._arrivals += outcome is Outcome.SUCCEEDED
+            if self._arrivals >= _FALSE_ARRIVALS:
+                self.failure = (
+                    "Nav2 stops short of the goal; planner.goal_tolerance and "
+                    "planner.yaw_tolerance must be above Nav2's own"
+                )
+
+    def check_course(self, plan: Array | None, limits: Limits) -> None:
+        """Fail if the robot's motion, or the navigator's plan (K, 2), is about to break a limit."""
+        if self.waypoint is None:
+            return
+        (then, before), (now, pose) = self._trail[0], self._trail[-1]
+        here = np.array(pose[:2])
+        step = (here - before[:2]) * _FORESIGHT / max(now - then, _FORESIGHT / 4)
+        # It will brake for its waypoint, whatever lies beyond.
+        step *= min(1.0, pose.distance_to(self.waypoint) / (math.hypot(*step) or 1.0))
+        paths = [np.array([here, here + step])]
+        if plan is not None and math.dist(plan[-1], self.waypoint[:2]) <= self._tolerance:
+            paths.append(np.vstack([here, stretch_ahead(plan, pose, self._handover)]))
+        for path in paths:
+            if breach := limits.breach(path):
+                self.failure = f"Nav2's route led {breach}, so the goal was taken back"
+
+    def is_ignored(self, now: float) -> bool:
+        return now - self._moved > _IGNORED
+
+    def _is_spent(self, waypoint: Pose, pose: Pose, route: Array) -> bool:
+        if waypoint == self._goal:
+            return False
+        is_near = pose.distance_to(waypoint) < self._handover
+        # Waypoints that follow the robot's every step would preempt Nav2 without end.
+        has_travelled = pose.distance_to(self._chosen_at) > self._handover / 4
+        return (is_near and has_travelled) or distance_from(route, waypoint) > self._handover / 2
+
+    def _choose(self, pose: Pose, route: Array, goal: Pose, limits: Limits) -> Pose:
+        """The furthest waypoint to which a short cut would break no limit."""
+        self._chosen_at = pose
+        for stride in _STRIDES:
+            x, y = point_along(route, pose, stride * self._handover)
+            if not limits.breach(np.array([pose[:2], (x, y)])):
+                break
+        onward = point_along(route, Pose(x, y), self._tolerance)
+        if math.dist(onward, route[-1]) < 1e-6:
+            return goal
+        return Pose(x, y, math.atan2(onward[1] - y, onward[0] - x))

@@ -1,0 +1,247 @@
+"""Every rule on when a robot may drive. A hazard is a sentence for the user; "" means none.
+
+The planner and the follower each keep a supervisor, so that either stops the robot when the other
+has failed. Data is aged by the ROS clock, which may be a simulator's. That clock, and the planner,
+are watched by the steady clock, which neither stops nor steps.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..config import Config
+from ..models.area import Area
+from ..models.geometry import Array, Pose, distance_to_segments
+from ..settings.sensing import SensorSettings
+from .polyline import distance_from
+from .surroundings import in_view
+
+_EARLY = 0.8  # share of the timeout at which a watchdog fires, so that the stop falls within it
+_DISCOVERY = 1.5  # s that a new node may need to learn of a map's publisher
+_BLIND_TRAVEL = 0.3  # m of commanded travel, and
+_BLIND_TURN = 1.0  # rad of commanded turning, that must show in the pose
+_JITTER = 0.02  # m and rad; a smaller change of pose is no sign of motion
+_COMMAND_LIFE = 0.5  # s for which a base obeys one velocity
+_SLACK = 0.05  # m by which a robot that is too near already may come nearer, for noise
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What the planner has to go on."""
+
+    belief_time: float | None
+    """None before the first intensity; `silence` then says why."""
+    silence: str
+    last_scan: float
+    """Of this robot's quietest sensor."""
+    has_map: bool
+    map_problem: str
+    mounts: Mapping[str, Sequence[Pose]]
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What the follower has to go on."""
+
+    belief_time: float
+    route: Array | None
+    obstacles_time: float | None
+    nav2_is_running: bool
+
+
+class Supervisor:
+    """For one robot. Call `observe` before asking for a hazard."""
+
+    def __init__(self, config: Config, steady: float) -> None:
+        self._settings, self._sensors = config.ros, config.sensors
+        self._scan_period, self._leeway = config.scan_period, config.planner.goal_tolerance
+        self._scan_timeout = max(config.ros.timeout, 3 * config.scan_period)
+        self._started = self._steady = self._ticked = steady
+        self._now = self._tick = 0.0
+        self._stepped_back = self._planner_heard = -math.inf
+        self._motion = _MotionCheck()
+        self._pose_time, self._pose_problem = -math.inf, ""
+        self.pose: Pose | None = None
+        """The latest, fresh or not."""
+
+    def observe(
+        self, now: float, steady: float, fix: tuple[float, Pose] | None, pose_problem: str = ""
+    ) -> None:
+        """Both clocks, the latest pose with its time, and why there is no newer one, if known."""
+        if now < self._now:
+            self._stepped_back = steady
+        if now != self._now:
+            self._ticked, self._tick = steady, min(abs(now - self._now), self._scan_period)
+        self._now, self._steady, self._pose_problem = now, steady, pose_problem
+        self._pose_time, self.pose = fix or (-math.inf, None)
+        if fix:
+            self._motion.observe(*fix)
+
+    def note_command(self, linear: float, angular: float) -> None:
+        """The base has been sent this velocity."""
+        self._motion.command(linear, angular, self._now)
+
+    def note_pause(self) -> None:
+        """Whoever asks for driving again has seen to a robot that did not move."""
+        self._motion = _MotionCheck()
+
+    def note_planner(self, steady: float) -> None:
+        self._planner_heard = steady
+
+    @property
+    def planner_is_alive(self) -> bool:
+        return self._steady - self._planner_heard <= _EARLY * self._settings.timeout
+
+    @property
+    def pose_is_frozen(self) -> bool:
+        return self._motion.is_frozen
+
+    @property
+    def has_fresh_pose(self) -> bool:
+        # A pose that is late for a known reason gets less patience.
+        patience = self._settings.timeout / (2 if self._pose_problem else 1)
+        # Simulated time may move in steps of a whole scan period, and reach us after the pose.
+        return -self._scan_timeout <= self._now - self._pose_time <= patience
+
+    def planning_hazard(self, known: Knowledge) -> str:
+        if hazard := known.map_problem or self._own_hazard():
+            return hazard
+        if known.belief_time is None:
+            return known.silence
+        if age := self._staleness(known.belief_time):
+            return f"the filter or its scans have stopped: the intensity is {age}"
+        if self._now - known.last_scan > self._scan_timeout:
+            return "a sensor's scans are stale; the filter's diagnostics say which"
+        if known.has_map:
+            return ""
+        if self._steady - self._started < _DISCOVERY:
+            return "just started, and still listening for a map"
+        is_guarded = self._settings.driver == "nav2" or self._settings.area_is_clear
+        if not is_guarded and not _looks_ahead(self._sensors, known.mounts):
+            return (
+                "there is no map, and no lidar or sonar looks ahead; "
+                "if nothing stands in the area, set ros.area_is_clear: true"
+            )
+        return ""
+
+    def following_hazard(self, orders: Orders) -> str:
+        if orders.nav2_is_running:
+            return "Nav2 is running and would fight for cmd_vel; set ros.driver: nav2"
+        if (hazard := self._own_hazard()) or self.pose is None:
+            return hazard
+        if age := self._staleness(orders.belief_time):
+            return f"the goal is {age}"
+        if any(map(sees_obstacles, self._sensors.values())):
+            if orders.obstacles_time is None:
+                return "the filter has sent no obstacles yet"
+            if age := self._staleness(orders.obstacles_time):
+                return f"the last look for obstacles is {age}"
+        if orders.route is None:
+            return "the route to the goal has not arrived"
+        if (off := distance_from(orders.route, self.pose)) > self._leeway:
+            return f"the robot is {off:.1f} m off the line that the planner cleared"
+        return ""
+
+    def _own_hazard(self) -> str:
+        """Of the clock and the pose, which both nodes read for themselves."""
+        if self._steady - self._ticked > _EARLY * self._settings.timeout + self._tick:
+            return "the clock has stopped: use_sim_time is set, and /clock is paused or silent"
+        if self._steady - self._stepped_back < self._settings.timeout:
+            return "the clock has stepped back"
+        if self.pose is None:
+            return self._pose_problem or "the robot's pose is unknown"
+        if not self.has_fresh_pose:
+            stale = f"the pose is stale: {_describe_age(self._now - self._pose_time)}"
+            return f"{stale}; {self._pose_problem}" if self._pose_problem else stale
+        if self.pose_is_frozen:
+            return (
+                "the pose is frozen: the robot was told to move, and its pose has not changed; "
+                "check localisation and the motors, then pause and drive again"
+            )
+        return ""
+
+    def _staleness(self, time: float) -> str:
+        age = self._now - time
+        return _describe_age(age) if abs(age) > self._scan_timeout else ""
+
+
+class _MotionCheck:
+    """Adds up what the base was told since the pose last showed that it obeys."""
+
+    def __init__(self) -> None:
+        self._command = (0.0, 0.0, -math.inf)
+        self._time = math.inf
+        self._place = self._heading = Pose(math.inf, math.inf)
+        self._travel = self._turn = 0.0
+
+    @property
+    def is_frozen(self) -> bool:
+        return abs(self._travel) > _BLIND_TRAVEL or abs(self._turn) > _BLIND_TURN
+
+    def command(self, linear: float, angular: float, now: float) -> None:
+        self._command = (linear, angular, now + _COMMAND_LIFE)
+
+    def observe(self, time: float, pose: Pose) -> None:
+        # By the poses' own stamps, so that a slow or late source is not taken for a frozen one.
+        linear, angular, until = self._command
+        elapsed, self._time = max(min(time, until) - self._time, 0.0), time
+        self._travel += linear * elapsed
+        self._turn += angular * elapsed
+        # A gyro may go on while the wheels' odometry has stopped, so turning vouches for no travel.
+        if pose.distance_to(self._place) > _JITTER:
+            self._place, self._travel = pose, 0.0
+        if has_moved(self._heading, pose):
+            self._heading, self._turn = pose, 0.0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The fence and the standoff, for a driver such as Nav2 that knows of neither."""
+
+    fence: Area | None
+    targets: Array
+    """(2, N)"""
+    standoff: float
+
+    def breach(self, path: Array) -> str:
+        """How a path (K, 2) from the robot breaks them. One that is outside may only go back."""
+        if self.fence:
+            shares = np.linspace(0.0, 1.0, 10)[:, None, None]
+            depths = self.fence.depth((path[:-1] + shares * np.diff(path, axis=0)).reshape(-1, 2).T)
+            if depths.min() < min(0.0, depths[0] - _SLACK):
+                return "out of the area"
+        now = np.hypot(*(self.targets - path[0, :, None]))
+        nearest = distance_to_segments(self.targets, path[:-1].T, path[1:].T).min(axis=0)
+        is_too_near = nearest < np.minimum(self.standoff, now - _SLACK)
+        return "inside a target's standoff" if is_too_near.any() else ""
+
+
+def has_moved(before: Pose, after: Pose) -> bool:
+    turn = abs(math.remainder(after.yaw - before.yaw, math.tau))
+    return max(before.distance_to(after), turn) > _JITTER
+
+
+def sees_obstacles(sensor: SensorSettings) -> bool:
+    return sensor.input == "laser" or sensor.returns == "nearest"
+
+
+def _looks_ahead(
+    sensors: Mapping[str, SensorSettings], mounts: Mapping[str, Sequence[Pose]]
+) -> bool:
+    ahead = np.array([np.linspace(0.5, 2.0, 4), np.zeros(4)])  # m, in the robot's frame
+    return any(
+        in_view(sensor, mount, ahead).any()
+        for name, sensor in sensors.items()
+        if sees_obstacles(sensor)
+        for mount in mounts[name]
+    )
+
+
+def _describe_age(age: float) -> str:
+    if 0 <= age < 3600:
+        return f"{age:.1f} s old"
+    return f"stamped {-age:+.1f} s from this node's clock; check use_sim_time and the clocks"

@@ -1,0 +1,106 @@
+"""What Nav2 is sent, and what is made of its answers or of its silence."""
+
+import math
+
+import numpy as np
+import pytest
+
+from phd_sensor_control.control.dispatch import Dispatcher, Outcome
+from phd_sensor_control.control.polyline import distance_from
+from phd_sensor_control.control.supervisor import Limits
+from phd_sensor_control.models.area import Area
+from phd_sensor_control.models.geometry import Pose
+
+STEP, SPEED, TOLERANCE = 0.2, 0.5, 0.3
+FREE = Limits(None, np.zeros((2, 0)), 1.0)
+START, GOAL = Pose(0.0, 0.0), Pose(2.0, 0.0, 1.0)
+
+
+def ask(dispatcher, now, pose=START, goal=GOAL, limits=FREE):
+    return dispatcher.next_goal(pose, np.array([pose[:2], goal[:2]]), goal, limits, now)
+
+
+def towards(pose, goal):
+    share = min(1.0, SPEED * STEP / pose.distance_to(goal))
+    return Pose(pose.x + share * (goal.x - pose.x), pose.y + share * (goal.y - pose.y))
+
+
+@pytest.fixture
+def dispatcher():
+    return Dispatcher(SPEED, TOLERANCE)
+
+
+def test_a_near_goal_is_sent_as_it_is_and_once_while_the_robot_moves(dispatcher):
+    sent = [ask(dispatcher, k * STEP, Pose(k * 0.05, 0.0)) for k in range(30)]
+    assert sent == [GOAL] + [None] * 29
+    assert not dispatcher.is_ignored(30 * STEP)
+
+
+def test_straight_drives_between_waypoints_keep_the_standoff_that_the_route_keeps(dispatcher):
+    arc = [(6 + 1.2 * math.cos(a), 1.2 * math.sin(a)) for a in np.linspace(math.pi, 0, 9)]
+    route, goal = np.array([(0, 0), *arc, (14, 0)]), Pose(14.0, 0.0, 2.0)
+    limits, pose, sent = Limits(None, np.array([[6.0], [0.0]]), 1.0), START, []
+    for step in range(200):
+        if waypoint := dispatcher.next_goal(pose, route, goal, limits, step * STEP):
+            assert distance_from(route, waypoint) < 1e-9
+            sent.append(waypoint)
+        if pose.distance_to(sent[-1]) < 0.25:
+            break
+        pose = towards(pose, sent[-1])
+        assert pose.distance_to(Pose(6.0, 0.0)) >= 0.95
+    assert sent[-1] == goal, "it arrived at a waypoint, and so stood still"
+    assert len(sent) < 15
+
+
+def test_a_goal_that_was_lost_on_arrival_is_soon_sent_again_even_with_no_answer(dispatcher):
+    ask(dispatcher, 0.0, goal=Pose(0.2, 0.0))
+    times = [now for now in np.arange(1, 30) * STEP if ask(dispatcher, now)]
+    assert times == pytest.approx([0.2, 0.6, 2.8, 5.0], abs=0.21)
+    assert dispatcher.is_ignored(6.0)
+
+
+def test_a_goal_that_succeeded_at_the_old_place_is_sent_again_at_once(dispatcher):
+    for attempt in range(3):
+        assert not dispatcher.failure
+        assert ask(dispatcher, attempt * STEP) == GOAL
+        dispatcher.report(Outcome.ACCEPTED)
+        dispatcher.report(Outcome.SUCCEEDED)
+    assert "stops short" in dispatcher.failure
+
+
+def test_it_tries_until_the_navigator_is_active(dispatcher):
+    times = []
+    for now in np.arange(20) * STEP:
+        if ask(dispatcher, now):
+            times.append(now)
+            dispatcher.report(Outcome.REJECTED if now < 1.5 else Outcome.ACCEPTED)
+            assert dispatcher.is_rejected == (now < 1.5)
+    assert times[:4] == pytest.approx([0.0, 0.6, 1.2, 1.8])
+    assert not dispatcher.failure
+
+
+def test_an_abort_is_reported_with_its_reason(dispatcher):
+    ask(dispatcher, 0.0)
+    dispatcher.report(Outcome.ABORTED, "no valid path")
+    assert dispatcher.failure == "Nav2 aborted the goal: no valid path"
+
+
+def test_a_robot_that_heads_for_the_fence_is_stopped_before_it(dispatcher):
+    limits = Limits(Area(np.array([[-1, 3, 3, -1], [-1, -1, 1, 1]])), FREE.targets, 1.0)
+    for step in range(10):
+        ask(dispatcher, step * STEP, pose := Pose(0.0, step * STEP * SPEED), limits=limits)
+        dispatcher.check_course(None, limits)
+        if dispatcher.failure:
+            break
+    assert "out of the area" in dispatcher.failure
+    assert 0.6 < pose.y < 0.9
+
+
+@pytest.mark.parametrize(("end", "fails"), [((2.0, 0.0), True), ((2.0, 3.0), False)])
+def test_the_plan_for_our_goal_is_refused_before_the_robot_enters_a_standoff(
+    dispatcher, end, fails
+):
+    limits = Limits(None, np.array([[1.0], [1.2]]), 1.0)
+    ask(dispatcher, 0.0, limits=limits)
+    dispatcher.check_course(np.array([(0.0, 0.0), (1.0, 0.5), end]), limits)
+    assert ("standoff" in dispatcher.failure) == fails
