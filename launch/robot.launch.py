@@ -1,42 +1,50 @@
 """Track targets on a real robot. It moves only with drive:=true, or once the service is called."""
 
-from launch import LaunchDescription
-
+from phd_sensor_control.ros.arguments import namespace_arguments
 from phd_sensor_control.ros.launching import (
     argument,
-    checked,
     common_arguments,
+    describe,
+    end_if_refused,
     flag,
     node,
     read_arguments,
     viewer,
 )
 
+RESPAWN = {"respawn": True, "respawn_delay": 1.0, "on_exit": end_if_refused}
+
 
 def start_nodes(context):
     config, parameters = read_arguments(context, {"use_sim_time": flag(context, "use_sim_time")})
-    remaps = ["-r", f"__ns:=/{context.launch_configurations['namespace'].strip('/')}"]
-    if not context.launch_configurations["namespace"]:
-        remaps = []  # An including launch file may have pushed one.
+    namespace = context.launch_configurations["namespace"]
+    # Without one, an including launch file may have pushed its own.
+    remaps = namespace_arguments(namespace) if namespace else []
     if flag(context, "namespaced_tf"):
         remaps += ["-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
     return [
-        node("filter", parameters, remaps, respawn=True, respawn_delay=1.0),
+        node("filter", parameters, remaps, **RESPAWN),
         # Not respawned: with drive:=true it would undo a pause that was asked for since.
-        node("planner", {**parameters, "drive": flag(context, "drive")}, remaps),
-        node("follower", parameters, remaps, respawn=True, respawn_delay=1.0),
+        node(
+            "planner",
+            {**parameters, "drive": flag(context, "drive")},
+            remaps,
+            on_exit=end_if_refused,
+        ),
+        node("follower", parameters, remaps, **RESPAWN),
         *viewer(context, config, parameters, "robot", remaps),
     ]
 
 
 def generate_launch_description():
-    return LaunchDescription(
+    return describe(
+        __file__,
         [
             *common_arguments(),
             argument("drive", "false", "Move the robot from the start."),
             argument("use_sim_time", "false", "Follow /clock, for a bag or a simulator."),
             argument("namespace", "", "Of the nodes and all their topics."),
             argument("namespaced_tf", "false", "Read NAMESPACE/tf, as a namespaced Nav2 does."),
-            checked(start_nodes),
-        ]
+        ],
+        start_nodes,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from launch import Action, LaunchContext, LaunchDescription
-from launch.actions import LogInfo, Shutdown
+from launch.actions import LogInfo
 
 from phd_sensor_control.ros import launching
 from phd_sensor_control.ros.arguments import isolating_arguments
@@ -20,7 +20,8 @@ _TIME_TO_DRAW = "120"  # s that the simulator may take over its pictures after C
 
 
 def generate_launch_description() -> LaunchDescription:
-    return LaunchDescription(
+    return launching.describe(
+        __file__,
         [
             *launching.common_arguments("default"),
             launching.argument("gazebo", "false", "Let Gazebo own the clock and the robots."),
@@ -30,8 +31,8 @@ def generate_launch_description() -> LaunchDescription:
             launching.argument("out", "", "A folder for the recording, scores and pictures."),
             launching.argument("overwrite", "false", "Replace earlier results in that folder."),
             launching.argument("namespace", "sim", "Of every topic, so no real robot hears one."),
-            launching.checked(_actions),
-        ]
+        ],
+        _actions,
     )
 
 
@@ -52,10 +53,7 @@ def _actions(context: LaunchContext) -> list[Action]:
         "gazebo": ("gui" if gui else "headless") if gazebo else "none",
         "await_viewer": not launching.why_no_rviz(context),
     }
-
-    def end_all(_: object, context: LaunchContext) -> Action | None:
-        return None if context.is_shutdown else Shutdown(reason="the simulation is over")
-
+    end_all = launching.end_launch
     view = "paper" if config.robot.motion == "jump" else "room"
     return [
         *([LogInfo(msg="Gazebo runs headless.")] if gazebo and not gui else []),

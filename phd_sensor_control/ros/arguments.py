@@ -6,7 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ..config import Config, flatten
+from rclpy.exceptions import InvalidNamespaceException
+from rclpy.validate_namespace import validate_namespace
+
+from ..config import Config, ConfigError, flatten
 
 
 def typed(overrides: Mapping[str, Any], config: Config) -> dict[str, Any]:
@@ -23,6 +26,15 @@ def parameter_arguments(parameters: Mapping[str, Any]) -> list[str]:
 
 def isolating_arguments(namespace: str) -> list[str]:
     """To follow `--ros-args`: puts every topic in the namespace, the clock and tf too."""
-    rules = [f"__ns:=/{namespace.strip('/')}"]
-    rules += [f"/{topic}:={topic}" for topic in ("clock", "tf", "tf_static", "diagnostics")]
-    return [word for rule in rules for word in ("-r", rule)]
+    rules = [f"/{topic}:={topic}" for topic in ("clock", "tf", "tf_static", "diagnostics")]
+    return [*namespace_arguments(namespace), *(word for rule in rules for word in ("-r", rule))]
+
+
+def namespace_arguments(namespace: str) -> list[str]:
+    """To follow `--ros-args`. Raises ConfigError for a namespace in which no node could start."""
+    full = f"/{namespace.strip('/')}"
+    try:
+        validate_namespace(full)
+    except InvalidNamespaceException as error:
+        raise ConfigError(f"namespace: {error}") from None
+    return ["-r", f"__ns:={full}"]

@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import argparse
 import re
+import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
-from launch import Action, LaunchContext
-from launch.actions import DeclareLaunchArgument, LogInfo, OpaqueFunction, RegisterEventHandler
+from launch import Action, LaunchContext, LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    LogInfo,
+    OpaqueFunction,
+    RegisterEventHandler,
+    Shutdown,
+)
 from launch.event_handlers import OnProcessExit
+from launch.events.process import ProcessExited
 from launch_ros.actions import Node
 
 from ..config import Config, ConfigError, load_config, shipped_configs
 from ..overrides import assignment, once_each
-from ..settings.declaration import Setting
+from ..settings.declaration import Setting, nearest
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS
 from .arguments import parameter_arguments, typed
+from .main import CANNOT_START
 from .processes import has_display
 from .view.rviz import fitted_view
 
@@ -56,17 +65,45 @@ def flag(context: LaunchContext, name: str) -> bool:
     return bool(Setting(False, "", "", bool).parse(name, context.launch_configurations[name]))
 
 
-def checked(function: Callable[[LaunchContext], Sequence[Action]]) -> OpaqueFunction:
-    """Like OpaqueFunction, but a wrong setting ends the launch with one line and no traceback."""
+def describe(
+    path: str,
+    arguments: Sequence[DeclareLaunchArgument],
+    start: Callable[[LaunchContext], Sequence[Action]],
+) -> LaunchDescription:
+    """The launch file at `path`. A wrong argument or setting ends it with one line."""
 
     def run(context: LaunchContext) -> Sequence[Action]:
         try:
-            return function(context)
+            # When another file includes this one, the command line's arguments are that file's.
+            if any(Path(word).name == Path(path).name for word in sys.argv):
+                _refuse_unknown(context.argv, [declared.name for declared in arguments])
+            return start(context)
         except ConfigError as error:
             # Launch logs the message, starts nothing more, and exits with 1.
             raise RuntimeError(str(error)) from None
 
-    return OpaqueFunction(function=run)
+    return LaunchDescription([*arguments, OpaqueFunction(function=run)])
+
+
+def _refuse_unknown(typed_arguments: Sequence[str], names: Sequence[str]) -> None:
+    for name in (text.partition(":=")[0] for text in typed_arguments):
+        if name not in names and not name.startswith("launch-prefix"):
+            advice = (
+                f"write set:={name}=..."
+                if "." in name
+                else f"the nearest is {nearest(name, names)}"
+            )
+            raise ConfigError(f"{name}: no such launch argument; {advice}")
+
+
+def end_launch(event: ProcessExited, context: LaunchContext) -> Action | None:
+    """For the `on_exit` of a node that the others cannot do without."""
+    if context.is_shutdown:
+        return None
+    if event.returncode:
+        # Only an exception makes `ros2 launch` exit with 1.
+        raise RuntimeError(f"{event.process_name} failed with exit code {event.returncode}")
+    return Shutdown(reason=f"{event.process_name} has finished")
 
 
 def read_arguments(
@@ -95,6 +132,11 @@ def node(
         ros_arguments=[*parameter_arguments(parameters), *ros_arguments],
         **{"output": "screen", **options},
     )
+
+
+def end_if_refused(event: ProcessExited, context: LaunchContext) -> Action | None:
+    """For a node that is respawned. One that cannot start would be respawned for ever."""
+    return end_launch(event, context) if event.returncode == CANNOT_START else None
 
 
 def why_no_rviz(context: LaunchContext) -> str:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import importlib
-import os
 import signal
 import sys
+import traceback
 from typing import NoReturn
 
+from ..overrides import limit_threads
+
+CANNOT_START = 1  # Python's own exit code for an error
+_CRASHED = 70
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -16,9 +20,7 @@ def run(name: str) -> NoReturn:
     signals: list[int] = []
     for number in _STOP_SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    # BLAS reads these as NumPy loads. Its idle threads spin, and would starve the other nodes.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ[variable] = "1"
+    limit_threads()
 
     import rclpy
     from rclpy.exceptions import InvalidTopicNameException
@@ -45,6 +47,9 @@ def run(name: str) -> NoReturn:
     try:
         while not signals and not node.finished:
             executor.spin_once(timeout_sec=0.1)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(_CRASHED)
     finally:
         # Python restores the default handlers as it exits, and launch repeats a terminal's Ctrl-C.
         for number in _STOP_SIGNALS:

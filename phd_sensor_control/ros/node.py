@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from rclpy.node import Node
 from ..config import Config, config_from_flat, declared_settings, flatten, load_config
 from ..sensing.ordering import Instant
 from ..settings.declaration import Setting
+from .parameter_files import unused_files
 
 _CONFIG = Setting("", "", "A configuration's name or file; other parameters override it.", str)
 
@@ -27,6 +29,8 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._jump_handles: list[Any] = []
 
+        for path in unused_files(sys.argv, self.get_fully_qualified_name()):
+            self.get_logger().warning(f"{path} names other nodes, so its settings keep defaults.")
         # rclpy shows undeclared keys only here; its automatic declaration fails on an empty list,
         # which arrives as a parameter with no value.
         given: dict[str, object] = {

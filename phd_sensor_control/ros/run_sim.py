@@ -128,7 +128,7 @@ def _supervise(commands: Sequence[Sequence[str]], folder: Path) -> int:
         pass
     processes.stop(running, _TIME_TO_DRAW)
 
-    # `ros2 launch` exits with 0 whatever became of its nodes, so the results are the evidence.
+    # A node that a signal ends exits with 0 too, so the results are the evidence.
     summary = folder / "summary.json"
     is_drawn = (folder / "run.gif").is_file()
     if is_drawn and json.loads(summary.read_text(encoding="utf-8"))["complete"]:

@@ -1,0 +1,47 @@
+"""ROS applies a parameter file only to the nodes that it names, and says nothing about the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from ..settings.declaration import ConfigError
+from ..settings.text import parse_yaml
+
+
+def unused_files(arguments: Sequence[str], node: str) -> list[str]:
+    """The files on a command line that hold nothing for the node of this full name.
+
+    One that names this node, but in another namespace, is a mistake and raises ConfigError.
+    """
+    unused, name = [], node.rpartition("/")[2]
+    for path in (path for flag, path in pairwise(arguments) if flag == "--params-file"):
+        try:
+            owners = list(_owners(parse_yaml(Path(path).read_text(encoding="utf-8-sig"))))
+        except (ValueError, OSError):
+            continue  # ROS has read it, and it is ROS's reading that counts.
+        namesakes = [owner for owner in owners if owner.endswith(f"/{name}")]
+        if namesakes and not any(_matches(owner, node) for owner in namesakes):
+            raise ConfigError(
+                f"{path}: its settings are for {namesakes[0]}, and this node is {node}; "
+                "put them under '/**:'"
+            )
+        if not any(_matches(owner, node) for owner in owners):
+            unused.append(path)
+    return unused
+
+
+def _owners(section: object, prefix: str = "") -> Iterator[str]:
+    if isinstance(section, dict):
+        for key, inner in section.items():
+            if key == "ros__parameters":
+                yield prefix
+            else:
+                yield from _owners(inner, f"{prefix}/{key.strip('/')}")
+
+
+def _matches(owner: str, node: str) -> bool:
+    pattern = re.escape(owner).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+")
+    return bool(re.fullmatch(pattern, node))
