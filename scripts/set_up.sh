@@ -109,11 +109,12 @@ use_package() {
   # Files are installed as links, so only new names and changed messages call for a build.
   local inputs folder
   inputs=$(cd "$root" && {
-    cat CMakeLists.txt package.xml requirements/ros-wheels.txt scripts/entry_point.in msg/*.msg
+    cat CMakeLists.txt package.xml requirements/ros-wheels.txt scripts/entry_point.in msg/*.msg srv/*.srv
     echo msg/* launch/*.py config/* rviz/* phd_sensor_control/ros/*_node.py
   } | cksum)
   step build "$inputs" "building the messages" build_package
   prepend AMENT_PREFIX_PATH "$home/install"
+  prepend PATH "$home/install/bin"
   prepend LD_LIBRARY_PATH "$home/install/lib"
   while read -r folder; do
     prepend PYTHONPATH "$(dirname "$folder")"
@@ -129,6 +130,8 @@ use_package() {
 
 # set_up core | ros [test]
 set_up() {
+  # Inside `./run.sh exec`, python3 is the venv's own, and would get a second set-up.
+  [[ ${PHD_SENSOR_CONTROL_SET_UP:-} == "$root" ]] && return
   check_python
   ros_sourced=false inherit=false
   local flavour=wheels
@@ -143,7 +146,7 @@ set_up() {
   home=$root/.run/$flavour-$({ echo "$root" && python3 -c 'import sys; print(sys.prefix, sys.version)'; } | cksum | cut -d' ' -f1)
   mkdir -p "$root/.run" || fail "cannot write to $root, where the set-up goes"
 
-  exec 9>"$root/.run/lock"
+  exec 9>"$home.lock"
   if command -v flock >/dev/null && ! flock -n 9; then
     echo "Set-up: waiting for another run.sh ..." >&2
     flock 9
@@ -158,7 +161,10 @@ set_up() {
     $ros_sourced || use_wheels
     use_package
   fi
-  [[ ${2:-} == test ]] && install_requirements test "the test tools"
+  if [[ ${2:-} == test ]]; then
+    install_requirements test "the test tools"
+    export PHD_SENSOR_CONTROL_SET_UP=$root
+  fi
   exec 9>&-
   prepend PYTHONPATH "$root"
 }

@@ -14,14 +14,10 @@ else:
     _MISSING = ""
 
 
-class _ModuleWithoutRos(pytest.Module):
-    def collect(self):
-        pytest.skip(_MISSING, allow_module_level=True)
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makemodule(module_path, parent):
-    return _ModuleWithoutRos.from_parent(parent, path=module_path) if _MISSING else None
+def pytest_collectstart(collector):
+    """Skips each file before it is imported, by a hook that pytest 6 and 9 share."""
+    if _MISSING and isinstance(collector, pytest.Module):
+        collector.collect = lambda: pytest.skip(_MISSING, allow_module_level=True)
 
 
 @pytest.fixture
