@@ -8,7 +8,7 @@ find_package(builtin_interfaces REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg)
+file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg srv/*.srv)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages}
   DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
 
@@ -31,6 +31,7 @@ foreach(path ${nodes})
   string(REGEX REPLACE "_node$" "" node ${executable})
   install_entry_point(${executable} ros.main run "'${node}'")
 endforeach()
+install_entry_point(task ros.task_command main "")
 install_entry_point(phd-sensor-control cli main "")
 install(PROGRAMS "${PROJECT_BINARY_DIR}/entry_points/phd-sensor-control" DESTINATION bin)
 
@@ -41,3 +42,6 @@ endif()
 
 ament_export_dependencies(rosidl_default_runtime)
 ament_package()
+
+# From Lyrical on, ament_package installs rosidl's empty __init__.py over ours.
+install(FILES ${PROJECT_NAME}/__init__.py DESTINATION "${python_dir}/${PROJECT_NAME}")

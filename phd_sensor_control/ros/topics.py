@@ -14,12 +14,19 @@ OBSTACLES = "obstacles"
 BACKGROUND = "background"
 UNDETECTED = "undetected"
 DECISION = "decision"
+ROUTE = "route"
+REASONS = "reasons"
+SEARCH_POLYGON = "search_polygon"
+CLICK = "clicked_point"
 GOAL = "goal_pose"
+NAV2_PLAN = "plan"
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Volatile, so that a node which starts late is never handed an old command.
 LATEST = QoSProfile(depth=1)
 RELIABLE = QoSProfile(depth=10)
+# A round of a sonar ring. A busy node skips older ones.
+RECENT = QoSProfile(depth=16, reliability=ReliabilityPolicy.BEST_EFFORT)
 FUSED = QoSProfile(depth=100)
 # Best effort matches both kinds of publisher. It is deep so that what arrives during a long cycle
 # reaches the node, which counts what it drops; the middleware would not.
