@@ -26,7 +26,7 @@ def generate_launch_description() -> LaunchDescription:
             *launching.common_arguments("default"),
             launching.argument("gazebo", "false", "Let Gazebo own the clock and the robots."),
             launching.argument("gui", "true", "Open Gazebo's window, if there is a display."),
-            launching.argument("lidar", "false", "In Gazebo, make every sensor a lidar."),
+            launching.argument("lidar", "false", "Make every sensor a lidar."),
             launching.argument("steps", "0", _STEPS.description),
             launching.argument("out", "", "A folder for the recording, scores and pictures."),
             launching.argument("overwrite", "false", "Replace earlier results in that folder."),

@@ -8,6 +8,7 @@ are watched by the steady clock, which neither stops nor steps.
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -16,11 +17,13 @@ import numpy as np
 from ..config import Config
 from ..models.area import Area
 from ..models.geometry import Array, Pose, distance_to_segments
+from ..sensing.ordering import Rhythm
 from ..settings.sensing import SensorSettings
 from .polyline import distance_from
 from .surroundings import in_view
 
 _EARLY = 0.8  # share of the timeout at which a watchdog fires, so that the stop falls within it
+_MISSED_SCANS = 3  # A slow sensor gets this many periods, if that is longer than the timeout.
 _DISCOVERY = 1.5  # s that a new node may need to learn of a map's publisher
 _BLIND_TRAVEL = 0.3  # m of commanded travel, and
 _BLIND_TURN = 1.0  # rad of commanded turning, that must show in the pose
@@ -59,7 +62,7 @@ class Supervisor:
     def __init__(self, config: Config, steady: float) -> None:
         self._settings, self._sensors = config.ros, config.sensors
         self._scan_period, self._leeway = config.scan_period, config.planner.goal_tolerance
-        self._scan_timeout = max(config.ros.timeout, 3 * config.scan_period)
+        self._rhythms: dict[str, Rhythm] = defaultdict(lambda: Rhythm(config.scan_period))
         self._started = self._steady = self._ticked = steady
         self._now = self._tick = 0.0
         self._stepped_back = self._planner_heard = -math.inf
@@ -105,16 +108,17 @@ class Supervisor:
         # A pose that is late for a known reason gets less patience.
         patience = self._settings.timeout / (2 if self._pose_problem else 1)
         # Simulated time may move in steps of a whole scan period, and reach us after the pose.
-        return -self._scan_timeout <= self._now - self._pose_time <= patience
+        lead = max(self._settings.timeout, _MISSED_SCANS * self._scan_period)
+        return -lead <= self._now - self._pose_time <= patience
 
     def planning_hazard(self, known: Knowledge) -> str:
         if hazard := known.map_problem or self._own_hazard():
             return hazard
         if known.belief_time is None:
             return known.silence
-        if age := self._staleness(known.belief_time):
+        if age := self._staleness("intensity", known.belief_time):
             return f"the filter or its scans have stopped: the intensity is {age}"
-        if self._now - known.last_scan > self._scan_timeout:
+        if self._staleness("scans", known.last_scan):
             return "a sensor's scans are stale; the filter's diagnostics say which"
         if known.has_map:
             return ""
@@ -133,12 +137,12 @@ class Supervisor:
             return "Nav2 is running and would fight for cmd_vel; set ros.driver: nav2"
         if (hazard := self._own_hazard()) or self.pose is None:
             return hazard
-        if age := self._staleness(orders.belief_time):
+        if age := self._staleness("intensity", orders.belief_time):
             return f"the goal is {age}"
         if any(map(sees_obstacles, self._sensors.values())):
             if orders.obstacles_time is None:
                 return "the filter has sent no obstacles yet"
-            if age := self._staleness(orders.obstacles_time):
+            if age := self._staleness("obstacles", orders.obstacles_time):
                 return f"the last look for obstacles is {age}"
         if orders.route is None:
             return "the route to the goal has not arrived"
@@ -164,9 +168,12 @@ class Supervisor:
             )
         return ""
 
-    def _staleness(self, time: float) -> str:
-        age = self._now - time
-        return _describe_age(age) if abs(age) > self._scan_timeout else ""
+    def _staleness(self, stream: str, time: float) -> str:
+        """The age in words of a stream's latest stamp, if it is overdue."""
+        rhythm, age = self._rhythms[stream], self._now - time
+        rhythm.tick(time)
+        is_overdue = abs(age) > max(self._settings.timeout, _MISSED_SCANS * rhythm.period)
+        return _describe_age(age) if is_overdue else ""
 
 
 class _MotionCheck:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,7 +19,7 @@ def unused_files(arguments: Sequence[str], node: str) -> list[str]:
     unused, name = [], node.rpartition("/")[2]
     for path in (path for flag, path in pairwise(arguments) if flag == "--params-file"):
         try:
-            owners = list(_owners(parse_yaml(Path(path).read_text(encoding="utf-8-sig"))))
+            owners = sorted(_owners(Path(path).read_text(encoding="utf-8-sig")))
         except (ValueError, OSError):
             continue  # ROS has read it, and it is ROS's reading that counts.
         namesakes = [owner for owner in owners if owner.endswith(f"/{name}")]
@@ -33,15 +33,12 @@ def unused_files(arguments: Sequence[str], node: str) -> list[str]:
     return unused
 
 
-def _owners(section: object, prefix: str = "") -> Iterator[str]:
-    if isinstance(section, dict):
-        for key, inner in section.items():
-            if key == "ros__parameters":
-                yield prefix
-            else:
-                yield from _owners(inner, f"{prefix}/{key.strip('/')}")
+def _owners(text: str) -> set[str]:
+    """The full names, perhaps with wildcards, of the nodes that a file speaks to."""
+    keys = (key.partition(".ros__parameters")[0] for key in parse_yaml(text) or ())
+    return {"/" + "/".join(re.findall(r"[^./]+", key)) for key in keys}
 
 
 def _matches(owner: str, node: str) -> bool:
     pattern = re.escape(owner).replace(r"/\*\*", r"(/\w+)*").replace(r"/\*", r"/\w+")
-    return bool(re.fullmatch(pattern, node))
+    return bool(re.fullmatch(pattern, node, re.IGNORECASE))

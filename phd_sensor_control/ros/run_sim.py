@@ -155,7 +155,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--policy", metavar="P", help=f"{', '.join(POLICIES)} or module:name")
     add("--robots", metavar="N", help="how many feed the filter")
     add("--gazebo", action="store_true", help="let Gazebo own the clock and the robots")
-    add("--lidar", action="store_true", help="in Gazebo, make every sensor a lidar")
+    add("--lidar", action="store_true", help="make every sensor a lidar")
     add_set_option(parser)
     return parser
 

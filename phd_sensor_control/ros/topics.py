@@ -5,6 +5,7 @@ from __future__ import annotations
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from ..config import Config
+from ..sensing import poses
 
 INTENSITY = "intensity"
 FUSED_SCAN = "fused_scan"
@@ -17,7 +18,7 @@ DECISION = "decision"
 ROUTE = "route"
 REASONS = "reasons"
 SEARCH_POLYGON = "search_polygon"
-CLICK = "clicked_point"
+TASK_POINT = "task_point"
 GOAL = "goal_pose"
 NAV2_PLAN = "plan"
 
@@ -35,4 +36,4 @@ SENSOR = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 def robot_name(config: Config, robot: int, name: str) -> str:
     """A topic or frame of one robot, counted from 0. With several, it starts `robot1/`, ..."""
-    return name if config.robot.count == 1 else f"robot{robot + 1}/{name.lstrip('/')}"
+    return poses.robot_name(config.robot.count, robot, name)

@@ -35,6 +35,7 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
         "ros.pose_source": "odometry",
         "ros.require_map": bool(config.world.walls),
         "ros.driver": "follower",
+        "ros.area_is_clear": True,
         # An absolute name would lead out of the simulation's namespace, to a real robot.
         **{
             f"ros.{key}": getattr(config.ros, key).lstrip("/")
