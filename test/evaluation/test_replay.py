@@ -43,7 +43,7 @@ def estimates_in(tmp_path):
 
 def test_replay_finds_the_beacon_and_counts_what_it_skips(command, tmp_path, capsys):
     with (tmp_path / "detections.csv").open("a") as stream:
-        stream.write("50,1\n1.0,900\n" + "2.1,3\n" * 6)
+        stream.write("50,1\n1.0,900\n" + "".join(f"2.1,3.{k}\n" for k in range(6)))
     assert main([*command, "--seed", "7", "--set", "filter.max_detections=5"]) == 0
     summary, last = summary_in(tmp_path), estimates_in(tmp_path)[-1]
     assert list(last) == [
