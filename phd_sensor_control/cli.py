@@ -23,7 +23,7 @@ _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    limit_threads()  # Which is why the commands import NumPy only after this line.
+    limit_threads()  # The commands import NumPy after this, and after any quick refusal.
     # A shell starts a background job with SIGINT ignored, so that one is set too.
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
@@ -46,14 +46,18 @@ def _run(options: argparse.Namespace) -> int:
     except (WorkerError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return _FAILED
+    except MemoryError as error:
+        print(f"error: out of memory. {error}", file=sys.stderr)
+        return _FAILED
 
 
 def _replay(options: argparse.Namespace) -> int:
+    flags = {"seed": options.seed, "filter.type": options.filter}
+    config = load_config(options.config, once_each(options.set, flags))
+
     from .evaluation.replay import replay
     from .evaluation.run_report import describe
 
-    flags = {"seed": options.seed, "filter.type": options.filter}
-    config = load_config(options.config, once_each(options.set, flags))
     summary = replay(
         options.recording,
         config,
@@ -67,17 +71,19 @@ def _replay(options: argparse.Namespace) -> int:
 
 
 def _experiment(options: argparse.Namespace) -> int:
-    from .evaluation.experiment import experiment
-    from .evaluation.experiment_report import describe
-
     fixed = once_each(options.set, {"seed": options.seed, "world.steps": options.steps})
     flags = {"filter.type": options.filter, "planner.policy": options.policy}
     sweeps = once_each(options.sweep, flags)
     once_each([*fixed.items(), *sweeps.items()], {})
     if "planner.policy" not in fixed:
         sweeps.setdefault("planner.policy", _PAPER_POLICIES)
+    config = load_config(options.config, fixed)
+
+    from .evaluation.experiment import experiment
+    from .evaluation.experiment_report import describe
+
     summary = experiment(
-        load_config(options.config, fixed),
+        config,
         sweeps,
         options.runs,
         options.out,

@@ -78,13 +78,13 @@ class Thinned:
         return self._kept + self._latest
 
 
-def trails(moments: Sequence[Moment], places: Callable[[Moment], Places]) -> dict[Any, Array]:
+def trails(moments: Sequence[Moment], places: Callable[[Moment], Places]) -> list[Array]:
     """Rows of time, x and y for each thing that has a place."""
     rows = defaultdict(list)
     for moment in moments:
         for name, position in places(moment):
             rows[name].append((moment.time, *position))
-    return {name: np.array(path) for name, path in rows.items()}
+    return [np.array(path) for path in rows.values()]
 
 
 def sample_cloud(positions: Array, weights: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,15 @@ class RunPicture:
         self._scored = bool(moments[0].scores)
         self._robots = trails(moments, Moment.sensors)
         self._targets = trails(moments, Moment.targets)
-        self._tracks = trails(moments, lambda m: m.located(config.score.cutoff))
+        # A line across a time when a track was not reported would claim a path that it never had.
+        times = [moment.time for moment in moments]
+        self._tracks = [
+            piece
+            for path in trails(moments, lambda m: m.located(config.score.cutoff))
+            for piece in np.split(
+                path, 1 + np.flatnonzero(np.diff(np.searchsorted(times, path[:, 0])) > 1)
+            )
+        ]
         self._figure = new_figure(11.5, 6.2)
         grid = self._figure.add_gridspec(1 + self._scored, 2, width_ratios=(1.2, 1))
         self._map = self._figure.add_subplot(grid[:, 0])
@@ -94,9 +102,9 @@ class RunPicture:
         axes.add_collection(LineCollection(list(walls), colors=INK, linewidths=2.5))
         scans = [scan for moment in self._moments for scan in moment.scans]
         returns = np.hstack([_NO_POINTS, *(s.obstacles for s in scans if s.obstacles is not None)])
-        axes.plot(*returns, ".", color=GREY, ms=1.5, mew=0, alpha=0.3, rasterized=True)
+        axes.plot(*returns, ".", color=GREY, ms=2.5, mew=0, alpha=0.35, rasterized=True)
         # Lost tracks can drift far, so they set the frame only where no truth does.
-        paths = [*self._robots.values(), *(self._targets or self._tracks).values()]
+        paths = self._robots + (self._targets or self._tracks)
         points = np.vstack(
             [
                 *(path[:, 1:] for path in paths),
@@ -142,7 +150,7 @@ class RunPicture:
         dress(
             counts,
             "Number of targets",
-            f"time after {self._origin} s" if self._origin else "time (s)",
+            f"time after {self._origin:.3f} s" if self._origin else "time (s)",
         )
         expected = [moment.tracks.expected_count for moment in moments]
         counts.plot(times, expected, color=SKY, linewidth=1, label="expected")
@@ -170,8 +178,8 @@ class RunPicture:
         def draw_lines(lines: Iterable[Array], **look: Any) -> Any:
             return axes.add_collection(LineCollection(list(lines), **look), autolim=False)
 
-        def so_far(paths: Mapping[Any, Array]) -> list[Array]:
-            return [path[path[:, 0] <= time, 1:] for path in paths.values() if path[0, 0] <= time]
+        def so_far(paths: list[Array]) -> list[Array]:
+            return [path[path[:, 0] <= time, 1:] for path in paths if path[0, 0] <= time]
 
         artists = [
             draw_lines(self._scan_marks(moment), colors=AMBER, linewidths=0.8, alpha=0.7),
