@@ -40,7 +40,7 @@ def own_fingerprints(names: Iterable[str]) -> dict[str, str]:
     """
     names = list(names)
     packages = {name.partition(":")[0].partition(".")[0] for name in names}
-    prints = {name: _describe(name.value) for name in names if isinstance(name, OwnObject)}
+    prints = {str(name): _describe(name.value) for name in names if isinstance(name, OwnObject)}
     for name, module in list(sys.modules.items()) if names else ():
         package, file = name.partition(".")[0], getattr(module, "__dict__", {}).get("__file__")
         if file and package not in (_PACKAGE.name, "__main__", "__mp_main__"):

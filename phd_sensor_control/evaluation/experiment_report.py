@@ -14,7 +14,8 @@ from .scoring import SCORES
 from .text import format_table
 from .variants import Variant
 
-RESULT_FILES = ("steps.csv", "summary.json", *(figure_name("ospa", f) for f in FIGURE_FORMATS))
+_PICTURES = [figure_name("ospa", figure) for figure in FIGURE_FORMATS]
+RESULT_FILES = ("steps.csv", "summary.json", *_PICTURES)
 _STEP_COLUMNS = (*SCORES, "bound")
 _CONVERGENCE_HEADER = ("step at c/2", "step at c/4")
 
@@ -41,7 +42,10 @@ def write_experiment(
         "timing": {"cpu_ms_per_step": cpu_times},
     }
     summary = write_summary(folder, config, figures)
-    plot_experiment(folder / picture, results)
+    for name in _PICTURES:
+        # One that is left from before a resume would show fewer runs.
+        if name == picture or (folder / name).exists():
+            plot_experiment(folder / name, results)
     return summary
 
 
