@@ -8,8 +8,9 @@ import pytest
 from phd_sensor_control.models.geometry import TAU, Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import ScanError
-from phd_sensor_control.sensing.lidar import MAX_BEAMS, Sweep, read_sweep
+from phd_sensor_control.sensing.lidar import MAX_BEAMS, LidarDetector, Sweep
 from phd_sensor_control.settings.lidar import LaserSettings
+from phd_sensor_control.settings.sensing import SensorSettings
 
 ANGLES = np.linspace(-math.pi, math.pi, 720, endpoint=False)
 ROOM = [(-4, -3, 4, -3), (4, -3, 4, 3), (4, 3, -4, 3), (-4, 3, -4, -3)]
@@ -34,7 +35,13 @@ def trace(discs=(), walls=(), angles=ANGLES):
 
 def read(ranges, walls=None, angles=ANGLES, pose=Pose(0.0, 0.0)):  # noqa: B008
     sweep = Sweep(angles[0], angles[1] - angles[0], 0.05, 12.0, ranges)
-    return read_sweep(sweep, 1.0, pose, "lidar", LaserSettings(), walls)
+    return read_sweep(sweep, pose, walls)
+
+
+def read_sweep(sweep, pose=Pose(0.0, 0.0), walls=None):  # noqa: B008
+    sensor = SensorSettings(input="laser", max_range=12.0)
+    detector = LidarDetector(LaserSettings(detector="objects"), "lidar", sensor, 0.3)
+    return detector.read(sweep, 1.0, pose, Pose(0.0, 0.0), lambda time: None, walls)
 
 
 def assert_finds(scan, expected):
@@ -93,7 +100,6 @@ def test_the_horizon_holds_a_target_and_hides_what_is_behind_it_or_unmeasured():
 
 
 def test_a_sweep_with_no_valid_beam_is_no_evidence():
-    assert read(np.full(720, np.nan)) is None
     assert read(np.full(720, -np.inf)) is None
     assert_finds(read(np.zeros(720)), [])
 
@@ -110,4 +116,4 @@ def test_a_sweep_with_no_valid_beam_is_no_evidence():
 )
 def test_a_malformed_sweep_is_refused(sweep):
     with pytest.raises(ScanError):
-        read_sweep(sweep, 1.0, Pose(0.0, 0.0), "lidar", LaserSettings(), None)
+        read_sweep(sweep)

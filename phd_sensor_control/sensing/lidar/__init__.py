@@ -1,7 +1,6 @@
 """From a 2-D lidar's sweeps to detections of people."""
 
 from .detector import Detector, LidarDetector, build_detector
-from .objects import read_sweep
 from .sweep import MAX_BEAMS, Sweep
 
-__all__ = ["MAX_BEAMS", "Detector", "LidarDetector", "Sweep", "build_detector", "read_sweep"]
+__all__ = ["MAX_BEAMS", "Detector", "LidarDetector", "Sweep", "build_detector"]

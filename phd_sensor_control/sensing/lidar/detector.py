@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
 from ...models.geometry import Array, Pose
 from ...models.occupancy import OccupancyMap
-from ...models.scan import Scan
-from ...settings.declaration import import_named
+from ...models.scan import Horizon, Scan
+from ...settings.declaration import build_named
 from ...settings.lidar import LaserSettings
 from ...settings.sensing import SensorSettings
-from ..readings import classify
-from .objects import read_sweep
-from .sweep import Sweep
+from .classifier import shipped_network
+from .objects import find_objects
+from .odometry import LidarOdometry
+from .people import PeopleFinder
+from .plane import as_rows, place, seen_from
+from .sweep import Beams, Sweep
+from .timing import PoseAt, SweepTiming, velocity_during
 
-PoseAt = Callable[[float], Pose | None]
+_LONGEST_SWEEP = 0.5
+"""Seconds. No lidar is slower."""
+_LONGEST_SILENCE = 5.0
+"""Seconds without a sweep after which the next cannot be joined to the last."""
+_WIDEST_SPACING = 0.2
+"""Metres between beams beyond which a person slips through most sweeps."""
+_PEEK = 0.03
+"""Radians. A person shows on one side or the other of a shadow this narrow."""
+_BACKGROUND_CELL = 0.05
 
 
 class Detector(Protocol):
@@ -50,14 +61,23 @@ class LidarDetector:
     def __init__(
         self, settings: LaserSettings, name: str, sensor: SensorSettings, body_radius: float
     ) -> None:
-        self._settings, self._name, self._body_radius = settings, name, body_radius
+        self._settings, self._name, self._sensor = settings, name, sensor
+        self._body_radius = body_radius
         self.reset()
 
     def reset(self) -> None:
-        self._returns = np.empty((2, 0))
+        self._timing: SweepTiming | None = None
+        self._time, self._pose = -np.inf, Pose(0.0, 0.0)
+        self._forget_the_scene()
+
+    def _forget_the_scene(self) -> None:
+        self._odometry = LidarOdometry()
+        self._people = PeopleFinder(self._settings, shipped_network())
 
     def background(self) -> Array:
-        return self._returns
+        points = seen_from(self._people.memory.fixed_points(self._time), self._odometry.pose)
+        cells = np.round(place(points, self._pose) / _BACKGROUND_CELL)
+        return as_rows(np.unique(cells) * _BACKGROUND_CELL)
 
     def read(
         self,
@@ -68,28 +88,81 @@ class LidarDetector:
         pose_at: PoseAt,
         walls: OccupancyMap | None,
     ) -> Scan | None:
-        sweep.check()
-        ranges = np.array(sweep.ranges, dtype=float)
-        beams = np.flatnonzero(classify(ranges, sweep.range_min, sweep.range_max)[0])
-        angles = sweep.angle_min + sweep.angle_increment * beams
+        beams = Beams.read(sweep, mount, self._body_radius)
+        if not beams.depths.any():
+            return None
+        beams = self._straighten(beams, sweep, time, pose, pose_at, walls)
+        obstacles = as_rows(place(beams.points, pose))
+        mapped = None
+        if walls is not None:
+            mapped = walls.wall_distance(obstacles) <= self._settings.wall_margin
+        if self._settings.detector == "objects":
+            nowhere = np.zeros(len(beams.points), dtype=bool)
+            centres = find_objects(beams, nowhere if mapped is None else mapped, self._settings)
+            evidence, scene = np.ones(len(centres)), ~nowhere
+        else:
+            centres, evidence, scene = self._people.find(beams, mapped, self._odometry.pose, time)
+        self._odometry.remember(beams.points[scene], time)
 
-        def placed(origin: Pose) -> Array:
-            rays = np.array([np.cos(angles + origin.yaw), np.sin(angles + origin.yaw)])
-            return ranges[beams] * rays + [[origin.x], [origin.y]]
+        scan = Scan(
+            time,
+            pose,
+            np.abs(centres),
+            np.angle(centres),
+            self._name,
+            horizon=self._horizon(beams, centres),
+            evidence=evidence,
+            obstacles=obstacles,
+        )
+        return scan.select(
+            (scan.ranges >= self._sensor.min_range) & (scan.ranges <= self._sensor.max_range)
+        )
 
-        own = np.hypot(*placed(mount)) <= self._body_radius
-        self._returns = placed(pose)[:, ~own]
-        ranges[beams[own]] = np.nan
-        sweep = replace(sweep, ranges=ranges)
-        scan = read_sweep(sweep, time, pose, self._name, self._settings, walls)
-        return scan and replace(scan, obstacles=self._returns)
+    def _straighten(
+        self,
+        beams: Beams,
+        sweep: Sweep,
+        time: float,
+        pose: Pose,
+        pose_at: PoseAt,
+        walls: OccupancyMap | None,
+    ) -> Beams:
+        """The beams as if all had been measured at the stamp."""
+        interval = time - self._time
+        self._time, self._pose = time, pose
+        claimed = abs(sweep.time_increment) * len(beams.depths)
+        turn = sweep.scan_time if 0 < sweep.scan_time <= _LONGEST_SWEEP else interval
+        is_timed = 0 < claimed <= _LONGEST_SWEEP
+        duration = claimed if is_timed else min(abs(turn), _LONGEST_SWEEP) * beams.share_of_turn
+        timing = self._timing = self._timing or SweepTiming(is_timed)
+        is_retimed = timing.learn(beams, duration, time, pose, pose_at, walls)
+        if is_retimed or not 0 <= interval <= _LONGEST_SILENCE:
+            self._forget_the_scene()
+        span = timing.span(duration)
+        velocity = velocity_during(span, time, pose, pose_at)
+        return self._odometry.follow(beams, span, time, pose, velocity)
+
+    def _horizon(self, beams: Beams, centres: Array) -> Horizon:
+        """How far a target would have been seen along each beam."""
+        depths = beams.depths.copy()
+        # A target's centre lies behind its own surface, and must not count as hidden by it.
+        half_width = self._settings.max_width / 2
+        on_target = (np.abs(beams.points[:, None] - centres) < half_width).any(axis=1)
+        depths[beams.hits[on_target]] += half_width
+        depths = maximum_filter1d(depths, 1 + 2 * round(_PEEK / 2 / beams.step))
+        reach = min(beams.reach, self._sensor.max_range, _WIDEST_SPACING / beams.step)
+        # Straightening stretches or shrinks the fan a little.
+        start, count = float(beams.bearings[0]), len(depths)
+        width = max(float(beams.bearings[-1] - start) / max(count - 1, 1), beams.step / 2)
+        return Horizon(start - width / 2, width, np.minimum(depths, reach))
 
 
 def build_detector(
     settings: LaserSettings, name: str, sensor: SensorSettings, body_radius: float
 ) -> Detector:
     """The configured detector for one lidar of the sensor with this name."""
-    own = ":" in settings.detector
-    kind = import_named("laser.detector", settings.detector) if own else LidarDetector
-    detector: Detector = kind(settings, name, sensor, body_radius)
+    if ":" not in settings.detector:
+        return LidarDetector(settings, name, sensor, body_radius)
+    arguments = settings, name, sensor, body_radius
+    detector: Detector = build_named("laser.detector", settings.detector, *arguments)
     return detector

@@ -1,18 +1,25 @@
-"""One LaserScan, as its driver wrote it."""
+"""One LaserScan: as its driver wrote it, and as beams that mean the same for every driver."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import minimum_filter1d
 
-from ...models.geometry import TAU, Array
+from ...models.geometry import TAU, Array, Pose
 from ...models.scan import ScanError
+from ..readings import classify
+from .plane import place
 
 MAX_BEAMS = 20_000
+SECTORS = 1024
 _FINEST_STEP = 1e-5
 """Radians. Survey-grade scanners have steps ten times as large."""
+_WIDEST_GAP = 8
+"""Steps. Straightening moves near returns a few steps apart; a wider gap was not looked at."""
 
 
 @dataclass(frozen=True)
@@ -44,3 +51,78 @@ class Sweep:
             raise ScanError(
                 f"its range_min ({self.range_min:g}) is not below range_max ({self.range_max:g})"
             )
+
+
+@dataclass(frozen=True)
+class Beams:
+    """A sweep's beams, anticlockwise, in the lidar's frame at one instant."""
+
+    bearings: Array
+    depths: Array
+    """Infinite where nothing came back, and 0 where the beam says nothing."""
+    phases: Array
+    """Each beam's place in the message, from 0 to 1."""
+    step: float
+    reach: float
+
+    @classmethod
+    def read(cls, sweep: Sweep, mount: Pose, body_radius: float) -> Beams:
+        """Beams that end on the robot itself say nothing."""
+        sweep.check()
+        ranges, step = np.asarray(sweep.ranges, dtype=float), abs(sweep.angle_increment)
+        # Some drivers repeat the first beam at the end of a full turn.
+        ranges = ranges[: round(TAU / step)]
+        returns, clear = classify(ranges, sweep.range_min, sweep.range_max)
+        if not (ranges >= sweep.range_max).any():
+            # A driver that does not mark "no return" as REP 117 asks marks it with NaN.
+            clear |= np.isnan(ranges)
+        indices = np.arange(ranges.size)
+        bearings = sweep.angle_min + sweep.angle_increment * indices
+        depths = np.where(returns, ranges, 0.0)
+        depths[np.abs(place(depths * np.exp(1j * bearings), mount)) <= body_radius] = 0.0
+        depths[clear] = np.inf
+        order = slice(None, None, 1 if sweep.angle_increment > 0 else -1)
+        phases = indices / ranges.size
+        return cls(bearings[order], depths[order], phases[order], step, sweep.range_max)
+
+    @property
+    def share_of_turn(self) -> float:
+        return len(self.depths) * self.step / TAU
+
+    @cached_property
+    def hits(self) -> Array:
+        """The indices of the beams that came back."""
+        return np.flatnonzero((self.depths > 0) & (self.depths < np.inf))
+
+    @cached_property
+    def points(self) -> Array:
+        """Where those beams ended."""
+        return self.depths[self.hits] * np.exp(1j * self.bearings[self.hits])
+
+    def straightened(self, velocity: Pose, first: float, last: float) -> Beams:
+        """As seen from one pose, if the message's ends were measured so many seconds after it."""
+        if first == last == 0 or not any(velocity):
+            return self
+        delays = first + (last - first) * self.phases
+        bearings, depths = self.bearings + velocity.yaw * delays, self.depths.copy()
+        shifts = (complex(velocity.x, velocity.y) * delays * np.exp(-1j * bearings))[self.hits]
+        along_beam = depths[self.hits] + shifts
+        depths[self.hits] = np.abs(along_beam)
+        bearings[self.hits] += np.angle(along_beam)
+        return replace(self, bearings=bearings, depths=depths)
+
+    @cached_property
+    def panorama(self) -> Array:
+        """The least depth on either side of each of `SECTORS` bearings; 0 where no beam pointed."""
+        nearest = minimum_filter1d(self.depths, 1 + int(TAU / SECTORS / self.step))
+        turned = (self.bearings + np.pi) % TAU
+        order = np.argsort(turned, kind="stable")
+        after = np.searchsorted(turned[order], (np.arange(SECTORS) + 0.5) * (TAU / SECTORS))
+        left, right = order[after % len(order)], order[after - 1]
+        looked = (turned[left] - turned[right] - 1e-9) % TAU < _WIDEST_GAP * self.step
+        return np.where(looked, np.minimum(nearest[left], nearest[right]), 0.0)
+
+
+def sector(points: Array) -> Array:
+    """Where in a panorama these points lie."""
+    return ((np.angle(points) + np.pi) * (SECTORS / TAU)).astype(np.intp) % SECTORS

@@ -1,0 +1,95 @@
+"""Scan matching: the pose from which a sweep fits earlier ones best (point-to-line ICP)."""
+
+from __future__ import annotations
+
+import cmath
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ...models.geometry import Array, Pose
+from .plane import as_rows
+
+_SPACING = 0.12
+"""Metres between the points of an outline: enough for their direction to outweigh range noise."""
+_MOST_POINTS = 150
+_STRAIGHT = 0.4
+"""Radians that an outline may bend at a point which still lies on a line."""
+_NOISE = 0.05
+"""Metres between two sweeps' views of one surface."""
+_KERNELS = (0.3, 0.15, 0.08, 0.08)
+"""Metres beyond which a pair is probably a mismatch, for each round."""
+_FURTHEST_PAIR = 0.6
+
+
+class Outline(NamedTuple):
+    points: Array
+    normals: Array
+    """Of length 1 on a line, and 0 on a corner or a small thing."""
+
+    @classmethod
+    def through(cls, points: Array) -> Outline:
+        """From returns in the order of their beams."""
+        points = thinned(points)
+        if len(points) < 3:
+            return cls(points, np.zeros_like(points))
+        chords = np.diff(points)
+        bends = np.abs(np.angle(chords[1:] * chords[:-1].conj()))
+        normals = np.zeros(len(points) + 2, dtype=complex)
+        normals[2:-2] = 1j * np.exp(1j * np.angle(points[2:] - points[:-2])) * (bends < _STRAIGHT)
+        # A line's last point is where the view of it ends, which says nothing along it.
+        beside = np.where(normals[2:] != 0, normals[2:], normals[:-2])
+        return cls(points, np.where(normals[1:-1] != 0, normals[1:-1], beside))
+
+
+def thinned(points: Array) -> Array:
+    """The mean of each run of returns that is about `_SPACING` long."""
+    if not len(points):
+        return points
+    steps = np.abs(np.diff(points, prepend=points[0]))
+    # Range noise would lengthen a path from return to return, so a run is measured across beams.
+    across = np.abs(points) * np.abs(np.angle(points * np.append(points[0], points[:-1]).conj()))
+    runs = np.floor(np.cumsum(np.where(steps > _SPACING / 2, steps, across)) / _SPACING)
+    starts = np.flatnonzero(np.diff(runs, prepend=-1))
+    return np.add.reduceat(points, starts) / np.diff(starts, append=len(points))
+
+
+class Fit(NamedTuple):
+    cost: float
+    """The negative logarithm of its probability, but for a constant."""
+    pose: Pose
+
+
+class Reference:
+    def __init__(self, outlines: Sequence[Outline]) -> None:
+        self._points = np.concatenate([outline.points for outline in outlines])
+        self._normals = np.concatenate([outline.normals for outline in outlines])
+        self._tree = cKDTree(as_rows(self._points).T, balanced_tree=False)
+
+    def match(self, points: Array, guess: Pose, position_std: float, yaw_std: float) -> Fit:
+        """Fit thinned points of the lidar's frame. What they leave open stays as guessed."""
+        if not (len(points) and len(self._points)):
+            return Fit(0.0, guess)
+        points = points[:: 1 + len(points) // _MOST_POINTS]
+        prior = np.array([position_std, position_std, yaw_std]) ** -2.0
+        change = np.zeros(3)
+        for kernel in _KERNELS:
+            arms = points * cmath.exp(1j * (guess.yaw + change[2]))
+            placed = arms + complex(guess.x + change[0], guess.y + change[1])
+            gaps, nearest = self._tree.query(placed.view(float).reshape(-1, 2))
+            offsets, normals = placed - self._points[nearest], self._normals[nearest]
+            normals = np.where(normals == 0, offsets / (gaps + 1e-9), normals)
+            errors = np.where(gaps < _FURTHEST_PAIR, (offsets * normals.conj()).real, 1e3)
+            # Geman and McClure's weights let go of what has moved.
+            weights = (_NOISE * (1 + (errors / kernel) ** 2)) ** -2
+            slopes = np.array([normals.real, normals.imag, (normals * arms.conj()).imag])
+            weighted = slopes * weights
+            step = np.linalg.solve(
+                weighted @ slopes.T + np.diag(prior), weighted @ errors + prior * change
+            )
+            change -= step
+        errors -= step @ slopes
+        misfit = np.sum(errors**2 / (1 + (errors / kernel) ** 2)) / _NOISE**2
+        return Fit(float(misfit + prior @ change**2) / 2, Pose(*(change + guess).tolist()))

@@ -1,0 +1,73 @@
+"""People among furniture: each detection with the odds that it is one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...models.geometry import Array, Pose
+from ...settings.lidar import LaserSettings
+from .classifier import Classifier
+from .foreground import foreground
+from .memory import SceneMemory
+from .parts import describe
+from .plane import seen_from
+from .segments import Segments, breaks
+from .standing import Standing
+from .sweep import Beams
+from .walkers import Walkers
+
+_ON_THE_MAP = -4.0
+"""Log-ratio for a return on a mapped wall."""
+_MAP_PATIENCE = 5.0
+"""Something that a map lacks is this many times slower to be taken for furniture."""
+_NEGLIGIBLE = 0.0
+"""Log-odds below which a detection is left out."""
+_SAME_PERSON = 0.5
+
+
+class PeopleFinder:
+    def __init__(self, settings: LaserSettings, classifier: Classifier) -> None:
+        self._settings = settings
+        self.memory = SceneMemory()
+        self.walkers = Walkers(classifier, settings.merge_distance)
+        self._standing = Standing()
+
+    def find(
+        self, beams: Beams, mapped: Array | None, pose: Pose, time: float
+    ) -> tuple[Array, Array, Array]:
+        """Centres in the lidar's frame, their odds, and which returns are surely the scene's.
+
+        `mapped` marks the returns on the map's walls, and `pose` is in the memory's frame.
+        """
+        settings = self._settings
+        things = Segments(beams, breaks(beams, settings.gap))
+        wall_lengths = (things.spacings * (things.widths > settings.max_width))[things.labels]
+        looks = self.memory.recall(beams.points, wall_lengths, pose, time)
+        novelty, still_for = looks.log_ratio(), looks.fixed_for
+        carried = self.memory.carried(beams.points, pose, time)
+        if mapped is not None:
+            novelty += _ON_THE_MAP * mapped
+            still_for = np.where(mapped, np.inf, still_for / _MAP_PATIENCE)
+
+        pieces, chosen = foreground(beams, things, looks, novelty, settings.max_width)
+        chosen = chosen[pieces.mean(carried)[chosen] < 0.5]
+        parts = describe(
+            beams, pieces, chosen, looks, novelty, lambda at: self.memory.filled(at, pose, time)
+        )
+        moving, scene = np.zeros(len(novelty), dtype=bool), np.ones(len(novelty), dtype=bool)
+        found = []
+        for candidate in self.walkers.update(parts, beams, pose, time):
+            found.append((seen_from(candidate.position, pose), candidate.log_odds))
+            for part in candidate.parts:
+                moving[part.returns], scene[part.returns] = candidate.is_walker, False
+        scene &= ~carried
+        found += zip(*self._standing.update(beams, still_for, pose), strict=True)
+        self.memory.remember(beams, moving, pose, time)
+
+        centres: list[complex] = []
+        log_odds = []
+        for centre, value in sorted(found, key=lambda detection: -detection[1]):
+            if value > _NEGLIGIBLE and all(abs(centre - c) > _SAME_PERSON * 0.7 for c in centres):
+                centres.append(centre)
+                log_odds.append(value)
+        return np.array(centres, dtype=complex), np.exp(log_odds), scene

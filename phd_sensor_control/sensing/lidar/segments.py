@@ -1,0 +1,73 @@
+"""A sweep's returns, cut into runs that each lie on one thing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...models.geometry import TAU, Array
+from .sweep import Beams
+
+_ADJACENT = 3.5
+"""Steps. A neighbour hides an edge only if no more than two beams came back empty between."""
+
+
+def breaks(beams: Beams, gap: float) -> Array:
+    """Which returns lie apart from the one before. The last comes before the first."""
+    points = beams.points
+    return np.asarray(np.abs(points - np.roll(points, 1)) > gap + np.abs(points) * beams.step)
+
+
+def changes(values: Array) -> Array:
+    return np.asarray(values != np.roll(values, 1))
+
+
+class Segments:
+    """Arrays with one entry for each run. A run may span the seam of a full turn."""
+
+    def __init__(self, beams: Beams, starts: Array) -> None:
+        """`starts` marks the first return of each run."""
+        points, depths, count = beams.points, np.abs(beams.points), len(starts)
+        self.first = first = np.flatnonzero(starts) if starts.any() else np.arange(min(count, 1))
+        self.counts = np.diff(first, append=first[:1] + count)
+        self.last = last = (first + self.counts - 1) % max(count, 1)
+        self.labels = (np.cumsum(starts) - 1) % max(len(first), 1)
+        """The run of each return."""
+
+        means = self.mean(points.real) + 1j * self.mean(points.imag)
+        self.distances = np.abs(means)
+        spread = np.sqrt(12 * self.mean(np.abs(points - means[self.labels]) ** 2))
+        self.spacings = self.distances * beams.step
+        self.widths = np.maximum(np.abs(points[last] - points[first]) + self.spacings, spread)
+        # On average the visible side of a disc is pi/4 of its radius nearer than its centre.
+        self.centres = means * (1 + np.pi / 8 * self.widths / np.maximum(self.distances, 1e-6))
+
+        bearings = beams.bearings[beams.hits]
+        touches = (bearings - np.roll(bearings, 1) + beams.step) % TAU <= (
+            _ADJACENT + 1
+        ) * beams.step
+        after = (last + 1) % max(count, 1)
+        self.hidden_edges = 1 * (touches[first] & (depths[first - 1] < depths[first]))
+        """How many of its two ends go behind something nearer."""
+        self.hidden_edges += touches[after] & (depths[after] < depths[last])
+
+    def mean(self, values: Array) -> Array:
+        """Of values for each return."""
+        return np.asarray(np.bincount(self.labels, values, len(self.first)) / self.counts)
+
+
+def pair_up(centres: Array, allowed: Array) -> list[list[int]]:
+    """Pairs among those `allowed` (N, N), and then whatever is left alone.
+
+    Those with the fewest choices choose first, so a row of four legs is two people, not three.
+    """
+    gaps = np.where(allowed, np.abs(centres[:, None] - centres), np.inf)
+    np.fill_diagonal(gaps, np.inf)
+    groups, alone = [], set(range(len(centres)))
+    while (choices := np.isfinite(gaps).sum(axis=1)).any():
+        nearest = gaps.min(axis=1)
+        one = int(np.lexsort([nearest, np.where(choices > 0, choices, len(centres))])[0])
+        pair = [one, int(gaps[one].argmin())]
+        gaps[pair] = gaps[:, pair] = np.inf
+        groups.append(pair)
+        alone.difference_update(pair)
+    return groups + [[index] for index in sorted(alone)]
