@@ -1,20 +1,40 @@
-"""The moves that a robot can choose between, the paper's equation (28)."""
+"""The goals that a robot can choose between: the paper's moves (28), and viewpoints further off."""
 
 from __future__ import annotations
 
 import math
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
-from ..config import Config
+from ..filters.belief import Belief
 from ..models.geometry import TAU, Array, Pose, wrap_angle
+from ..settings.declaration import ConfigError
+from ..settings.planning import PlannerSettings, RobotSettings
+from .roadmap import Routes
+from .trajectories import nearest_knots
+
+_MOST_MOVES = 7500  # every ring and direction that the settings allow, with one heading
+_NEAR_VIEWPOINTS = 40
+_FAR_VIEWPOINTS = 40
 
 
 class Moves:
-    def __init__(self, config: Config, choose_headings: bool) -> None:
+    def __init__(
+        self,
+        planner: PlannerSettings,
+        robot: RobotSettings,
+        scan_period: float,
+        choose_headings: bool,
+    ) -> None:
         """Without `choose_headings`, the robot ends each move facing the way it went."""
-        planner = self._planner = config.planner
-        self._config, self.choose_headings = config, choose_headings
+        self._robot, self._period, self.choose_headings = robot, scan_period, choose_headings
+        self._headings = planner.headings if choose_headings else 1
+        if (count := planner.rings * planner.directions * self._headings) > _MOST_MOVES:
+            raise ConfigError(
+                f"planner.rings: with planner.directions and planner.headings it makes {count} "
+                f"moves to score in every plan; at most {_MOST_MOVES} are allowed"
+            )
         angles = np.tile(np.arange(planner.directions) * (TAU / planner.directions), planner.rings)
         radii = np.repeat(np.arange(1, planner.rings + 1) * planner.step, planner.directions)
         rings = np.column_stack(
@@ -29,20 +49,69 @@ class Moves:
         poses[0, 2] = pose.yaw
         if not self.choose_headings:
             return poses
-        headings = self._planner.headings
-        turns = np.tile(np.arange(headings) * (TAU / headings), len(poses))
-        poses = poses.repeat(headings, axis=0)
+        turns = np.tile(np.arange(self._headings) * (TAU / self._headings), len(poses))
+        poses = poses.repeat(self._headings, axis=0)
         poses[:, 2] = wrap_angle(poses[:, 2] + turns)
         return poses
 
-    def delays(self, pose: Pose, goals: Array) -> Array:
-        """Seconds until the first scan from each goal.
+    def seconds(self, lengths: Array, turns: Array | float = math.pi / 2) -> Array:
+        """To drive this far and turn through this angle."""
+        if self._robot.motion == "jump":
+            return np.full(len(lengths), self._period)
+        return lengths / self._robot.speed + turns / self._robot.turn_rate
 
-        Turning counts as a quarter turn for every move, so that a ring shares one prediction.
-        """
-        robot, period = self._config.robot, self._config.scan_period
-        if robot.motion == "jump":
-            return np.full(len(goals), period)
-        distances = np.hypot(goals[:, 0] - pose.x, goals[:, 1] - pose.y)
-        seconds = distances / robot.speed + math.pi / 2 / robot.turn_rate
-        return np.ceil(seconds / period - 1e-6) * period
+    def delays_for(self, lengths: Array) -> Array:
+        """Seconds until the first scan from the end of each route, shared between similar ones."""
+        return nearest_knots(self.seconds(lengths), self._period)
+
+    def delays(self, pose: Pose, goals: Array) -> Array:
+        """The same for straight moves."""
+        return self.delays_for(np.hypot(goals[:, 0] - pose.x, goals[:, 1] - pose.y))
+
+
+def viewpoints(routes: Routes, belief: Belief, reach: float, rng: np.random.Generator) -> Array:
+    """Nodes to consider as goals: the nearest viewpoints, and a draw from the others.
+
+    A far one is drawn in proportion to the targets, known or not, that are expected about it.
+    """
+    roadmap, lengths = routes.roadmap, routes.lengths
+    nodes = roadmap.viewpoints[lengths[roadmap.viewpoints].argsort(kind="stable")]
+    if len(nodes) <= _NEAR_VIEWPOINTS + _FAR_VIEWPOINTS:
+        return nodes
+    near, far = np.split(nodes, [_NEAR_VIEWPOINTS])
+    promise = np.full(len(far), 1e-9)
+    if grid := belief.undetected:
+        (rows, columns), (left, bottom) = grid.mass.shape, grid.origin
+        spans = [
+            (bottom, bottom + rows * grid.resolution),
+            (left, left + columns * grid.resolution),
+        ]
+        known = np.histogram2d(
+            *belief.states[1::-1], (rows, columns), spans, weights=belief.weights
+        )
+        about = uniform_filter(
+            grid.mass + known[0], min(max(round(reach / grid.resolution), 1), 15)
+        )
+        column, row = ((roadmap.nodes[far] - grid.origin) / grid.resolution).astype(int).T
+        promise += np.abs(about[row.clip(0, rows - 1), column.clip(0, columns - 1)])
+    # The first to arrive of Poisson processes with these rates are a draw without replacement.
+    arrivals = rng.exponential(size=len(far)) * lengths[far] / promise
+    return np.append(near, far[arrivals.argsort()[:_FAR_VIEWPOINTS]])
+
+
+def looks_on_the_way(routes: Routes, nodes: Array, delays: Array, stations: Array) -> Array:
+    """For each candidate, the last of the `stations` whose region its route passes earlier, or -1.
+
+    `nodes` and `delays` have a value for each candidate, and `stations` are indices into them.
+    """
+    regions, robot = routes.roadmap.regions, len(routes.previous) - 1
+    station_in = {regions.item(nodes[k]): k for k in stations.tolist()}
+    previous, times = np.full(len(nodes), -1), delays.tolist()
+    for candidate, node in enumerate(nodes.tolist()):
+        while 0 <= node < robot:
+            station = station_in.get(regions.item(node), candidate)
+            if times[station] < times[candidate]:
+                previous[candidate] = station
+                break
+            node = routes.previous.item(node)
+    return previous

@@ -7,7 +7,8 @@ a corner that nobody has searched. A first move scores as the best path that sta
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..models.geometry import Array, Pose
 from ..settings.planning import PlannerSettings
 from .forecast import Knowledge, Reward
 from .policies import Situation
+from .rewards import Terms
 
 _BRANCHES = 8
 
@@ -23,27 +25,30 @@ _BRANCHES = 8
 class _Path:
     first_move: int
     end: Pose
-    delay: float
-    worth: float
+    gains: Array
+    """One for each term of the reward."""
+    cost: float
     knowledge: Knowledge
+
+    @property
+    def worth(self) -> float:
+        return float(self.gains.sum()) / self.cost
 
 
 class Lookahead:
     reconsiders = True
 
     def __init__(self, reward: Reward, settings: PlannerSettings) -> None:
-        self._reward, self._settings = reward, settings
+        self._terms, self._settings = Terms(reward), settings
 
-    def scores(self, situation: Situation) -> Array:
-        settings, candidates, delays = self._settings, situation.candidates, situation.delays
-        scores, outcomes = situation.forecast.evaluate(
-            situation.knowledge, candidates, delays, self._reward, keep=True
-        )
+    def scores(self, situation: Situation) -> Mapping[str, Array]:
+        settings = self._settings
+        gains, outcomes = situation.gains(self._terms, keep=True)
         paths = [
-            _Path(move, Pose(*candidates[move]), delays[move], scores[move], outcome)
-            for move, outcome in outcomes.items()
+            _Path(move, Pose(*goal), gains[:, move], situation.costs[move], outcomes[move])
+            for move, goal in enumerate(situation.candidates)
         ]
-        budget = settings.budget
+        best, budget = list(paths), settings.budget
         for depth in range(1, settings.horizon):
             allowance = budget // (settings.horizon - depth)
             longer: list[_Path] = []
@@ -54,9 +59,9 @@ class Lookahead:
                 longer += self._extend(path, most, settings.discount**depth, situation)
             budget -= len(longer)
             for path in longer:
-                scores[path.first_move] = max(scores[path.first_move], path.worth)
+                best[path.first_move] = max(best[path.first_move], path, key=lambda p: p.worth)
             paths = longer or paths
-        return scores
+        return self._terms.named(np.transpose([path.gains / path.cost for path in best]))
 
     def _in_order_of_promise(self, paths: list[_Path], situation: Situation) -> list[_Path]:
         """Best first, but a path that ends beside a better one waits, so the beam stays wide."""
@@ -82,19 +87,27 @@ class Lookahead:
         goals = goals[
             _spread_out(goals, path.end, most, moves.reach if moves.choose_headings else 0)
         ]
-        delays = path.delay + np.full(len(goals), moves.delays(path.end, goals).max())
-        rewards, outcomes = situation.forecast.evaluate(
-            path.knowledge, goals, delays, self._reward, keep=True
+        lengths = np.hypot(*(goals[:, :2] - path.end[:2]).T)
+        drives = situation.previous is not None
+        onward = replace(
+            situation,
+            pose=path.end,
+            candidates=goals,
+            delays=path.knowledge.delay + np.full(len(goals), moves.delays_for(lengths).max()),
+            knowledge=path.knowledge,
+            previous=np.full(len(goals), -1) if drives else None,
         )
+        gains, outcomes = onward.gains(self._terms, keep=True)
+        costs = path.cost + drives * moves.seconds(lengths)
         return [
             _Path(
                 path.first_move,
-                Pose(*goals[k]),
-                delays[k],
-                path.worth + discount * rewards[k],
-                after,
+                Pose(*goal),
+                path.gains + discount * gains[:, k],
+                costs[k],
+                outcomes[k],
             )
-            for k, after in outcomes.items()
+            for k, goal in enumerate(goals)
         ]
 
 

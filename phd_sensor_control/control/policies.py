@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +12,8 @@ from ..models.geometry import Array, Pose
 from .candidates import Moves
 from .forecast import Forecast, Knowledge, Reward
 from .free_space import FreeSpace
+from .ground import Ground
+from .rewards import Terms
 
 
 @dataclass(frozen=True)
@@ -25,30 +28,54 @@ class Situation:
     """Whether the last candidate is the goal that the robot is on its way to."""
     forecast: Forecast
     knowledge: Knowledge
-    """What will be known once the other robots have looked from their goals."""
+    """What will be known once the other robots have looked along their routes."""
     moves: Moves
-    free_space: FreeSpace
+    ground: Ground
+    costs: Array
+    """(C,) What a reward is divided by: the seconds that each route takes, or 1 for a jump."""
+    previous: Array | None
+    """(C,) The candidate that is looked from on the way to each, or -1. None for jumps."""
+
+    @property
+    def free_space(self) -> FreeSpace:
+        return self.ground.free_space
+
+    def gains(self, reward: Reward, keep: bool = False) -> tuple[Array, dict[int, Knowledge]]:
+        """The reward gathered on the way to each candidate; with `keep`, each outcome too.
+
+        For a robot that drives, it is what the route adds to standing still for as long. A
+        target in plain view then holds the robot only while a better view of it is to be had.
+        """
+        evaluate, count = self.forecast.evaluate, len(self.candidates)
+        if self.previous is None:
+            return evaluate(self.knowledge, self.candidates, self.delays, reward, keep)
+        waits, wait_of = np.unique(self.delays, return_inverse=True)
+        poses = np.vstack([self.candidates, np.tile(self.pose, (len(waits), 1))])
+        previous = np.concatenate([self.previous, [-1], count + np.arange(len(waits) - 1)])
+        rewards, outcomes = evaluate(
+            self.knowledge, poses, np.append(self.delays, waits), reward, keep, previous
+        )
+        return np.maximum(rewards[..., :count] - rewards[..., count + wait_of], 0.0), outcomes
 
 
 class Policy(Protocol):
     reconsiders: bool
     """Whether its scores can show that a held goal is beaten."""
 
-    def scores(self, situation: Situation) -> Array:
-        """(C,); more is better."""
+    def scores(self, situation: Situation) -> Array | Mapping[str, Array]:
+        """(C,); more is better. Or named terms that add, which the user then sees as reasons."""
 
 
 class Greedy:
-    """The paper's myopic policy: the reward of one look from each candidate."""
+    """The paper's myopic policy: the reward of one move, for the time that it takes."""
 
     reconsiders = True
 
     def __init__(self, reward: Reward) -> None:
-        self._reward = reward
+        self._terms = Terms(reward)
 
-    def scores(self, situation: Situation) -> Array:
-        forecast, knowledge = situation.forecast, situation.knowledge
-        return forecast.evaluate(knowledge, situation.candidates, situation.delays, self._reward)[0]
+    def scores(self, situation: Situation) -> Mapping[str, Array]:
+        return self._terms.named(situation.gains(self._terms)[0] / situation.costs)
 
 
 class RandomChoice:

@@ -8,6 +8,7 @@ the filter how likely a detection is to be a new target, and the planner where s
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_matrix, diags
@@ -34,9 +35,9 @@ def cell_centres(grid: UndetectedGrid) -> Array:
     return (indices + 0.5) * grid.resolution + np.array(grid.origin)[:, None]
 
 
-def surviving_time(survival: float, dt: float) -> float:
-    """How many targets are left after `dt`, of those born meanwhile at one a second."""
-    return dt if survival == 1 else math.expm1(math.log(survival) * dt) / math.log(survival)
+def surviving_time(survival: float, dt: Any) -> Any:
+    """Targets left after `dt`, a number or an array, of those born meanwhile at one a second."""
+    return dt if survival == 1 else np.expm1(math.log(survival) * dt) / math.log(survival)
 
 
 class UndetectedTargets:
@@ -117,4 +118,4 @@ class UndetectedTargets:
         return UndetectedGrid(self._origin, self._resolution, mass, self._ceiling)
 
     def _born(self, dt: float) -> float:
-        return self._birth_rate * surviving_time(self._survival, dt)
+        return self._birth_rate * float(surviving_time(self._survival, dt))

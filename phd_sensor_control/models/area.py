@@ -1,9 +1,10 @@
-"""The polygon in which targets appear and the robot may move."""
+"""A polygon: the area in which targets appear, the fence of a robot, or ground to search."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from ..settings.declaration import Floats
 from ..settings.tracking import AreaSettings
 from .geometry import Array, distance_to_segments
 
@@ -20,7 +21,19 @@ class Area:
 
     @classmethod
     def from_settings(cls, settings: AreaSettings) -> Area | None:
-        return cls(np.reshape(settings.corners, (-1, 2)).T) if settings.corners else None
+        return cls.from_corners(settings.corners)
+
+    @classmethod
+    def from_corners(cls, corners: Floats) -> Area | None:
+        """From x, y of each corner in one flat list; None if it is empty."""
+        return cls(np.reshape(corners, (-1, 2)).T) if corners else None
+
+    def overlaps(self, other: Area) -> bool:
+        """Whether they share ground, as far as a fine grid over their common box shows."""
+        low = np.maximum(self.bounds[:2], other.bounds[:2])
+        high = np.minimum(self.bounds[2:], other.bounds[2:])
+        points = np.array(np.meshgrid(*np.linspace(low, high, 66)[1:-1].T))
+        return bool((self.contains(points) & other.contains(points)).any())
 
     def contains(self, points: Array) -> Array:
         """Whether each of the points (2, ...) is inside, by the even-odd rule."""

@@ -4,9 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .declaration import setting
+from .declaration import ConfigError, Floats, setting
 
 POLICIES = ("renyi", "kl", "pent", "random", "lawnmower", "lookahead")
+TASKS = ("search", "follow")
+_MOST_CORNERS = 1000
+_FURTHEST = 1e8  # m
+
+
+def check_polygon(key: str, corners: Floats) -> None:
+    """Refuse x, y pairs that are not the corners of a polygon. None at all are fine."""
+    xs, ys = corners[::2], corners[1::2]
+    if len(xs) != len(ys) or not all(abs(value) <= _FURTHEST for value in corners):
+        raise ConfigError(f"{key}: needs a finite x and y, in metres, for each corner")
+    if len(xs) > _MOST_CORNERS:
+        raise ConfigError(f"{key}: has {len(xs)} corners; at most {_MOST_CORNERS} are allowed")
+    twice_size = sum(xs[i - 1] * ys[i] - xs[i] * ys[i - 1] for i in range(len(xs)))
+    if corners and abs(twice_size) < 1e-9:
+        raise ConfigError(f"{key}: needs three or more corners, in order, that enclose ground")
 
 
 @dataclass(frozen=True)
@@ -17,7 +32,7 @@ class RobotSettings:
     motion: str = setting(
         "drive",
         "",
-        "`drive` takes time to turn and move; `jump` is at its goal by the next scan, "
+        "`drive` takes routes to anywhere; `jump` makes one straight move by the next scan, "
         "as in the paper.",
         choices=("drive", "jump"),
     )
@@ -28,6 +43,15 @@ class RobotSettings:
 
 @dataclass(frozen=True)
 class PlannerSettings:
+    task: str = setting(
+        "search",
+        "",
+        "What the robots do until told otherwise; `follow` follows the first target found.",
+        choices=TASKS,
+    )
+    fence: Floats = setting(
+        (), "m", "x, y of each corner of the polygon that robots stay in. Empty: `area`.", columns=2
+    )
     policy: str = setting(
         "renyi",
         "",
@@ -38,7 +62,9 @@ class PlannerSettings:
     alpha: float = setting(
         0.5, "", "Order of the Rényi divergence; 1 is Kullback-Leibler.", above=0, maximum=1
     )
-    step: float = setting(1.0, "m", "Distance between rings of candidates.", above=0)
+    step: float = setting(
+        1.0, "m", "Distance between the rings of candidates near the robot.", above=0
+    )
     rings: int = setting(2, "", "Rings of candidates around the robot.", minimum=1, maximum=20)
     directions: int = setting(8, "", "Candidates on each ring.", minimum=2, maximum=360)
     headings: int = setting(
@@ -50,7 +76,8 @@ class PlannerSettings:
     precision: float = setting(
         0.0,
         "m",
-        "Knowing a target's range better than this earns little, so the robot moves on.",
+        "Knowing a target's range better than this earns little, so the robot moves on. "
+        "0: three times the sensor's noise for a robot that drives, and no limit for a jump.",
         minimum=0,
     )
     sampled_scans: int = setting(
@@ -74,6 +101,14 @@ class PlannerSettings:
         0.9, "", "`lookahead`: worth of a reward one move later.", above=0, maximum=1
     )
     standoff: float = setting(1.0, "m", "Kept between the robot's centre and targets.", minimum=0)
+    squeeze: float = setting(
+        0.7,
+        "",
+        "Where walls leave no other way, a target is passed at this share of the standoff. "
+        "1: never nearer than the standoff.",
+        above=0,
+        maximum=1,
+    )
     replan_period: float = setting(2.0, "s", "How often a held goal is rescored.", above=0)
     switch_ratio: float = setting(
         1.5, "", "A held goal gives way to one with this many times its reward.", minimum=1
@@ -85,3 +120,6 @@ class PlannerSettings:
     yaw_tolerance: float = setting(
         0.3, "rad", "With a limited view, the heading must be this near too.", above=0
     )
+
+    def __post_init__(self) -> None:
+        check_polygon("fence", self.fence)

@@ -1,0 +1,65 @@
+"""The part of a belief that a plan is made for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from ..filters.belief import Belief
+from ..filters.undetected import cell_centres
+from ..filters.update import Weights, sum_groups
+from ..models.area import Area
+from ..models.geometry import TINY, Array, Pose
+
+_MOST_GROUPS = 60  # association costs their square, and one route can help few more than this
+_SHARE_INSIDE = 0.2  # of a possible target, for it to be of a polygon's concern
+
+
+def within(belief: Belief, region: Area) -> Belief:
+    """Without the targets, known or not, that are outside a polygon."""
+    if grid := belief.undetected:
+        inside = region.contains(cell_centres(grid)).reshape(grid.mass.shape)
+        belief = replace(belief, undetected=replace(grid, mass=grid.mass * inside))
+    share = sum_groups(region.contains(belief.states[:2]).astype(float), belief.group_sizes)
+    return only_groups(belief, share > _SHARE_INSIDE * belief.group_sizes)
+
+
+def least_certain(belief: Belief, pose: Pose, reach: float) -> Belief:
+    """No more possible targets than a plan can afford: the likely, near and poorly located ones."""
+    sizes = belief.group_sizes
+    if len(sizes) <= _MOST_GROUPS:
+        return belief
+    offsets = belief.states[:2] - np.array(pose[:2])[:, None]
+    masses = sum_groups(belief.weights, sizes)
+    means = sum_groups(offsets * belief.weights, sizes) / np.maximum(masses, TINY)
+    spreads = sum_groups(np.hypot(*(offsets - means.repeat(sizes, axis=1))) * belief.weights, sizes)
+    ranks = (-spreads / (reach + np.hypot(*means))).argsort().argsort()
+    return only_groups(belief, ranks < _MOST_GROUPS)
+
+
+def groups_at(belief: Belief, places: Array) -> Array:
+    """The group of the particle that is nearest to each place (N, 2)."""
+    tree = cKDTree(belief.states[:2].T, balanced_tree=False, compact_nodes=False)
+    return belief.group_sizes.cumsum().searchsorted(tree.query(places)[1], side="right")
+
+
+def only_groups(belief: Belief, kept: Array) -> Belief:
+    if kept.all():
+        return belief
+    places = np.reshape([estimate.position for estimate in belief.estimates], (-1, 2))
+    estimates = zip(belief.estimates, kept[groups_at(belief, places)], strict=True)
+    particles, sizes = kept.repeat(belief.group_sizes), belief.group_sizes[kept]
+    weights = belief.weights[particles]
+    # Leaving targets out thins their count, just as deaths do.
+    share = min(weights.sum() / max(belief.weights.sum(), TINY), 1.0)
+    known = Weights(weights[None], sizes, belief.count_distribution[None])
+    return replace(
+        belief,
+        states=belief.states[:, particles],
+        weights=weights,
+        group_sizes=sizes,
+        count_distribution=belief.random_set.survive(known, share).counts[0],
+        estimates=tuple(estimate for estimate, is_kept in estimates if is_kept),
+    )

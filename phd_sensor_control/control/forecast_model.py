@@ -1,0 +1,107 @@
+"""What a planner assumes of its sensors and of the targets, from one plan to the next."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..filters.belief import UndetectedGrid
+from ..filters.undetected import cell_centres
+from ..models.geometry import TAU, Array, Pose, compose
+from ..models.motion import MotionModel
+from ..models.sensor import Sensor, View
+from ..models.terrain import Terrain
+from ..settings.tracking import FilterSettings
+
+
+class ForecastModel:
+    def __init__(
+        self,
+        sensors: Mapping[str, Sensor],
+        motion: MotionModel,
+        terrain: Terrain,
+        settings: FilterSettings,
+        scan_period: float,
+    ) -> None:
+        self.motion, self.terrain, self.scan_period = motion, terrain, scan_period
+        self.survival, self.birth_rate = settings.survival, settings.birth_rate
+        self.is_as_published = settings.extraction == "paper"
+        self.mounts = {name: list(sensor.mounts) for name, sensor in sensors.items()}
+        self.reach = max(sensor.reach for sensor in sensors.values())
+        # Users write a full turn as 6.28.
+        self.has_limited_view = any(s.field_of_view < TAU - 0.01 for s in sensors.values())
+        self._configured, self._sensors = sensors, dict(sensors)
+        self._learned: Mapping[str, Mapping[str, float]] = {}
+        self._layout: object = None
+
+    def adopt(self, learned: Mapping[str, Mapping[str, float]]) -> None:
+        """Imagine the sensors as the filter has learned them to be."""
+        if learned != self._learned:
+            self._learned = {name: dict(values) for name, values in learned.items()}
+            for name, sensor in self._configured.items():
+                self._sensors[name] = (
+                    sensor.with_values(learned[name]) if name in learned else sensor
+                )
+
+    @property
+    def fair_precision(self) -> float:
+        """A range that is known to three times the sensor's noise is known well enough."""
+        return 3 * min(float(sensor.noise(np.zeros(1))[0]) for sensor in self._sensors.values())
+
+    @property
+    def payload(self) -> list[tuple[Sensor, Pose]]:
+        """Each sensor on the robot, with its mount."""
+        return [(self._sensors[name], m) for name, mounts in self.mounts.items() for m in mounts]
+
+    def views(
+        self, poses: Array, points: Array, scans: float = 1.0
+    ) -> Iterator[tuple[Sensor, View]]:
+        """Each sensor's view from robot poses (C, 3), with the chance of a detection in `scans`."""
+        for sensor, mount in self.payload:
+            view = sensor.view(compose(poses, mount), points, self.terrain.walls)
+            if (answer := sensor.answer_chance(self.scan_period)) != 1 or scans != 1:
+                view = replace(view, detection=1 - (1 - answer * view.detection) ** float(scans))
+            yield sensor, view
+
+    def missed(self, poses: Array, points: Array, scans: float = 1.0) -> Array:
+        """(C, N) The chance that no sensor detects a target at each point."""
+        missed = np.ones((len(poses), points.shape[1]), dtype=np.float32)
+        near = self.within_reach(poses, points)
+        for _, view in self.views(poses, points[:, near], scans):
+            missed[:, near] *= 1 - view.detection
+        return missed
+
+    def sees_obstacles(self, pose: Pose, points: Array) -> Array:
+        views = self.views(np.array([pose], dtype=float), points)
+        seen = [view.detection[0] > 0 for sensor, view in views if not is_radio(sensor)]
+        return np.any([np.zeros(points.shape[1], dtype=bool), *seen], axis=0)
+
+    def within_reach(self, poses: Array, points: Array) -> Array:
+        """Indices of the points in a box that holds all that the poses could see."""
+        reach = max(sensor.reach + math.hypot(m.x, m.y) for sensor, m in self.payload)
+        low, high = poses[:, :2].min(axis=0) - reach, poses[:, :2].max(axis=0) + reach
+        x, y = points
+        return np.flatnonzero((x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1]))
+
+    def cells(self, grid: UndetectedGrid) -> tuple[Array, Array]:
+        """The centres (2, N) of a grid's cells, and the targets born in each in a second."""
+        layout: Sequence[object] = (
+            grid.origin,
+            grid.resolution,
+            grid.mass.shape,
+            self.terrain.walls,
+        )
+        if layout != self._layout:
+            centres = cell_centres(grid)
+            inside = Terrain(self.terrain.area).admits_births(centres)
+            births = self.terrain.admits_births(centres) * (self.birth_rate / max(inside.sum(), 1))
+            self._layout, self._cells = layout, (centres, births)
+        return self._cells
+
+
+def is_radio(sensor: Sensor) -> bool:
+    """Whether it asks one tag at a time, so that a scan of no length gets no answer."""
+    return sensor.answer_chance(0.0) < 1
