@@ -47,7 +47,7 @@ def build_scene(particles: int, detections: int, filter_type: str = "phd", rings
     spread = np.array([BLOB_STD, BLOB_STD, 0.5, 0.5])[:, None]
     states = centres.repeat(sizes, axis=1) + spread * rng.standard_normal((4, particles))
     sure = np.full(targets, 0.99)
-    prior = Cloud(states, (sure / sizes).repeat(sizes), sizes, sure, sure / 99, np.arange(targets))
+    prior = Cloud.of(states, sizes, sure, sure / 99, np.arange(targets))
     ranges = np.hypot(*(centres[:2] + centres[2:] - np.array(OBSERVER[:2])[:, None]))
     ranges = np.append(rng.normal(ranges, RANGE_STD), rng.uniform(0, REACH, false_alarms))
     per_target = int(sizes.min())
@@ -90,7 +90,7 @@ def our_stages(scene: Scene) -> Stages:
         corrections[:] = [core.update(look)]
 
     def estimate() -> None:
-        tracker.estimates = tracker.estimate(corrections[0], 1.0)
+        tracker.estimates = tracker.estimate(corrections[0])
 
     return {
         "predict": predict,

@@ -12,9 +12,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import TINY, Array
 from ..models.motion import MotionModel
-from ..models.scan import Scan
 from ..settings.tracking import FilterSettings
 from .cloud import Cloud
 from .likelihood import TILE
@@ -25,7 +24,6 @@ from .undetected import UndetectedTargets
 _WORTH_A_BIRTH = 0.02
 """A detection that known targets explain better than this gives no birth."""
 _FLOOR_AT_BIRTH = 0.02
-_TINY = 1e-200
 _PROBES = 48
 _MAX_OVERSAMPLING = 6
 _LEAST_SHARE_OF_UNIFORM = 1e-3
@@ -47,7 +45,7 @@ class Births:
         uniform = np.full(len(look.scan.ranges), births / look.volume)
         if self._undetected is None or not len(uniform):
             return uniform
-        _, weights = self._draw(look, look.scan, _PROBES, rng)
+        _, weights = self._draw(look, _PROBES, rng)
         return np.maximum(weights.mean(axis=1), _LEAST_SHARE_OF_UNIFORM * uniform)
 
     def spawn(
@@ -60,30 +58,33 @@ class Births:
         if not len(chosen):
             return None
         sizes = whole_tiles(np.full(len(chosen), self._settings.birth_particles), room)
-        scan, masses = look.scan.select(chosen), masses[chosen]
-        positions, weights = self._draw(look, scan, int(sizes[0]), rng)
+        look, masses = look.select(chosen), masses[chosen]
+        positions, weights = self._draw(look, int(sizes[0]), rng)
         usable = np.count_nonzero(weights) / weights.size
         if usable < 0.5:
             oversampling = math.ceil(1 / max(usable, 1 / _MAX_OVERSAMPLING))
-            positions, weights = self._draw(look, scan, int(sizes[0]) * oversampling, rng)
+            positions, weights = self._draw(look, int(sizes[0]) * oversampling, rng)
 
         totals = weights.sum(axis=1)
-        weights *= (masses / np.maximum(totals, _TINY))[:, None]
-        labels = self._labels_given + np.arange(len(chosen))
-        self._labels_given += len(chosen)
+        weights *= (masses / np.maximum(totals, TINY))[:, None]
         drawn, floor = np.full(len(chosen), weights.shape[1]), masses * _FLOOR_AT_BIRTH
-        rings = Cloud(positions.reshape(2, -1), weights.ravel(), drawn, masses, floor, labels)
+        places = positions.reshape(len(positions), -1)
+        rings = Cloud.of(places, drawn, masses, floor, self.new_labels(len(chosen)))
+        rings = replace(rings, weights=weights.ravel())
         # A ring that lies wholly outside the area was clutter.
-        rings = rings.select(totals > _TINY)
+        rings = rings.select(totals > math.sqrt(TINY))
         rings = resample(rings, sizes[: len(rings.sizes)], rng)
-        return replace(rings, states=self._motion.new_states(rings.states, rng))
+        states = self._motion.new_states(rings.states[:2], rng)
+        return replace(rings, states=np.vstack([states, rings.states[2:]]))
 
-    def _draw(
-        self, look: Look, scan: Scan, count: int, rng: np.random.Generator
-    ) -> tuple[Array, Array]:
-        positions, weights = look.sensor.locate(scan, count, rng)
-        weights *= look.view(positions.reshape(2, -1)).detection.reshape(weights.shape)
+    def new_labels(self, count: int) -> Array:
+        self._labels_given += count
+        return np.arange(self._labels_given - count, self._labels_given)
+
+    def _draw(self, look: Look, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Places (2 or 3, M, count), with their heights if the look has any, and weights."""
+        positions, heights, weights = look.locate(count, rng)
         weights *= look.terrain.admits_births(positions)
         if self._undetected:
             weights *= self._undetected.density(positions, look.interval)
-        return positions, weights
+        return positions if heights is None else np.vstack([positions, heights[None]]), weights

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import TINY, Array
 from .kalman import Gaussian
 from .update import sum_groups
-
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,19 @@ class Cloud:
     """(K,) A group is dropped when both its mass and its presence fall below this."""
     labels: Array
     """(K,) Given at birth and never reused."""
+    conditions: Array
+    """(3, K) The chance that the target is faint, that its path is blocked, and by how much."""
+
+    @classmethod
+    def of(cls, states: Array, sizes: Array, masses: Array, floor: Array, labels: Array) -> Cloud:
+        """New groups, with equal weights in each."""
+        weights = (masses / sizes).repeat(sizes)
+        return cls(states, weights, sizes, masses, floor, labels, np.zeros((3, len(sizes))))
 
     @classmethod
     def empty(cls, dimension: int) -> Cloud:
         none, no_index = np.zeros(0), np.zeros(0, dtype=np.intp)
-        return cls(np.zeros((dimension, 0)), none, no_index, none, none, no_index)
+        return cls.of(np.zeros((dimension, 0)), no_index, none, none, no_index)
 
     @cached_property
     def masses(self) -> Array:
@@ -45,7 +51,7 @@ class Cloud:
     @cached_property
     def shares(self) -> Array:
         """(N,) The weights, normalised within each group."""
-        return self.weights / self.per_particle(np.maximum(self.masses, _TINY))
+        return self.weights / self.per_particle(np.maximum(self.masses, TINY))
 
     def gaussians(self) -> Gaussian:
         """Each group's mean (K, D) and covariance (K, D, D)."""
@@ -71,6 +77,16 @@ class Cloud:
             self.presence[groups],
             self.floor[groups],
             self.labels[groups],
+            self.conditions[:, groups],
+        )
+
+    def at_height(self, height: float) -> Cloud:
+        return replace(self, states=np.vstack([self.states, np.full(len(self.weights), height)]))
+
+    def as_one_group(self) -> Cloud:
+        size, mass = np.array([len(self.weights)]), self.weights.sum(keepdims=True)
+        return Cloud(
+            self.states, self.weights, size, mass, 0 * mass, self.labels[:1], np.zeros((3, 1))
         )
 
     def joined(self, other: Cloud) -> Cloud:

@@ -7,6 +7,9 @@ better, groups that are one target merge, and a group that is two targets splits
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from ..models.geometry import Array
@@ -26,7 +29,7 @@ _LOYALTY = 1.0
 _BLOCK_VALUES = 100_000
 
 
-def regroup(cloud: Cloud) -> Cloud:
+def regroup(cloud: Cloud, new_labels: Callable[[int], Array]) -> Cloud:
     """The same particles and weights, in groups that match the intensity's peaks."""
     if not (cloud.presence > _LEAST_TO_MERGE).any():
         return cloud
@@ -36,7 +39,14 @@ def regroup(cloud: Cloud) -> Cloud:
     if not np.array_equal(groups, own):
         cloud = _gathered(cloud, groups)
     crowded = np.maximum(cloud.presence, cloud.masses) > _TWO_TARGETS
-    return _split(cloud, crowded) if crowded.any() else cloud
+    if not crowded.any():
+        return cloud
+    cloud = _split(cloud, crowded)
+    # A child comes after its parent, whose label it has copied.
+    labels = cloud.labels.copy()
+    children = np.setdiff1d(np.arange(len(labels)), np.unique(labels, return_index=True)[1])
+    labels[children] = new_labels(len(children))
+    return replace(cloud, labels=labels)
 
 
 def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
@@ -91,7 +101,10 @@ def _merged(cloud: Cloud, gaussians: Gaussian) -> Array:
     for pair in np.argsort(distances)[: np.count_nonzero(distances < _SAME_TARGET)]:
         if taken.isdisjoint((first[pair], second[pair])):
             taken.update((first[pair], second[pair]))
-            into[second[pair]] = first[pair]
+            # The older label goes on, unless it is the newer group that has been reported.
+            older, newer = sorted((first[pair], second[pair]), key=cloud.labels.__getitem__)
+            takes_over = presence[older] < _CONFIRMED < presence[newer]
+            into[[older, newer]] = newer if takes_over else older
     return into
 
 
@@ -130,4 +143,5 @@ def _gathered(cloud: Cloud, groups: Array) -> Cloud:
         presence[kept],
         cloud.floor[parents],
         cloud.labels[parents],
+        cloud.conditions[:, parents],
     )

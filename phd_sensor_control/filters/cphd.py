@@ -11,20 +11,19 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from ..models.geometry import Array
+from ..models.geometry import TINY, Array
 from .likelihood import Likelihood
 from .update import Update, Weights
 
 _NEGLIGIBLE = 1e-20
-_TINY = 1e-300
 
 
 def update(prior: Weights, likelihood: Likelihood) -> Update:
-    mass = np.maximum(prior.particles.sum(axis=1, keepdims=True), _TINY)
+    mass = np.maximum(prior.particles.sum(axis=1, keepdims=True), TINY)
     density = prior.particles / mass
     undetected = (1 - likelihood.detection) * density
     # A miss is never quite impossible, or a sure count could make every scan impossible.
-    miss = np.maximum(undetected.sum(axis=1), _TINY)
+    miss = np.maximum(undetected.sum(axis=1), TINY)
     with np.errstate(divide="ignore"):
         log_ratios = np.log(likelihood.support(density) / likelihood.background)
         log_prior = np.log(prior.counts)
@@ -53,7 +52,7 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
 
 def thin(counts: Array, survival: float) -> Array:
     """The distribution of the count when each target stays with this probability."""
-    before, after = np.ogrid[: len(counts), : len(counts)]
+    before, after = np.ogrid[: counts.shape[-1], : counts.shape[-1]]
     gone = np.maximum(before - after, 0)
     log_binomial = gammaln(before + 1) - gammaln(after + 1) - gammaln(gone + 1)
     chances = np.exp(log_binomial + xlogy(after, survival) + xlogy(gone, 1 - survival))

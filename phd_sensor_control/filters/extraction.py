@@ -24,6 +24,7 @@ class Peaks(NamedTuple):
     gaussians: Gaussian
     """Stacked: (K, D) and (K, D, D)."""
     existence: Array
+    labels: Array
 
 
 def group_peaks(cloud: Cloud) -> Peaks:
@@ -36,7 +37,7 @@ def group_peaks(cloud: Cloud) -> Peaks:
     means, covariances = cloud.gaussians()
     existence = np.minimum(cloud.presence, 1.0)
     if not len(means):
-        return Peaks(Gaussian(means, covariances), existence)
+        return Peaks(Gaussian(means, covariances), existence, cloud.labels)
     width = _KERNEL_SHARE * np.sqrt(covariances[:, 0, 0] + covariances[:, 1, 1] + 1e-18)
     stride = max(s for s in (1, 2, 5, 10, 50) if s == 1 or s * _KERNEL_SAMPLE <= cloud.sizes.min())
     states, sizes = cloud.states[:, ::stride], cloud.sizes // stride
@@ -56,10 +57,12 @@ def group_peaks(cloud: Cloud) -> Peaks:
         peaks = (sum_groups(states * near, sizes) / sum_groups(near, sizes)).T
         shifts = (peaks - means) * hollow[:, None]
         means, covariances = means + shifts, covariances + shifts[:, :, None] * shifts[:, None, :]
-    return Peaks(Gaussian(means, covariances), existence)
+    return Peaks(Gaussian(means, covariances), existence, cloud.labels)
 
 
-def per_detection(prior: Cloud, likelihood: Likelihood, update: Update, threshold: float) -> Peaks:
+def per_detection(
+    prior: Cloud, likelihood: Likelihood, update: Update, threshold: float
+) -> tuple[Gaussian, Array]:
     """The paper's method: the mean and covariance of the mass that each detection claims."""
     claimed = 1 - update.unexplained[0]
     chosen = np.flatnonzero(claimed > threshold)
@@ -75,4 +78,4 @@ def per_detection(prior: Cloud, likelihood: Likelihood, update: Update, threshol
         means[row] = prior.states @ weights
         offsets = prior.states - means[row, :, None]
         covariances[row] = (offsets * weights) @ offsets.T
-    return Peaks(Gaussian(means, covariances), claimed[chosen])
+    return Gaussian(means, covariances), claimed[chosen]

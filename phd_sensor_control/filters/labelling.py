@@ -1,4 +1,4 @@
-"""Stable ids for the anonymous estimates of the PHD and CPHD filters.
+"""Stable ids for the anonymous estimates of the paper's filter.
 
 A Kalman filter predicts each earlier estimate, and the new ones are matched to those within its
 gate. A matched track takes the new estimate's mean and covariance as they are: the particle
@@ -18,12 +18,13 @@ from .kalman import Gaussian
 
 _OUTSIDE_GATE = 1e-4
 _FORBIDDEN = 1e9
+_MEMORY = 10.0
+"""Seconds for which a track with no estimate keeps its id."""
 
 
 class Labeller:
-    def __init__(self, motion: MotionModel, memory: float) -> None:
-        """A track with no estimate keeps its id for `memory` seconds."""
-        self._motion, self._memory = motion, memory
+    def __init__(self, motion: MotionModel) -> None:
+        self._motion, self._time = motion, -np.inf
         size = motion.dimension
         self._gate = float(chdtri(size, _OUTSIDE_GATE))
         self._tracks = Gaussian(np.zeros((0, size)), np.zeros((0, size, size)))
@@ -31,8 +32,15 @@ class Labeller:
         self._unseen = np.zeros(0)
         self._next_id = 0
 
-    def label(self, estimates: Gaussian, dt: float) -> Array:
-        """The id of each estimate, `dt` seconds after the last call."""
+    @property
+    def ids(self) -> set[int]:
+        return set(self._ids.tolist())
+
+    def label(self, estimates: Gaussian, time: float) -> Array:
+        """The id of each estimate."""
+        size = self._motion.dimension
+        estimates = Gaussian(estimates.mean[:, :size], estimates.covariance[:, :size, :size])
+        dt, self._time = min(max(time - self._time, 0.0), 2 * _MEMORY), max(time, self._time)
         tracks = kalman.predict(self._tracks, *self._motion.discretise(dt))
         old, new = self._match(tracks, estimates)
         ids = np.full(len(estimates.mean), -1)
@@ -41,7 +49,7 @@ class Labeller:
         ids[fresh] = self._next_id + np.arange(len(fresh))
         self._next_id += len(fresh)
 
-        coasting = self._unseen + dt <= self._memory
+        coasting = self._unseen + dt <= _MEMORY
         coasting[old] = False
         self._tracks = Gaussian(
             np.concatenate([estimates.mean, tracks.mean[coasting]]),

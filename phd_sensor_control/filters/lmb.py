@@ -9,9 +9,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import TINY, Array
 from .likelihood import Likelihood
-from .update import Update, Weights
+from .update import Association, Update, Weights
 
 _MAX_ITERATIONS = 30
 _TOLERANCE = 1e-3
@@ -23,17 +23,23 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
     weights = prior.particles
     undetected = (1 - likelihood.detection) * weights
     # The chance of no detection from a track: it is not there, or it is missed.
-    absent = np.maximum(1 - prior.by_group(weights), _LEAST_SILENCE)
-    silence = absent + prior.by_group(undetected)
+    existence = prior.by_group(weights)
+    silence = np.maximum(1 - existence, _LEAST_SILENCE) + prior.by_group(undetected)
     scale = 1 / (silence[:, :, None] * likelihood.background[:, None, :])
-    odds = likelihood.support_by_group(weights) * scale
+    support = likelihood.support_by_group(weights)
+    odds = support * scale
 
     free, unexplained = associate(odds)
-    total = 1 + (odds * free).sum(axis=2)
-    missed = undetected * np.repeat(1 / (silence * total), prior.sizes, axis=1)
-    coefficients = np.minimum(free * scale / total[:, :, None], 1e30)
-    posterior = missed + likelihood.gain(coefficients) * weights
-    return Update(Weights(posterior, prior.sizes, prior.counts), unexplained)
+    odds *= free
+    total = 1 + odds.sum(axis=2, keepdims=True)
+    missed = undetected * np.repeat(1 / (silence * total[:, :, 0]), prior.sizes, axis=1)
+    posterior = missed + likelihood.gain(np.minimum(free * scale / total, 1e30)) * weights
+    association = Association(
+        odds / total,
+        support / np.maximum(existence, TINY)[:, :, None],
+        free / likelihood.background[:, None, :],
+    )
+    return Update(Weights(posterior, prior.sizes, prior.counts), unexplained, association)
 
 
 def associate(odds: Array) -> tuple[Array, Array]:

@@ -1,26 +1,30 @@
-"""The particle machinery that the PHD, CPHD and LMB filters share: all but the update rule."""
+"""The particle machinery that all filters share."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import TINY, Array, Pose
 from ..models.motion import MotionModel
+from ..models.sensor import View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
-from . import clustering, cphd, lmb, phd
+from . import conditions
 from .birth import Births
 from .cloud import Cloud
-from .extraction import Peaks, group_peaks, per_detection
+from .conditions import LikelihoodWithOutliers, Outliers
+from .correction import Correction
+from .extraction import Peaks, group_peaks
+from .innovations import Innovations
 from .likelihood import TILE, Likelihood
 from .look import Look
-from .presence import with_presence
+from .random_sets import RandomSet
 from .resampling import resample, whole_tiles
-from .update import Update, UpdateRule, Weights, sum_groups
-
-UPDATE_RULES: dict[str, UpdateRule] = {"phd": phd.update, "cphd": cphd.update, "lmb": lmb.update}
+from .update import Association, Update, Weights, sum_groups
 
 _HIGHEST_FLOOR = 0.01
 _LEAST_SHARE_OF_PARTICLES = 0.3
@@ -28,23 +32,18 @@ _SHRINKAGE = 0.8
 """A new target keeps this share of its particles each scan, until it has the usual number."""
 _KNOWN_SHARE = 0.75
 """Of the particle limit; the rest is kept for births."""
-_TINY = 1e-200
+_HEIGHT_WANDER = 0.02  # m/√s; keeps resampling from leaving a single height
+_STRAYS_ONLY = 0.25
+_GIVEN_UP = 0.02
 
 
-@dataclass(frozen=True)
-class Correction:
-    """One scan's update, for the steps that follow it."""
+class ParticleFilter(ABC):
+    """`Tracker.process` calls the public steps in order.
 
-    look: Look
-    prior: Cloud
-    likelihood: Likelihood
-    update: Update
-    birth_density: Array
-    range_noise: float
+    A state is the motion model's, with the target's height after it once a scan has needed one.
+    """
 
-
-class ParticleFilter:
-    """`Tracker.process` calls these steps in order."""
+    random_set: RandomSet
 
     def __init__(
         self,
@@ -54,101 +53,154 @@ class ParticleFilter:
         rng: np.random.Generator,
     ) -> None:
         self._settings, self._motion, self._births, self._rng = settings, motion, births, rng
-        self._rule = UPDATE_RULES[settings.type]
-        self.keeps_labels = settings.type == "lmb"
-        self._as_published = settings.extraction == "paper" and not self.keeps_labels
         self.cloud = Cloud.empty(motion.dimension)
-        self.counts = np.ones(1) if settings.type == "cphd" else np.zeros(0)
+        self._faint_onset = 0.0
+        self.counts = np.zeros(0)
+        """The distribution of the number of targets, for a filter that keeps one."""
 
     def predict(self, dt: float, terrain: Terrain) -> None:
-        cloud, survival = self.cloud, self._settings.survival**dt
-        states = self._motion.propagate(cloud.states, dt, self._rng)
-        gone = terrain.confine(cloud.states, states, self._motion)
+        cloud, survival, size = self.cloud, self._settings.survival**dt, self._motion.dimension
+        if not (dt and len(cloud.sizes)):
+            return
+        states = self._motion.propagate(cloud.states[:size], dt, self._rng)
+        gone = terrain.confine(cloud.states[:size], states, self._motion)
+        if len(cloud.states) > size:
+            wander = self._rng.random(len(cloud.weights), dtype=np.float32) - 0.5
+            wander *= _HEIGHT_WANDER * math.sqrt(12 * dt) * (len(self._settings.heights) != 1)
+            states = np.vstack([states, cloud.states[size] + wander])
         weights, presence = cloud.weights * survival, cloud.presence * survival
         if gone is not None:
             weights *= ~gone
             presence *= 1 - sum_groups(gone.astype(float), cloud.sizes) / cloud.sizes
-            survival = min(weights.sum() / max(cloud.weights.sum(), _TINY), 1.0)
         # The floor doubles each second: a new group must grow or go.
         floor = np.minimum(cloud.floor * 2 ** min(dt, 1.0), _HIGHEST_FLOOR)
-        self.cloud = Cloud(states, weights, cloud.sizes, presence, floor, cloud.labels)
-        if len(self.counts):
-            self.counts = cphd.thin(self.counts, survival)
+        later = conditions.predict(cloud.conditions, self._faint_onset, dt)
+        self.cloud = Cloud(states, weights, cloud.sizes, presence, floor, cloud.labels, later)
 
     def update(self, look: Look) -> Correction:
+        if look.heights and len(self.cloud.states) == self._motion.dimension:
+            self.cloud = self.cloud.at_height(look.scan.height)
         prior, scan = self.cloud, look.scan
-        birth_density = self._births.density(look, self._rng)
-        clutter = look.sensor.clutter_intensity(scan.bearings is not None)
-        evidence = 1.0 if scan.evidence is None else np.maximum(scan.evidence, 1e-9)
-        background = birth_density + clutter / evidence
-        view = look.view(prior.states[:2])
-        bearings = None if scan.bearings is None else scan.bearings[None]
-        likelihood = Likelihood(view, prior.sizes, scan.ranges[None], bearings, background[None])
-        update = self._rule(
-            Weights(prior.weights[None], prior.sizes, self.counts[None]), likelihood
-        )
+        self._faint_onset = conditions.faint_onset(look.sensor)
+        birth_density, background = self._background(look)
+        view = self._view(look)
+        innovations = Innovations.of(prior, view, scan)
+        outliers = self._outliers(innovations, look, view)
+        detection = self._detection(view.detection, innovations, look)
+        likelihood = self._likelihood(replace(view, detection=detection), look, background)
+        if self._settings.learns:
+            likelihood = LikelihoodWithOutliers(likelihood, prior.sizes, outliers)
+        known = Weights(prior.weights[None], prior.sizes, self.counts[None])
+        update = self.random_set.update(known, likelihood)
 
         weights, self.counts = update.posterior.particles[0], update.posterior.counts[0]
-        masses = sum_groups(weights, prior.sizes)
-        self.cloud = Cloud(prior.states, weights, prior.sizes, masses, prior.floor, prior.labels)
-        noises = view.range_std[0, ::TILE]
-        range_noise = float(noises.sum()) / max(len(noises), 1)
-        return Correction(look, prior, likelihood, update, birth_density, range_noise)
-
-    def regroup(self, correction: Correction) -> None:
-        """Find the targets in a PHD's intensity. The LMB's groups are its tracks already."""
-        if not (self.keeps_labels or self._as_published):
-            prior, likelihood, look = correction.prior, correction.likelihood, correction.look
-            self.cloud = clustering.regroup(with_presence(prior, self.cloud, likelihood, look))
-
-    def resample(self, correction: Correction) -> None:
-        settings, walls = self._settings, correction.look.terrain.walls
-        room = int(_KNOWN_SHARE * settings.max_particles)
-        cloud = self._as_one_group() if self._as_published else self._pruned(room // TILE)
-        sizes = whole_tiles(self._wanted_particles(cloud), room)
-        self.cloud = resample(
-            cloud, sizes, self._rng, settings.roughening, correction.range_noise, walls
+        association, presence = self._associate(likelihood, update)
+        later = conditions.updated(prior, innovations, outliers, association)
+        self.cloud = replace(prior, weights=weights, presence=presence, conditions=later)
+        return Correction(
+            look,
+            prior,
+            likelihood,
+            update,
+            association,
+            birth_density,
+            innovations,
+            outliers,
+            view.bearing_std,
         )
 
-    def peaks(self, correction: Correction) -> tuple[Peaks, Array]:
-        """The targets to report, and the labels of their groups."""
-        threshold = self._settings.threshold
-        if self._as_published:
-            prior, likelihood = correction.prior, correction.likelihood
-            peaks = per_detection(prior, likelihood, correction.update, threshold)
-            return peaks, np.zeros(len(peaks.existence), dtype=int)
-        reported = self.cloud.select(self.cloud.presence > threshold)
-        return group_peaks(reported), reported.labels
+    def regroup(self, step: Correction) -> None:  # noqa: B027
+        """Keep one group of particles for each target, where the update does not."""
 
-    def give_birth(self, correction: Correction) -> None:
-        unexplained = correction.update.unexplained[0]
-        masses = unexplained * correction.birth_density / correction.likelihood.background[0]
+    def resample(self, step: Correction) -> None:
+        settings, noises = (
+            self._settings,
+            step.innovations.range_noise[step.innovations.in_view > 0],
+        )
+        room = int(_KNOWN_SHARE * settings.max_particles)
+        cloud = self._pruned(room // TILE)
+        sizes = whole_tiles(self._wanted_particles(cloud), room)
+        noise = float(noises.mean()) if len(noises) else step.look.least_noise
+        walls = step.look.terrain.walls
+        self.cloud = resample(cloud, sizes, self._rng, settings.roughening, noise, walls)
+
+    def peaks(self, step: Correction | None) -> Peaks:
+        """The targets to report."""
+        return group_peaks(self.cloud.select(self.cloud.presence > self._settings.threshold))
+
+    def continuing_labels(self) -> set[int]:
+        """Of the groups that may still be the target that they were."""
+        return set(self.cloud.labels[self.cloud.presence > _GIVEN_UP].tolist())
+
+    def give_birth(self, step: Correction) -> None:
+        unexplained = step.update.unexplained[0]
+        masses = unexplained * step.birth_density / step.likelihood.background[0]
         room = self._settings.max_particles - len(self.cloud.weights)
-        newborn = self._births.spawn(correction.look, unexplained, masses, room, self._rng)
-        if newborn:
+        if newborn := self._births.spawn(step.look, unexplained, masses, room, self._rng):
+            if len(newborn.states) < len(self.cloud.states):
+                newborn = newborn.at_height(step.look.scan.height)
             self.cloud = self.cloud.joined(newborn)
-        if len(self.counts):
-            self.counts = cphd.add_births(self.counts, newborn.presence if newborn else masses[:0])
+
+    def log_likelihood(self, look: Look) -> float:
+        """Of the scan's detections under the intensity, up to a constant. Nothing changes."""
+        floor = np.full(len(look.scan.ranges), max(look.clutter_intensity, 0.01 / look.volume))
+        support = self._likelihood(self._view(look), look, floor).support(self.cloud.weights[None])
+        return float(np.log(floor + support).sum())
+
+    def move(self, shift: Pose) -> None:
+        """The map frame has moved. Velocities are left to adapt."""
+        states = self.cloud.states.copy()
+        states[:2] = shift.apply(states[:2])
+        self.cloud = replace(self.cloud, states=states)
+
+    @abstractmethod
+    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+        """Which of `cloud`'s groups made each detection, and how many targets each now holds."""
+
+    def _background(self, look: Look) -> tuple[Array, Array]:
+        """(M,) The density of detections that new targets make, and with clutter added."""
+        births, evidence = self._births.density(look, self._rng), look.scan.evidence
+        # A detection that looks like a target is that much less likely to be clutter.
+        ratios = 1.0 if evidence is None else np.maximum(evidence, 1e-9)
+        return births, births + look.clutter_intensity / ratios
+
+    def _view(self, look: Look) -> View:
+        states, size = self.cloud.states, self._motion.dimension
+        positions = states[:2]
+        if look.lag:
+            positions = positions - look.lag * self._motion.velocity(states[:size])
+        return look.view(positions, states[size] if len(states) > size else None)
+
+    def _outliers(self, found: Innovations, look: Look, view: View) -> Outliers:
+        return Outliers.of(self.cloud, found, look, view.bearing_std)
+
+    def _detection(self, detection: Array, found: Innovations, look: Look) -> Array:
+        """(1, N) pD, given what is known of each group."""
+        cloud = self.cloud
+        if not self._settings.learns:
+            return detection
+        if (found.in_view < _STRAYS_ONLY).any() and look.sensor.has_limited_view:
+            # A few particles always stray out of view. When they are all that is left, they must
+            # not keep a target alive while the place where it should be is seen to be empty.
+            centres = look.view(sum_groups(cloud.states[:2] * cloud.shares, cloud.sizes))
+            floor = centres.detection[0] * (found.in_view < _STRAYS_ONLY)
+            detection = np.maximum(detection, cloud.per_particle(floor))
+        return detection * cloud.per_particle(conditions.visibility(cloud).astype(np.float32))
+
+    def _likelihood(self, view: View, look: Look, background: Array) -> Likelihood:
+        ranges, bearings = look.scan.ranges[None], look.scan.bearings
+        bearings = None if bearings is None else bearings[None]
+        return Likelihood(view, self.cloud.sizes, ranges, bearings, background[None])
 
     def _pruned(self, most_groups: int) -> Cloud:
         cloud, masses = self.cloud, self.cloud.masses
-        standing = np.maximum(cloud.presence, masses) * (masses > _TINY)
+        standing = np.maximum(cloud.presence, masses) * (masses > math.sqrt(TINY))
         alive = standing > cloud.floor
         if np.count_nonzero(alive) > most_groups:
             alive[np.argsort(-standing * alive)[most_groups:]] = False
         return cloud.select(alive)
 
-    def _as_one_group(self) -> Cloud:
-        cloud, mass = self.cloud, np.array([self.cloud.weights.sum()])
-        if mass[0] <= _TINY:
-            return Cloud.empty(len(cloud.states))
-        size = np.array([len(cloud.weights)])
-        return Cloud(cloud.states, cloud.weights, size, mass, cloud.floor[:1], cloud.labels[:1])
-
     def _wanted_particles(self, cloud: Cloud) -> Array:
-        per_target = self._settings.particles_per_target
-        if self._as_published:
-            return per_target * np.maximum(np.rint(cloud.presence), 1)
         share = np.minimum(np.maximum(2 * cloud.presence, _LEAST_SHARE_OF_PARTICLES), 1.0)
         shrunk = _SHRINKAGE * np.minimum(cloud.sizes, self._settings.birth_particles) - TILE
-        return share * np.maximum(shrunk, per_target)
+        return share * np.maximum(shrunk, self._settings.particles_per_target)

@@ -17,7 +17,7 @@ from .update import Update, Weights
 
 class RandomSet(Protocol):
     def survive(self, known: Weights, survival: float) -> Weights:
-        """The weights (one row) after each target has stayed with this probability."""
+        """The weights after each target has stayed with this probability."""
 
     def update(self, prior: Weights, likelihood: Likelihood) -> Update:
         """Weigh the particles by a scan from each of C looks."""
@@ -48,7 +48,7 @@ class IidCluster:
     divergence = staticmethod(divergences.iid_cluster)
 
     def survive(self, known: Weights, survival: float) -> Weights:
-        counts = cphd.thin(known.counts[0], survival)[None]
+        counts = cphd.thin(known.counts, survival)
         return Weights(known.particles * survival, known.sizes, counts)
 
     def sample(self, known: Weights, rng: np.random.Generator) -> Array:

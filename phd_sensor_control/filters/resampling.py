@@ -60,7 +60,21 @@ def resample(
             noise[:2] *= noise[0] ** 2 + noise[1] ** 2 < walls.wall_distance(states) ** 2 / 4
         states += noise
     weights = (cloud.masses / sizes).repeat(sizes)
-    return Cloud(states, weights, sizes, cloud.presence, cloud.floor, cloud.labels)
+    return Cloud(
+        states, weights, sizes, cloud.presence, cloud.floor, cloud.labels, cloud.conditions
+    )
+
+
+def thinned(cloud: Cloud, limit: int) -> tuple[Array, Array, Array]:
+    """States, weights and group sizes of a resampled cloud, in about `limit` particles at most."""
+    if len(cloud.weights) <= limit:
+        return cloud.states, cloud.weights, cloud.sizes
+    sizes = whole_tiles(np.minimum(cloud.presence, 1) * cloud.sizes + TILE, limit)
+    sizes = np.minimum(sizes, cloud.sizes)
+    # Weights are equal within a group, so evenly spaced particles are a fair sample.
+    strides = (cloud.sizes / sizes).repeat(sizes)
+    kept = (strides.cumsum() - strides / 2).astype(np.intp)
+    return cloud.states.take(kept, axis=1), cloud.weights[kept] * strides, sizes
 
 
 def _jitter(cloud: Cloud, roughening: float, thickness: float) -> Array:

@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from ..config import Config
 from ..models.area import Area
-from ..models.geometry import Array
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
 from ..models.sensor import Sensor, build_sensors
 from ..models.terrain import Terrain
+from . import cphd
 from .belief import Belief, Estimate
 from .birth import Births
-from .labelling import Labeller
-from .likelihood import TILE
-from .look import Intake
-from .particle_filter import Correction, ParticleFilter
-from .resampling import whole_tiles
+from .cloud import Cloud
+from .correction import Correction
+from .filter_types import filter_class
+from .intake import Intake
+from .jumps import Jumps
+from .learner import Learner
+from .look import Look
+from .particle_filter import ParticleFilter
+from .reporting import Reporter
+from .resampling import thinned
+from .tags import Tags
 from .undetected import UndetectedTargets
 
-_ID_MEMORY_SCANS = 10
-_ID_MEMORY_SECONDS = 5.0
 _LONGEST_STEP = 1e5
 """Seconds. After a longer silence nothing is known anyway, and positions would overflow."""
 
@@ -40,31 +46,31 @@ class Tracker:
         sensors: Mapping[str, Sensor] | None = None,
     ) -> None:
         """`motion` and `sensors` put models of your own in place of the configured ones."""
-        self._config, self._rng = config, rng
+        self._settings, self._robot, self._period = config.filter, config.robot, config.scan_period
+        self._rng, self._belief_particles = rng, config.planner.max_particles
         self.motion = motion or build_motion(config.motion)
         self.sensors = sensors or build_sensors(config.sensors)
         self.terrain = Terrain(Area.from_settings(config.area), walls)
-        reach = max(sensor.settings.max_range for sensor in self.sensors.values())
-        # A whole ring spreads sqrt(2) radii about a point on it, and is still reported.
-        self._max_spread = config.filter.max_spread or 1.5 * reach
         self.reset()
 
     def reset(self) -> None:
-        """Forget every target and every look."""
-        config, area = self._config, self.terrain.area
-        reach = min(sensor.settings.max_range for sensor in self.sensors.values())
+        """Forget every target, every look and all that was learned."""
+        settings, area, robot = self._settings, self.terrain.area, self._robot
+        reaches = [sensor.reach for sensor in self.sensors.values()]
         self._undetected = None
-        if area and config.filter.birth == "search":
-            self._undetected = UndetectedTargets(area, reach, config.filter, self.motion)
+        if area and settings.birth == "search":
+            self._undetected = UndetectedTargets(area, min(reaches), settings, self.motion)
         self.set_map(self.terrain.walls)
-        births = Births(config.filter, self.motion, self._undetected)
-        self.filter = ParticleFilter(config.filter, self.motion, births, self._rng)
-        memory = max(_ID_MEMORY_SECONDS, _ID_MEMORY_SCANS * config.scan_period)
-        self._labeller = Labeller(self.motion, memory)
-        self._ids: dict[int, int] = {}
-        self._ids_given = 0
-        self.intake = Intake(config, self.sensors, self.terrain)
-        self.time: float | None = None
+        self.intake = Intake(self.sensors, self.terrain, self._period, settings)
+        births = Births(settings, self.motion, self._undetected)
+        self.filter = filter_class(settings)(settings, self.motion, births, self._rng)
+        self.tags = Tags(settings, self.motion, self._rng)
+        self.learner = Learner(settings.learns, self.sensors, self.motion, self._rng)
+        # A whole ring spreads sqrt(2) radii about a point on it, and is still reported.
+        self._reporter = Reporter(self.motion, settings.max_spread or 1.5 * max(reaches))
+        # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
+        may_jump = settings.learns and robot.motion == "drive" and robot.count == 1
+        self._jumps = Jumps(robot.speed, robot.turn_rate) if may_jump else None
         self.estimates: tuple[Estimate, ...] = ()
 
     def set_map(self, walls: OccupancyMap | None) -> None:
@@ -73,27 +79,34 @@ class Tracker:
             self._undetected.set_map(walls)
 
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
-        """Take in one scan, no older than the last. Raises ScanError for one that is unusable."""
-        look = self.intake.admit(scan)
-        dt = 0.0 if self.time is None else min(scan.time - self.time, _LONGEST_STEP)
-        self.time = scan.time
+        """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
+        before = self.time
+        look = self.learner.adjust(self.intake.admit(scan), len(scan.ranges))
+        now = look.scan.time + look.lag
+        dt = 0.0 if before is None else min(now - before, _LONGEST_STEP)
+        anonymous, tagged = self.tags.sort(look)
         # Move the particles on, and let new targets gather unseen.
         self.filter.predict(dt, self.terrain)
+        self.tags.predict(now, self.terrain, [tag for tag, _ in tagged])
         if self._undetected:
             self._undetected.regrow(dt)
-        # Weigh the particles by the scan.
-        correction = self.filter.update(look)
-        # Keep one group of particles for each target, and renew them.
-        self.filter.regroup(correction)
-        self.filter.resample(correction)
-        # Report the groups that are probably targets.
-        self.estimates = self.estimate(correction, dt)
-        # Detections that they do not explain may be new targets, to be reported from the next scan.
-        self.filter.give_birth(correction)
+        self._follow_jump(look, [("", anonymous), *tagged])
+        # A tag's detection goes to that tag alone.
+        for tag, own in tagged:
+            self.tags[tag].give_birth(self._correct(tag, own))
+        step = self._correct("", anonymous)
+        self.estimates = self.estimate(step)
+        # Detections that no target explains may be new ones, to be reported from the next scan.
+        self.filter.give_birth(step)
         # Where the sensor looked, few targets are left undetected.
         if self._undetected:
             self._undetected.wear(look.view(self._undetected.centres).detection[0])
         return self.estimates
+
+    @property
+    def time(self) -> float | None:
+        """Of the newest scan."""
+        return self.intake.time
 
     @property
     def ignored_detections(self) -> int:
@@ -102,53 +115,65 @@ class Tracker:
 
     @property
     def expected_count(self) -> float:
-        return float(self.filter.cloud.weights.sum())
+        return float(sum(own.cloud.weights.sum() for _, own in self._filters()))
+
+    def learned(self) -> dict[str, dict[str, float]]:
+        """For each sensor, the settings as the data have shown them to be."""
+        return self.learner.settings(self.tags.periods)
+
+    def misfits(self) -> list[str]:
+        """Each way in which the data contradict the model, with its likely cause."""
+        return self.learner.misfits()
 
     def belief(self) -> Belief:
         """All that a planner needs, with no more particles than it asks for."""
-        cloud, limit = self.filter.cloud, self._config.planner.max_particles
-        states, weights, sizes = cloud.states, cloud.weights, cloud.sizes
-        if len(weights) > limit:
-            # Weights are equal within a group, so evenly spaced particles are a fair sample.
-            sizes = whole_tiles(np.minimum(cloud.presence, 1) * cloud.sizes + TILE, limit)
-            sizes = np.minimum(sizes, cloud.sizes)
-            strides = (cloud.sizes / sizes).repeat(sizes)
-            kept = (strides.cumsum() - strides / 2).astype(np.intp)
-            states, weights = states.take(kept, axis=1), weights[kept] * strides
+        size = self.motion.dimension
+        clouds = [replace(own.cloud, states=own.cloud.states[:size]) for _, own in self._filters()]
+        cloud, counts = reduce(Cloud.joined, clouds), self.filter.counts
+        if len(counts) and len(clouds) > 1:
+            counts = cphd.add_births(counts, np.minimum([c.presence.sum() for c in clouds[1:]], 1))
         return Belief(
             self.time or 0.0,
-            self._config.filter.type,
-            states,
-            weights,
-            sizes,
-            self.filter.counts,
+            self._settings.type,
+            *thinned(cloud, self._belief_particles),
+            counts,
             self.estimates,
             self._undetected.grid() if self._undetected else None,
+            self.learned(),
         )
 
-    def estimate(self, correction: Correction, dt: float) -> tuple[Estimate, ...]:
-        """Give the filter's peaks their ids, `dt` seconds after the last call."""
-        (gaussians, existence), labels = self.filter.peaks(correction)
-        if self.filter.keeps_labels:
-            ids = self._short_ids(labels)
-        else:
-            ids = self._labeller.label(gaussians, dt).tolist()
-        means, covariances = gaussians
-        velocities = self.motion.velocity(means.T).T
-        most_variance = self._max_spread**2
-        located = np.flatnonzero(covariances[:, 0, 0] + covariances[:, 1, 1] <= most_variance)
-        estimates = (
-            Estimate(ids[k], means[k], covariances[k], velocities[k], float(existence[k]))
-            for k in located.tolist()
-        )
-        return tuple(sorted(estimates, key=lambda estimate: estimate.id))
+    def estimate(self, step: Correction) -> tuple[Estimate, ...]:
+        """Report each group that is probably a target."""
+        found = [("", self.filter.peaks(step)), *self.tags.peaks()]
+        alive = {("", label) for label in self.filter.cloud.labels.tolist()}
+        self.learner.keep_only(alive | {(tag, 0) for tag in self.tags})
+        placed = [(tag, *self.learner.place(peaks, tag, step.look)) for tag, peaks in found]
+        return self._reporter.report(placed, self.filter.continuing_labels(), step.look.scan)
 
-    def _short_ids(self, labels: Array) -> list[int]:
-        """Every false alarm uses up a label, so ids count only the tracks that get reported."""
-        alive = set(self.filter.cloud.labels.tolist())
-        self._ids = {label: number for label, number in self._ids.items() if label in alive}
-        for label in labels.tolist():
-            if label not in self._ids:
-                self._ids[label] = self._ids_given
-                self._ids_given += 1
-        return [self._ids[label] for label in labels.tolist()]
+    def _correct(self, tag: str, look: Look) -> Correction:
+        own = self.tags[tag] if tag else self.filter
+        step = own.update(look)
+        own.regroup(step)
+        own.resample(step)
+        own.cloud = self.learner.learn(own.cloud, step, tag)
+        return step
+
+    def _follow_jump(self, whole: Look, looks: list[tuple[str, Look]]) -> None:
+        if self._jumps is None:
+            return
+        self._jumps.follow(whole.scan)
+        if not (suspected := self._jumps.suspected):
+            return
+        evidence, pose = 0.0, suspected.inverse().compose(whole.scan.pose)
+        for tag, look in looks:
+            own = self.tags[tag] if tag else self.filter
+            unmoved = replace(look, scan=replace(look.scan, pose=pose))
+            evidence += own.log_likelihood(unmoved) - own.log_likelihood(look)
+        if shift := self._jumps.weigh(evidence):
+            self.learner.move(shift)
+            for _, own in self._filters():
+                own.move(shift)
+
+    def _filters(self) -> Iterator[tuple[str, ParticleFilter]]:
+        yield "", self.filter
+        yield from ((tag, self.tags[tag]) for tag in self.tags)

@@ -6,13 +6,12 @@ planner calls the same function with a what-if scan for each of C candidates.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..models.geometry import Array
-from .likelihood import Likelihood
+from ..models.geometry import TINY, Array
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,28 @@ class Weights:
         return sum_groups(values, self.sizes)
 
 
+class Association(NamedTuple):
+    """Between K groups and M detections; (K, M) each, or (C, K, M)."""
+
+    probabilities: Array
+    """That the group made the detection."""
+    support: Array
+    """The mean of pD g(z|x) over the group."""
+    availability: Array
+    """One over the density with which all else explains the detection."""
+
+    def share_of(self, densities: Array) -> Array:
+        """How much of the support these parts of it are."""
+        return np.minimum(densities / np.maximum(self.support, TINY), 1.0)
+
+
 @dataclass(frozen=True)
 class Update:
     posterior: Weights
     unexplained: Array
     """(C, M) Probability that a detection is clutter or a new target."""
-
-
-UpdateRule = Callable[[Weights, Likelihood], Update]
+    association: Association | None = None
+    """Where the update works it out by group."""
 
 
 def sum_groups(values: Array, sizes: Array) -> Array:

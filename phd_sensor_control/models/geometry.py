@@ -23,6 +23,15 @@ class Pose(NamedTuple):
         """Where something mounted at `mount`, in this pose's frame, is."""
         return Pose(*compose(np.array([self]), mount)[0].tolist())
 
+    def inverse(self) -> Pose:
+        """The origin, as seen from this pose."""
+        return Pose(0.0, 0.0, -self.yaw).compose(Pose(-self.x, -self.y))
+
+    def apply(self, points: Array) -> Array:
+        """Where points (2, N) in this pose's frame are."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return np.array([[cos, -sin], [sin, cos]]) @ points + [[self.x], [self.y]]
+
     def distance_to(self, other: Pose) -> float:
         return math.hypot(other.x - self.x, other.y - self.y)
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from ..randomness import mirrored_normals
-from ..settings.declaration import import_named
+from ..settings.declaration import build_named
 from ..settings.tracking import MotionSettings
 from .geometry import Array
 
@@ -47,6 +47,7 @@ class LinearMotion:
         self.noise_density = np.asarray(noise_density, dtype=float)
         self.prior_std = np.asarray(prior_std, dtype=float)
         self.dimension = len(self.matrix)
+        self.may_stand_still = not (self.matrix.any() or self.noise_density.any())
         self._step = lru_cache(maxsize=64)(self._exact_step)
 
     def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
@@ -71,6 +72,10 @@ class LinearMotion:
         drives = self.matrix[axis].T != 0
         drives[:2] = False
         return np.where(drives, -states, states)
+
+    def still_share(self, states: Array) -> Array:
+        """(N,) 1 for a particle that stands still, else 0; for a mean state, the share that do."""
+        return np.full(states.shape[1], float(self.may_stand_still))
 
     def _exact_step(self, dt: float) -> tuple[Array, Array, Array]:
         """F, Q and a root of Q, by Van Loan's matrix exponential."""
@@ -105,7 +110,10 @@ class StopAndGoMotion(LinearMotion):
         matrix = np.zeros((5, 5))
         matrix[0, 2] = matrix[1, 3] = 1.0
         super().__init__(matrix, np.array([0, 0, noise, noise, 0]), np.array([speed_std] * 2 + [0]))
-        self._switch_rate = switch_rate
+        self._switch_rate, self.may_stand_still = switch_rate, True
+
+    def still_share(self, states: Array) -> Array:
+        return 1 - states[4]
 
     def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
         states = super().new_states(positions, rng)
@@ -127,7 +135,7 @@ class StopAndGoMotion(LinearMotion):
 
 def build_motion(settings: MotionSettings) -> MotionModel:
     if ":" in settings.model:
-        return import_named("motion.model", settings.model)(settings)
+        return build_named("motion.model", settings.model, settings)
     if settings.model == "stop_and_go":
         return StopAndGoMotion(settings.noise, settings.speed_std, settings.switch_rate)
     if settings.model == "linear":

@@ -28,6 +28,7 @@ class SensorSettings:
         "", "", "A driver's own message type, such as `my_uwb/msg/Ranging`, in place of `input`."
     )
     range_field: str = setting("range", "", "With `message_type`, the field that holds the range.")
+    range_unit: str = setting("m", "", "The unit of `range_field`.", choices=("m", "cm", "mm"))
     tag_field: str = setting("", "", "With `message_type`, the field that says who answered.")
     tags: Strings = setting((), "", "The tag behind each topic, where each has its own.", kind=str)
     frames: Strings = setting(

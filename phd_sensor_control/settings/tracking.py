@@ -95,6 +95,17 @@ class FilterSettings:
         "as in the paper.",
         choices=("peaks", "paper"),
     )
+    learning: bool = setting(
+        True,
+        "",
+        "Learn each sensor's noise, calibration, clutter and detection probability while tracking, "
+        "and allow for outliers. `extraction: paper` never does.",
+    )
+    heights: Floats = setting(
+        (),
+        "m",
+        "The targets' z in the map frame: one value, or the lowest and highest. Empty: estimated.",
+    )
     birth: str = setting(
         "search",
         "",
@@ -134,3 +145,13 @@ class FilterSettings:
         "A target less well located than this is not reported. 0: 1.5 times the sensors' reach.",
         minimum=0,
     )
+
+    @property
+    def learns(self) -> bool:
+        return self.learning and self.extraction != "paper"
+
+    def __post_init__(self) -> None:
+        if len(self.heights) > 2 or self.heights != tuple(sorted(self.heights)):
+            raise ConfigError(
+                f"heights: must be one value or [lowest, highest], got {list(self.heights)}"
+            )

@@ -155,7 +155,7 @@ def test_odd_scans_never_give_a_number_that_is_not_finite(kind, model, seed):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"time": 0.5}, "older"),
+        ({"time": -1.5}, "older"),
         ({"ranges": np.array([np.nan])}, "finite"),
         ({"pose": Pose(np.inf, 0)}, "finite"),
         ({"ranges": np.ones(501)}, "max_detections"),
@@ -177,7 +177,9 @@ def test_resampling_gives_each_particle_its_share_within_one_copy(seed):
     rng = np.random.default_rng(seed)
     sizes, wanted = rng.integers(1, 80, 5), rng.integers(1, 5, 5) * 50
     weights = rng.random(sizes.sum()) ** 4 * (10.0 ** rng.integers(-30, 1, 5)).repeat(sizes)
-    cloud = Cloud(np.arange(sizes.sum())[None] * 1.0, weights, sizes, *np.ones((3, 5)))
+    cloud = Cloud(
+        np.arange(sizes.sum())[None] * 1.0, weights, sizes, *np.ones((3, 5)), np.zeros((3, 5))
+    )
     renewed = resample(cloud, wanted, rng)
     copies = np.bincount(renewed.states[0].astype(int), minlength=sizes.sum())
     assert (np.abs(copies - cloud.shares * wanted.repeat(sizes)) < 1).all()

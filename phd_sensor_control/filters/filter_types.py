@@ -1,0 +1,163 @@
+"""The filters that `filter.type` and `filter.extraction` choose between, and the one for a tag."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..models.geometry import TINY, Array
+from ..models.motion import MotionModel
+from ..models.sensor import View
+from ..models.terrain import Terrain
+from ..settings.tracking import FilterSettings
+from . import clustering, cphd
+from .birth import Births
+from .cloud import Cloud
+from .conditions import Outliers
+from .correction import Correction
+from .extraction import Peaks, group_peaks, per_detection
+from .innovations import Innovations
+from .labelling import Labeller
+from .likelihood import Likelihood
+from .look import Look
+from .particle_filter import ParticleFilter
+from .presence import associate_groups, without_hidden_copies
+from .random_sets import RANDOM_SETS
+from .update import Association, Update, sum_groups
+
+_WILD_SHARE = 0.01
+"""Of a tag's readings, those that say nothing of where it is."""
+_LOST_SHARE = 1e-4
+"""The chance, at each reading, that a tag is nowhere near its particles."""
+
+
+class PhdFilter(ParticleFilter):
+    random_set = RANDOM_SETS["phd"]
+
+    def regroup(self, step: Correction) -> None:
+        cloud = without_hidden_copies(self.cloud, step)
+        self.cloud = clustering.regroup(cloud, self._births.new_labels)
+
+    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+        masses = sum_groups(update.posterior.particles[0], self.cloud.sizes)
+        return associate_groups(self.cloud, masses, likelihood)
+
+
+class CphdFilter(PhdFilter):
+    random_set = RANDOM_SETS["cphd"]
+
+    def __init__(
+        self,
+        settings: FilterSettings,
+        motion: MotionModel,
+        births: Births,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(settings, motion, births, rng)
+        self.counts = np.ones(1)
+
+    def predict(self, dt: float, terrain: Terrain) -> None:
+        before = max(self.cloud.weights.sum(), TINY)
+        super().predict(dt, terrain)
+        self.counts = cphd.thin(self.counts, min(self.cloud.weights.sum() / before, 1.0))
+
+    def give_birth(self, step: Correction) -> None:
+        known = len(self.cloud.sizes)
+        super().give_birth(step)
+        self.counts = cphd.add_births(self.counts, self.cloud.presence[known:])
+
+
+class LmbFilter(ParticleFilter):
+    random_set = RANDOM_SETS["lmb"]
+
+    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+        assert update.association is not None
+        existence = sum_groups(update.posterior.particles[0], self.cloud.sizes)
+        return Association(*(part[0] for part in update.association)), existence
+
+
+class PublishedPhdFilter(PhdFilter):
+    """As in the paper: one cloud of particles, and one estimate for each detection."""
+
+    def __init__(
+        self,
+        settings: FilterSettings,
+        motion: MotionModel,
+        births: Births,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(settings, motion, births, rng)
+        self._labeller = Labeller(motion)
+
+    def regroup(self, step: Correction) -> None:
+        if self.cloud.weights.sum() > TINY:
+            self.cloud = self.cloud.as_one_group()
+
+    def peaks(self, step: Correction | None) -> Peaks:
+        assert step is not None
+        gaussians, existence = per_detection(
+            step.prior, step.likelihood, step.update, self._settings.threshold
+        )
+        return Peaks(gaussians, existence, self._labeller.label(gaussians, step.look.scan.time))
+
+    def continuing_labels(self) -> set[int]:
+        return self._labeller.ids
+
+    def _wanted_particles(self, cloud: Cloud) -> Array:
+        return self._settings.particles_per_target * np.maximum(np.rint(cloud.masses), 1)
+
+
+class PublishedCphdFilter(PublishedPhdFilter, CphdFilter):
+    random_set = RANDOM_SETS["cphd"]
+
+
+class TagFilter(ParticleFilter):
+    """One target that names itself in each of its detections, and is never missed.
+
+    Its groups are rival hypotheses of where it is. With one detection, no clutter and pD = 1, the
+    PHD update is Bayes' rule for them.
+    """
+
+    random_set = RANDOM_SETS["phd"]
+
+    def peaks(self, step: Correction | None) -> Peaks:
+        cloud = self.cloud
+        if cloud.presence.sum() <= self._settings.threshold:
+            return super().peaks(step)
+        leading = group_peaks(cloud.select(np.arange(len(cloud.sizes)) == cloud.presence.argmax()))
+        # The rivals widen the ellipse, by their share.
+        offsets = cloud.states - leading.gaussians.mean.T
+        covariance = (offsets * (cloud.weights / cloud.weights.sum())) @ offsets.T
+        gaussians = leading.gaussians._replace(covariance=covariance[None])
+        return Peaks(
+            gaussians, np.minimum(cloud.presence.sum(keepdims=True), 1.0), np.zeros(1, int)
+        )
+
+    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+        support = likelihood.support_by_group(self.cloud.shares[None])[0]
+        masses = sum_groups(update.posterior.particles[0], self.cloud.sizes)
+        return Association(masses[:, None], support, np.full_like(support, 1 / _LOST_SHARE)), masses
+
+    def _background(self, look: Look) -> tuple[Array, Array]:
+        lost = np.array([_LOST_SHARE / look.volume])
+        return lost, lost
+
+    def _view(self, look: Look) -> View:
+        view = super()._view(look)
+        return replace(view, detection=np.ones_like(view.detection))
+
+    def _outliers(self, found: Innovations, look: Look, view: View) -> Outliers:
+        outliers = super()._outliers(found, look, view)
+        return replace(outliers, wide=outliers.wide + _WILD_SHARE / look.volume)
+
+    def _detection(self, detection: Array, found: Innovations, look: Look) -> Array:
+        return detection
+
+
+def filter_class(settings: FilterSettings) -> type[ParticleFilter]:
+    if settings.type == "lmb":
+        return LmbFilter
+    if settings.extraction == "paper":
+        return PublishedPhdFilter if settings.type == "phd" else PublishedCphdFilter
+    return PhdFilter if settings.type == "phd" else CphdFilter

@@ -1,0 +1,43 @@
+"""How high a new target may be. Ranges are slant ranges, so this shifts it in the plane."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..models.geometry import Array
+from ..settings.declaration import Floats
+
+_ABOVE_SENSOR = 3.0  # m; radios hang from ceilings
+_BELOW_SENSOR = 1.5  # m; the map's z = 0 may be where the sensor started, not the floor
+_LEVEL_SHARE = 0.4
+
+
+@dataclass(frozen=True)
+class Heights:
+    """Even between `low` and `high`, but for a share that is level with the sensor."""
+
+    low: float
+    high: float
+    level_share: float = 0.0
+
+    @classmethod
+    def expected(cls, stated: Floats, sensor_height: float, is_radio: bool) -> Heights | None:
+        """None where every target is level with the sensor."""
+        if stated:
+            return cls(stated[0], stated[-1])
+        if is_radio:
+            low = min(sensor_height - _BELOW_SENSOR, 0.0) if sensor_height else 0.0
+            return cls(low, sensor_height + _ABOVE_SENSOR, _LEVEL_SHARE)
+        return cls(*sorted((0.0, sensor_height)), _LEVEL_SHARE) if sensor_height else None
+
+    def span(self, sensor_height: float, distances: Array) -> tuple[Array, Array]:
+        """The lowest and highest that a target this far from the sensor can be."""
+        nearest, furthest = sensor_height - distances, sensor_height + distances
+        return np.clip(nearest, self.low, self.high), np.clip(furthest, self.low, self.high)
+
+    def draw(self, sensor_height: float, distances: Array, rng: np.random.Generator) -> Array:
+        low, high = self.span(sensor_height, distances)
+        shares = (rng.random(distances.shape) - self.level_share) / (1 - self.level_share)
+        return np.where(shares < 0, sensor_height, low + shares * (high - low))

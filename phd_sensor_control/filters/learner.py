@@ -1,0 +1,182 @@
+"""All that is learned of the sensors while tracking, and how it is put to use."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from statistics import median
+
+import numpy as np
+
+from ..models.geometry import Array, Pose, wrap_angle
+from ..models.motion import LinearMotion, MotionModel
+from ..models.scan import Horizon
+from ..models.sensor import Sensor
+from .cloud import Cloud
+from .correction import Correction
+from .extraction import Peaks
+from .learning import SensorBelief
+from .look import Adjustment, Look, with_odds
+from .misfit import Misfit
+from .still_targets import StillTargets, Track
+
+_LASTING = 0.9
+_CAUTION = 0.5
+_LEAST_REACH = 0.3
+"""Of the stated reach; a lidar in a small room has not shown how far it can see."""
+
+
+class Learner:
+    def __init__(
+        self,
+        is_on: bool,
+        sensors: Mapping[str, Sensor],
+        motion: MotionModel,
+        rng: np.random.Generator,
+    ) -> None:
+        self._sensors = sensors
+        self._misfits = {name: Misfit() for name in sensors}
+        self._beliefs = {
+            name: SensorBelief(s.clutter_intensity(False) * s.volume(False), s.noise_grows)
+            for name, s in sensors.items()
+            if is_on
+        }
+        self._answer_chances: dict[str, float] = {}
+        self._views: dict[str, dict[str, float]] = {}
+        self._still: StillTargets | None = None
+        can_survey = is_on and all(sensor.can_survey for sensor in sensors.values())
+        if can_survey and isinstance(motion, LinearMotion) and motion.may_stand_still:
+            self._still = StillTargets(sensors, motion, rng)
+
+    def adjust(self, look: Look, received: int) -> Look:
+        """The look by the sensor as learned. Its scan came with `received` detections."""
+        name = look.scan.sensor
+        self._misfits[name].count("outside", received - len(look.scan.ranges), received)
+        self._answer_chances[name] = look.answer_chance
+        if look.scan.horizon and look.sensor.most_returns > 1:
+            self._note_view(name, look.scan.horizon)
+        return replace(look, adjustment=self._adjustment(name, caution=_CAUTION))
+
+    def learn(self, cloud: Cloud, step: Correction, tag: str) -> Cloud:
+        """Learn from an update. Returns the resampled `cloud`, with still targets fitted anew."""
+        name = step.look.scan.sensor
+        belief, misfit = self._beliefs.get(name), self._misfits[name]
+        if belief is None:
+            return cloud
+        belief.learn_noise(step)
+        if not tag:
+            belief.learn_detection(step)
+            belief.learn_clutter(step)
+        if len(step.look.scan.ranges):
+            self._count_misfit(step, misfit)
+        return self._still.renew(cloud, step, tag, misfit) if self._still else cloud
+
+    def place(self, peaks: Peaks, tag: str, look: Look) -> tuple[Peaks, Array]:
+        """The peaks with still targets as fitted, and what calibration adds to each variance."""
+        doubt = np.zeros(len(peaks.labels))
+        if self._still is None or not len(doubt):
+            return peaks, doubt
+        peaks, placed = self._still.place(peaks, tag)
+        scale, offset = self._still.survey.errors(look.scan.sensor)[1]
+        squared = ((peaks.gaussians.mean[:, :2] - look.scan.pose[:2]) ** 2).sum(axis=1)
+        return peaks, (scale * squared + offset) / 2 * ~placed
+
+    def keep_only(self, tracks: set[Track]) -> None:
+        if self._still:
+            self._still.keep_only(tracks)
+
+    def move(self, shift: Pose) -> None:
+        if self._still:
+            self._still.survey.move(shift)
+            self._still.forget_estimates()
+
+    def settings(
+        self, tag_periods: Mapping[str, Mapping[str, float]]
+    ) -> dict[str, dict[str, float]]:
+        return {name: self._settings(name, tag_periods.get(name)) for name in self._beliefs}
+
+    def misfits(self) -> list[str]:
+        return [
+            f"sensor {name}: {finding}"
+            for name, misfit in self._misfits.items()
+            for finding in misfit.findings(self._adjustment(name, caution=0.0))
+        ]
+
+    def _adjustment(self, name: str, caution: float) -> Adjustment:
+        if name not in self._beliefs:
+            return Adjustment()
+        scale, offset = self._still.survey.errors(name)[0].tolist() if self._still else (0.0, 0.0)
+        # The survey's errors are of distances, and the adjustment is of readings.
+        stated = self._sensors[name].settings
+        offset = offset * stated.range_scale - scale * stated.range_offset
+        found = self._beliefs[name].adjustment(1 + scale, offset, caution)
+        if self._still is None:
+            return found
+        in_range, in_bearing = self._still.survey.lasting_noise(name).tolist()
+        return replace(
+            found,
+            noise=math.hypot(found.noise, in_range),
+            noise_growth=math.hypot(found.noise_growth, in_range),
+            bearing_noise=math.hypot(found.bearing_noise, in_bearing),
+        )
+
+    def _settings(self, name: str, tag_periods: Mapping[str, float] | None) -> dict[str, float]:
+        found, sensor = self._adjustment(name, caution=0.0), self._sensors[name]
+        stated = sensor.settings
+        values = {
+            "range_scale": found.scale * stated.range_scale,
+            "range_offset": found.scale * stated.range_offset + found.offset,
+            "range_std": max(found.noise * stated.range_std, 1e-4),
+            "clutter": found.clutter or 0.0,
+        }
+        if sensor.noise_grows:
+            values["range_std_growth"] = found.noise_growth * stated.range_std_growth
+        if sensor.measures_bearings:
+            values["bearing_std"] = min(max(found.bearing_noise * stated.bearing_std, 1e-5), 1.0)
+        if tag_periods:
+            values["revisit_time"] = median(tag_periods.values())
+        elif sensor.is_radio:
+            chance = min(sensor.best_detection * self._answer_chances.get(name, 1.0), 0.99)
+            learned = with_odds(chance, found.detection_odds * math.sqrt(found.far_odds))
+            values["revisit_time"] = (
+                stated.revisit_time * math.log1p(-chance) / math.log1p(-learned)
+            )
+        else:
+            values |= _detection_settings(sensor, found)
+        return values | self._views.get(name, {})
+
+    def _note_view(self, name: str, horizon: Horizon) -> None:
+        """A lidar's sweeps say how wide and how far it sees."""
+        sensor, seen = self._sensors[name], self._views.get(name, {}).get("max_range", 0.0)
+        width = horizon.width * len(horizon.distances)
+        # The model's view is centred on the sensor's x axis.
+        width = max(2 * abs(wrap_angle(horizon.start + width / 2)) + width, 0.01)
+        reach = max(seen, float(horizon.distances.max(initial=0.0)), sensor.reach * _LEAST_REACH)
+        self._views[name] = {
+            "field_of_view": min(float(width), sensor.field_of_view),
+            "max_range": min(max(reach, 2 * sensor.settings.min_range), sensor.reach),
+        }
+
+    def _count_misfit(self, step: Correction, misfit: Misfit) -> None:
+        made = step.association.probabilities * (step.prior.presence > _LASTING)[:, None]
+        densities = (step.outliers.long + step.outliers.wide) * step.innovations.detection[:, None]
+        misfit.count(
+            "outlier", float((made * step.association.share_of(densities)).sum()), float(made.sum())
+        )
+        if step.look.sensor.is_radio:
+            # Other sensors may see any amount of clutter, but a radio hears only tags.
+            count = len(step.look.scan.ranges)
+            misfit.count("unexplained", count - float(made.sum()), count)
+
+
+def _detection_settings(sensor: Sensor, found: Adjustment) -> dict[str, float]:
+    """The straight fall-off through the learned pD at its start and at the sensor's reach."""
+    stated = sensor.settings
+    start = min(stated.falloff_start / sensor.reach, 0.9)
+    length = (1 - start) * sensor.reach
+    near = float(with_odds(sensor.best_detection, found.detection_odds * found.far_odds**start))
+    far = max(sensor.best_detection - stated.falloff * length, 0.0)
+    fall = near - float(with_odds(far, found.detection_odds * found.far_odds))
+    # A pD that seems to rise with distance is taken as level.
+    return {"detection_probability": near - min(fall, 0.0) / 2, "falloff": max(fall, 0.0) / length}

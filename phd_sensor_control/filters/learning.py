@@ -1,0 +1,164 @@
+"""Learns a sensor's noise, detection probability and clutter rate from the tracks that it feeds.
+
+Each setting is the centre of a wide prior. Noise and pD get a posterior on a grid of factors, from
+the likelihood of each scan under each well-located track; the clutter rate has a Gamma posterior.
+Old scans fade, so that errors made before the tracks had settled do not last.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from ..models.geometry import TINY, Array
+from .conditions import visibility
+from .correction import Correction
+from .innovations import normal
+from .look import SURE_DETECTION, Adjustment, Look, with_odds
+
+_MEMORY = 300
+"""Detections, or for the clutter rate scans, after which evidence has faded to 1/e."""
+_NOISE_FACTORS = np.geomspace(1 / 8, 16, 22)
+_NOISE_DOUBT = 0.6
+"""The prior's scale, in the logarithm of the factor."""
+_ODDS_FACTORS = np.geomspace(1e-3, 1e3, 29)
+_FAR_ODDS_FACTORS = np.geomspace(1e-2, 1e2, 11)
+_ODDS_DOUBT = 0.7
+_CLUTTER_SHAPE = 2.0
+"""The stated clutter rate weighs as much as this many false detections."""
+_LEAST_CLUTTER = 0.005  # 1/scan
+_CONFIRMED = 0.9
+_MOST_TRACKS = 12
+"""More in one scan would add to the cost, and little to what is learned."""
+_NEAREST_DETECTIONS = 3
+_LOCATED = 3.0
+"""A prediction that is spread wider than this many times the noise says nothing of the noise."""
+
+
+class FactorBelief:
+    """A posterior over factors on a setting, with one axis for each factor."""
+
+    def __init__(self, doubt: float, *factors: Array) -> None:
+        self._logs = [np.log(axis) for axis in factors]
+        # Cauchy-like tails, so that a setting that is far off is overruled by a few scans.
+        priors = [-1.5 * np.log1p((logs / doubt) ** 2 / 2) for logs in self._logs]
+        self._prior = reduce(np.add.outer, priors)
+        self._evidence = np.zeros_like(self._prior)
+        self.shape = self._prior.shape
+        self.means, self.stds = [0.0] * len(factors), [doubt] * len(factors)
+        """Of the logarithm of each factor."""
+
+    def add(self, likelihoods: Array, samples: float) -> None:
+        """`likelihoods` has one row for each independent observation."""
+        self._evidence *= math.exp(-samples / _MEMORY)
+        self._evidence += np.log(likelihoods + TINY).sum(axis=0)
+        posterior = self._prior + self._evidence
+        posterior = np.exp(posterior - posterior.max())
+        posterior /= posterior.sum()
+        marginals = [posterior] if posterior.ndim == 1 else [posterior.sum(1), posterior.sum(0)]
+        for axis, (marginal, logs) in enumerate(zip(marginals, self._logs, strict=True)):
+            self.means[axis] = mean = float(marginal @ logs)
+            self.stds[axis] = math.sqrt(marginal @ (logs - mean) ** 2)
+
+    def factor(self, axis: int = 0, caution: float = 0.0) -> float:
+        """The estimate, raised by `caution` standard deviations."""
+        return math.exp(self.means[axis] + caution * self.stds[axis])
+
+
+class SensorBelief:
+    def __init__(self, clutter: float, noise_grows: bool) -> None:
+        """`clutter` is the stated number of false detections in a scan."""
+        self._noise_grows = noise_grows
+        self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + noise_grows))
+        self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
+        self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
+        self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
+        self._false_detections = self._scans = 0.0
+
+    def adjustment(self, scale: float, offset: float, caution: float = 1.0) -> Adjustment:
+        """Too little noise splits a target in two, and too much only blurs it: hence `caution`."""
+        return Adjustment(
+            scale,
+            offset,
+            self._noise.factor(0, caution),
+            self._noise.factor(int(self._noise_grows), caution),
+            self._bearing_noise.factor(0, caution),
+            self._odds.factor(0),
+            self._odds.factor(1),
+            (_CLUTTER_SHAPE + self._false_detections) / (self._prior_scans + self._scans),
+        )
+
+    def learn_clutter(self, step: Correction) -> None:
+        false = step.update.unexplained[0] @ (
+            1 - step.birth_density / step.likelihood.background[0]
+        )
+        kept = 1 - 1 / _MEMORY
+        self._false_detections = kept * self._false_detections + float(false)
+        self._scans = kept * self._scans + 1
+
+    def learn_detection(self, step: Correction) -> None:
+        found, existence = step.innovations, step.prior.presence
+        tracks = np.flatnonzero((existence > _CONFIRMED) & (found.in_view > 0.9))[:_MOST_TRACKS]
+        if not len(tracks):
+            return
+        in_view, used = found.in_view[tracks, None], found.detection[tracks, None]
+        far = np.minimum(found.reading[tracks, None, None] / step.look.sensor.reach, 1.0)
+        now = step.look.adjustment
+        factors = (
+            _ODDS_FACTORS[:, None] / now.detection_odds * (_FAR_ODDS_FACTORS / now.far_odds) ** far
+        )
+        tried = in_view * with_odds(used / in_view, factors.reshape(len(tracks), -1))
+        chance = (np.minimum(existence, 1.0) * visibility(step.prior))[tracks, None]
+        detected = np.minimum(step.association.probabilities[tracks].sum(1, keepdims=True), 1.0)
+        if_missed = (1 - chance * tried) / (1 - chance * np.minimum(used, SURE_DETECTION))
+        likelihoods = detected * tried / used + (1 - detected) * if_missed
+        self._odds.add(likelihoods.reshape(factors.shape), float(used.sum()))
+
+    def learn_noise(self, step: Correction) -> None:
+        found, look, made = step.innovations, step.look, step.association
+        located = found.range_variance < (_LOCATED * found.range_noise) ** 2
+        tracks = np.flatnonzero(located & (step.prior.presence > 0.5) & (found.in_view > 0.5))
+        if not (len(tracks) and len(look.scan.ranges)):
+            return
+        rows = tracks[:_MOST_TRACKS, None]
+        variance = found.range_variance[rows] + found.range_noise[rows] ** 2
+        misfit = found.range_errors[rows[:, 0]] ** 2 / variance
+        if found.bearing_errors is not None and found.bearing_variance is not None:
+            turn_variance = found.bearing_variance[rows] + step.bearing_noise**2
+            misfit = misfit + found.bearing_errors[rows[:, 0]] ** 2 / turn_variance
+        pairs = rows, np.argsort(misfit, axis=1)[:, :_NEAREST_DETECTIONS]
+        chance = np.minimum(step.prior.presence[rows], 1.0) * found.detection[rows]
+        weights = chance * made.availability[pairs]
+        outliers = (step.outliers.long + step.outliers.wide)[pairs]
+        otherwise = 1 - chance + (weights * outliers).sum(axis=1, keepdims=True)
+        weights = weights * step.outliers.usual_share[rows]
+
+        def learn(belief: FactorBelief, errors: Array, variances: Array, weights: Array) -> None:
+            densities = normal(errors[:, :, None], variances[:, None, :])
+            likelihoods = otherwise + (weights[:, None, :] @ densities)[:, 0]
+            belief.add(likelihoods.reshape(len(rows), *belief.shape), float(chance.sum()))
+
+        if found.bearing_errors is not None and found.bearing_variance is not None:
+            tried = step.bearing_noise / look.adjustment.bearing_noise * _NOISE_FACTORS
+            turns, in_range = (
+                found.bearing_errors[pairs],
+                normal(found.range_errors[pairs], variance),
+            )
+            variances = found.bearing_variance[rows] + tried**2
+            learn(self._bearing_noise, turns, variances, weights * in_range)
+            weights = weights * normal(turns, turn_variance)
+        tried = self._noises_tried(found.range_noise[rows], look)
+        learn(
+            self._noise, found.range_errors[pairs], found.range_variance[rows] + tried**2, weights
+        )
+
+    def _noises_tried(self, used: Array, look: Look) -> Array:
+        """(tracks, grid) The range noise under each factor, from the noise (tracks, 1) used."""
+        found = look.adjustment
+        if not self._noise_grows:
+            return used / found.noise * _NOISE_FACTORS
+        growth = np.maximum(used - found.noise * look.least_noise, 0.0) / found.noise_growth
+        tried = look.least_noise * _NOISE_FACTORS[:, None] + growth[:, :, None] * _NOISE_FACTORS
+        return tried.reshape(len(used), -1)

@@ -1,0 +1,201 @@
+"""The posterior of a target that stands still, from all its remembered detections at once.
+
+Without process noise particles cannot recover from an early error, and resampling thins a ring to
+an arc. So the posterior is worked out afresh. The prior is a sum of Gaussians round the ring of one
+detection, in polar coordinates and at several heights. Each is fitted by Gauss-Newton under a
+Student-t loss and weighted by its Laplace evidence, which keeps rings, mirror images and blobs
+alike. The sensors' scale and offset are fitted with it.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.geometry import TAU, Array, wrap_angle
+from .heights import Heights
+
+_SECTORS = 24
+_LAYERS = 4
+_OVERLAP = 0.6
+"""Gaussians this wide, in their own spacing, sum to an even density."""
+_LEVEL_STD = 0.05  # m
+_FREEDOM = 4.0
+"""Of the Student-t loss."""
+_ITERATIONS = 7
+_COARSE_ITERATIONS = 3
+_HOPELESS = 25.0
+"""Components whose log-posterior is this far below the best are given up."""
+PLACE = 4
+"""The unknowns are the radius, angle, height and the target's own range offset, and then each
+sensor's error of scale and of offset."""
+
+
+class Detections(NamedTuple):
+    """(N,) each. Distances and their noise are in metres, under the stated calibration."""
+
+    time: Array
+    x: Array
+    y: Array
+    z: Array
+    distance: Array
+    noise: Array
+    direction: Array
+    """In the map frame."""
+    direction_noise: Array
+    """Infinite where no bearing is measured."""
+    sensor: Array
+
+
+class Information(NamedTuple):
+    """A Gaussian over the sensors' errors in information form, in which evidence adds."""
+
+    matrix: Array
+    vector: Array
+
+
+@dataclass(frozen=True)
+class Fit:
+    centre: Array
+    weights: Array
+    """(C,)"""
+    means: Array
+    """(C, unknowns)"""
+    covariances: Array
+    residuals: Array
+    """(2, N) Of range and bearing under the best component, in units of their noise."""
+    calibration: Information
+    """What these detections alone say of the sensors."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        """(3, count) x, y, z."""
+        chosen = self.weights.cumsum().searchsorted((np.arange(count) + rng.random()) / count)
+        chosen = np.minimum(chosen, len(self.weights) - 1)
+        roots = np.linalg.cholesky(self.covariances[:, :3, :3])[chosen]
+        draws = self.means[chosen, :3] + (roots @ rng.standard_normal((count, 3, 1)))[:, :, 0]
+        radius, angle, height = draws.T
+        x, y = self.centre
+        return np.array([x + radius * np.cos(angle), y + radius * np.sin(angle), height])
+
+
+def fit_still(
+    seen: Detections,
+    heights: Heights | None,
+    own_offset_std: float,
+    calibration: Information,
+    worth: Array,
+) -> Fit:
+    """`calibration` is the prior on the sensors' errors.
+
+    `worth` (2,) is how much of an independent reading each range and each bearing is worth.
+    """
+    anchor = _anchor(seen)
+    centre = np.array([seen.x[anchor], seen.y[anchor]])
+    starts, stds, log_weights = _prior(seen, anchor, heights, own_offset_std)
+    size = PLACE + len(calibration.vector)
+    precisions = np.zeros((len(starts), size, size))
+    precisions[:, range(PLACE), range(PLACE)] = stds**-2
+    precisions[:, PLACE:, PLACE:] = calibration.matrix
+    errors = np.linalg.solve(*calibration)
+    means = starts = np.hstack([starts, np.tile(errors, (len(starts), 1))])
+    log_weights = log_weights - np.log(stds).sum(axis=1)
+
+    for iteration in range(_ITERATIONS):
+        residuals, slopes = _linearise(means, seen, centre)
+        share = worth[: residuals.shape[1] // len(seen.time)].repeat(len(seen.time))
+        # Far from the answer every reading looks wild, so the loss starts as wide as the misfit.
+        width = np.maximum(np.abs(residuals).mean(axis=1, keepdims=True), 1.0) ** 2
+        freedom = _FREEDOM * (width if iteration < _COARSE_ITERATIONS else 1.0)
+        weighted = slopes * (share * (1 + 1 / _FREEDOM) / (1 + residuals**2 / freedom))[:, None]
+        matrices = weighted @ slopes.transpose(0, 2, 1)
+        pulls = (weighted @ residuals[:, :, None])[:, :, 0]
+        back = (precisions @ (starts - means)[:, :, None])[:, :, 0]
+        costs = (_FREEDOM + 1) / 2 * np.log1p(residuals**2 / _FREEDOM) @ share
+        costs += (back * (starts - means)).sum(axis=1) / 2 - log_weights
+        if iteration == _ITERATIONS - 1:
+            break
+        means = means + np.linalg.solve(matrices + precisions, (pulls + back)[:, :, None])[:, :, 0]
+        if iteration >= _COARSE_ITERATIONS:
+            kept = costs < costs.min() + _HOPELESS
+            means, starts, precisions = means[kept], starts[kept], precisions[kept]
+            log_weights = log_weights[kept]
+
+    costs += np.linalg.slogdet(matrices + precisions)[1] / 2
+    # The prior is even over the plane, not over the radius.
+    weights = np.exp(costs.min() - costs) * np.maximum(np.abs(means[:, 0]), seen.noise[anchor])
+    best = int(weights.argmax())
+    joint, pull = matrices[best] + precisions[best], pulls[best]
+    through = joint[PLACE:, :PLACE] @ np.linalg.inv(joint[:PLACE, :PLACE])
+    matrix = matrices[best, PLACE:, PLACE:] - through @ joint[:PLACE, PLACE:]
+    vector = pull[PLACE:] - through @ (pull + back[best])[:PLACE] + matrix @ means[best, PLACE:]
+    return Fit(
+        centre,
+        weights / weights.sum(),
+        means,
+        np.linalg.inv(matrices + precisions),
+        residuals[best].reshape(-1, len(seen.time)),
+        Information(matrix, vector),
+    )
+
+
+def _anchor(seen: Detections) -> int:
+    """The middle one of the last few distances, which a wild reading is not."""
+    recent = seen.distance[-5:]
+    return len(seen.distance) - len(recent) + int(np.argsort(recent)[len(recent) // 2])
+
+
+def _prior(
+    seen: Detections, anchor: int, heights: Heights | None, own_offset_std: float
+) -> tuple[Array, Array, Array]:
+    """Each component's means and standard deviations (C, PLACE), and its log-weight."""
+    distance, level = float(seen.distance[anchor]), float(seen.z[anchor])
+    layers = [(level, _LEVEL_STD, heights.level_share if heights else 1.0)]
+    if heights:
+        low, high = map(float, heights.span(level, np.array(distance)))
+        count = _LAYERS if high > low else 1
+        step, share = (high - low) / count, (1 - heights.level_share) / count
+        layers += [
+            (low + (k + 0.5) * step, max(_OVERLAP * step, 1e-3), share) for k in range(count)
+        ]
+    if math.isfinite(seen.direction_noise[anchor]):
+        angles, angle_std = seen.direction[anchor, None], 1.0
+    else:
+        angles, angle_std = np.arange(_SECTORS) * (TAU / _SECTORS), _OVERLAP * TAU / _SECTORS
+    layer = np.array([row for row in layers if row[2]]).repeat(len(angles), axis=0)
+    radii = np.sqrt(np.maximum(distance**2 - (layer[:, 0] - level) ** 2, seen.noise[anchor] ** 2))
+    ones = np.ones(len(layer))
+    means = np.column_stack([radii, np.resize(angles, len(layer)), layer[:, 0], 0 * ones])
+    radius_std = distance + 10 * seen.noise[anchor]
+    stds = np.column_stack(
+        [radius_std * ones, angle_std * ones, layer[:, 1], own_offset_std * ones]
+    )
+    return means, stds, np.log(layer[:, 2])
+
+
+def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Array]:
+    """Residuals (C, R) and their slopes (C, unknowns, R): N ranges, then any N bearings."""
+    radius, angle, height, own_offset = means[:, :PLACE].T[:, :, None]
+    cos, sin = np.cos(angle), np.sin(angle)
+    x, y = radius * cos + (centre[0] - seen.x), radius * sin + (centre[1] - seen.y)
+    z = height - seen.z
+    flat = np.maximum(x * x + y * y, 1e-6)
+    distance = np.sqrt(flat + z * z)
+    along, across = x * cos + y * sin, y * cos - x * sin
+    source = (seen.sensor == np.arange((means.shape[1] - PLACE) // 2)[:, None]).astype(float)
+    scale, offset = 1 + means[:, PLACE::2] @ source, means[:, PLACE + 1 :: 2] @ source
+    residuals = (seen.distance - scale * distance - offset - own_offset) / seen.noise
+    slopes = np.empty((*means.shape, len(seen.time)))
+    gain = scale / (distance * seen.noise)
+    slopes[:, 0], slopes[:, 1], slopes[:, 2] = along * gain, radius * across * gain, z * gain
+    slopes[:, 3] = 1 / seen.noise
+    slopes[:, PLACE::2] = distance[:, None] * (source / seen.noise)
+    slopes[:, PLACE + 1 :: 2] = source / seen.noise
+    if not np.isfinite(seen.direction_noise).any():
+        return residuals, slopes
+    turns = wrap_angle(seen.direction - np.arctan2(y, x)) / seen.direction_noise
+    turning, gain = np.zeros_like(slopes), 1 / (flat * seen.direction_noise)
+    turning[:, 0], turning[:, 1] = -across * gain, radius * along * gain
+    return np.hstack([residuals, turns]), np.concatenate([slopes, turning], axis=2)
