@@ -11,6 +11,7 @@ import numpy as np
 
 from ..models.geometry import Array
 from .metrics import clear_mot_ratios
+from .safety import COUNTED
 from .scoring import MEANS, SCORES
 from .trial import Trial
 from .variants import Variant
@@ -44,9 +45,10 @@ def summarise_variant(variant: Variant, runs: Runs) -> dict[str, Any]:
             level: _interval(_convergence(curves, share * variant.config.score.cutoff))
             for level, share in CONVERGENCE_LEVELS.items()
         },
-        "unsafe_goals": int(stack(runs, "unsafe_goals").sum()),
-        "unsafe_moves": int(stack(runs, "unsafe_moves").sum()),
+        **{name: int(stack(runs, name).sum()) for name in COUNTED},
         "least_wall_clearance": float(stack(runs, "wall_clearance").min()),
+        "least_obstacle_clearance": float(stack(runs, "obstacle_clearance").min()),
+        "longest_standstill": float(stack(runs, "longest_standstill").max()),
     }
 
 

@@ -10,6 +10,7 @@ from ..config import Config
 from ..recordings.output import FIGURE_FORMATS, as_text, figure_name, write_csv, write_summary
 from .comparison import Runs, mean_and_error, paired_differences, stack, summarise_variant
 from .plots.experiment import plot_experiment
+from .safety import CONTACTS
 from .scoring import SCORES
 from .text import format_table
 from .variants import Variant
@@ -109,13 +110,17 @@ def _track_table(
         "mota": "MOTA",
         "coverage": "in ellipse",
     }
-    header = ["", *means.values(), *with_errors.values(), "unsafe goals/moves", "CPU ms/step"]
+    safety = ["unsafe goals", "contacts", "fence exits", "standstill s"]
+    header = ["", *means.values(), *with_errors.values(), *safety, "CPU ms/step"]
     rows = [
         [
             result["name"],
             *(f"{result[part][name]['mean']:.2f}" for name in means),
             *(result[part][name] for name in with_errors),
-            f"{result['unsafe_goals']}/{result['unsafe_moves']}",
+            str(result["unsafe_goals"]),
+            str(sum(result[name] for name in CONTACTS)),
+            str(result["fence_exits"]),
+            f"{result['longest_standstill']:.0f}",
             cpu_times[result["name"]]["mean"],
         ]
         for result in results

@@ -1,6 +1,6 @@
-"""Checks goals and driven paths against the walls and the area.
+"""Checks goals and driven paths against the walls, the furniture, people, robots and the fence.
 
-It works from the configured geometry, and shares neither map nor tests with the planner.
+It works from the world's true geometry, and shares neither map nor tests with the planner.
 """
 
 from __future__ import annotations
@@ -12,37 +12,93 @@ import numpy as np
 
 from ..config import Config
 from ..models.geometry import Array, Pose, distance_to_segments
+from ..simulation.people import BODY_RADIUS
+from ..simulation.scenery import build_scenery
+
+CONTACTS = ("wall_contacts", "furniture_contacts", "person_contacts", "robot_contacts")
+COUNTED = ("unsafe_goals", "unsafe_moves", *CONTACTS, "fence_exits")
 
 _ROUNDING = 1e-6
+_STANDING = 0.25  # m; a robot that stays this near one place stands still, however it turns
+_PATH_SAMPLES = 16
 
 
 class SafetyCheck:
-    """The robot's disc must stay off the walls, and its centre in the area or on its edge."""
+    """The robot's disc must touch nothing, and its centre must stay in the fence or on its edge."""
 
-    def __init__(self, config: Config) -> None:
-        self._walls = np.reshape(config.world.walls, (-1, 4)).T
-        self._touching = config.robot.radius + config.world.wall_thickness / 2
-        corners = np.reshape(config.area.corners, (-1, 2)).T
+    def __init__(self, config: Config, seed: int | None = None) -> None:
+        scenery = build_scenery(config, seed)
+        self._walls, self._furniture = scenery.walls.T, scenery.furniture
+        self._radius, self._period = config.robot.radius, config.scan_period
+        self._touching = config.robot.radius + scenery.thickness / 2
+        corners = np.reshape(config.planner.fence or config.area.corners, (-1, 2)).T
         self._edges = np.vstack([corners, np.roll(corners, -1, axis=1)])
         starts = np.reshape(config.world.starts, (-1, 3))[: config.robot.count]
         self._poses = [Pose(*start) for start in starts.tolist()]
         self._goals: list[Pose | None] = [None] * len(self._poses)
+        self._stands = [(pose, 0.0) for pose in self._poses]
+        self._faults: set[tuple[int, str]] = set()
         self.unsafe_goals = 0
         self.unsafe_moves = 0
+        """Steps in which a robot touched anything, or was outside the fence."""
+        self.counts = dict.fromkeys((*CONTACTS, "fence_exits"), 0)
+        """Contacts of each kind, and exits. One that lasts for many steps counts once."""
         self.wall_clearance = math.inf
         """The least gap so far between a robot and a wall; negative for an overlap."""
+        self.obstacle_clearance = math.inf
+        """The same for furniture, people and other robots."""
+        self.longest_standstill = 0.0
 
-    def add(self, poses: Sequence[Pose], goals: Sequence[Pose | None]) -> None:
-        """Take each robot's next pose, reached in a straight line, and its goal there."""
-        for before, pose in zip(self._poses, poses, strict=True):
-            clearance = self._clearance(before, pose)
-            self.wall_clearance = min(self.wall_clearance, clearance)
-            self.unsafe_moves += clearance < -_ROUNDING or self._leaves_area(before, pose)
+    def figures(self) -> dict[str, float]:
+        return {
+            "unsafe_goals": self.unsafe_goals,
+            "unsafe_moves": self.unsafe_moves,
+            **self.counts,
+            "wall_clearance": self.wall_clearance,
+            "obstacle_clearance": self.obstacle_clearance,
+            "longest_standstill": self.longest_standstill,
+        }
+
+    def add(
+        self, poses: Sequence[Pose], goals: Sequence[Pose | None], people: Array | None = None
+    ) -> None:
+        """Take each robot's pose one scan period on, reached in a straight line, and its goal.
+
+        `people` is (2, K). Other targets are points that pass through a robot.
+        """
+        faults = set()
+        for robot, (before, pose) in enumerate(zip(self._poses, poses, strict=True)):
+            gaps = self._gaps(robot, poses, np.empty((2, 0)) if people is None else people)
+            self.obstacle_clearance = min(self.obstacle_clearance, *gaps.values())
+            gaps["wall"] = self._clearance(before, pose)
+            self.wall_clearance = min(self.wall_clearance, gaps["wall"])
+            kinds = [f"{kind}_contacts" for kind, gap in gaps.items() if gap < -_ROUNDING]
+            kinds += ["fence_exits"] * self._leaves_area(before, pose)
+            self.unsafe_moves += bool(kinds)
+            faults |= {(robot, kind) for kind in kinds}
+            place, stood = self._stands[robot]
+            has_moved = place.distance_to(pose) > _STANDING
+            self._stands[robot] = (pose, 0.0) if has_moved else (place, stood + self._period)
+            self.longest_standstill = max(self.longest_standstill, self._stands[robot][1])
+        for _, kind in faults - self._faults:
+            self.counts[kind] += 1
         for held, goal in zip(self._goals, goals, strict=True):
             if goal is not None and goal != held:
                 touches = self._clearance(goal, goal) < -_ROUNDING
                 self.unsafe_goals += touches or self._leaves_area(goal, goal)
-        self._poses, self._goals = list(poses), list(goals)
+        self._poses, self._goals, self._faults = list(poses), list(goals), faults
+
+    def _gaps(self, robot: int, poses: Sequence[Pose], people: Array) -> dict[str, float]:
+        pose = poses[robot]
+        path = np.linspace(self._poses[robot][:2], pose[:2], _PATH_SAMPLES).T
+        to_people = np.hypot(people[0] - pose.x, people[1] - pose.y).min(initial=math.inf)
+        # A contact between two robots is the later one's, so that it counts once.
+        to_robots = min(map(pose.distance_to, poses[:robot]), default=math.inf)
+        return {
+            "furniture": float(self._furniture.distance(path).min()) - self._radius,
+            "person": float(to_people) - BODY_RADIUS - self._radius,
+            "robot": to_robots - 2 * self._radius,
+        }
 
     def _clearance(self, start: Pose, end: Pose) -> float:
         if not self._walls.size:

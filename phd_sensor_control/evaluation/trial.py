@@ -19,7 +19,7 @@ Trial = dict[str, Array]
 
 def run_trial(config: Config, seed: int) -> Trial:
     """Everything in the result but `cpu_time` follows from the settings and the seed."""
-    scorer, safety = Scorer(config.score), SafetyCheck(config)
+    scorer, safety = Scorer(config.score), SafetyCheck(config, seed)
     bound = KnownAssociationBound(config)
     bounds = []
     cpu_time, resumed = 0.0, thread_time()
@@ -27,15 +27,14 @@ def run_trial(config: Config, seed: int) -> Trial:
         cpu_time += thread_time() - resumed
         tracks = Tracks.of(step.estimates, step.belief.weights.sum(dtype=float))
         scorer.add(tracks, step.truth.ids.tolist(), step.truth.positions)
-        safety.add(step.poses, [decision.goal for decision in step.decisions])
+        goals = [decision.goal for decision in step.decisions]
+        safety.add(step.poses, goals, step.people.positions)
         bounds.append(_advance_bound(bound, step))
         resumed = thread_time()
     return {
         **scorer.scores,
         "bound": np.array(bounds),
-        "unsafe_goals": np.array(safety.unsafe_goals),
-        "unsafe_moves": np.array(safety.unsafe_moves),
-        "wall_clearance": np.array(safety.wall_clearance),
+        **{name: np.array(figure) for name, figure in safety.figures().items()},
         "cpu_time": np.array(cpu_time),
     }
 

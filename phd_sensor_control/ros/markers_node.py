@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from nav_msgs.msg import Path
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Float64
 from visualization_msgs.msg import MarkerArray
 
-from phd_sensor_control.msg import Decision, FusedScan, Intensity, Tracks
+from phd_sensor_control.msg import Decision, FusedScan, Intensity, Reasons, Tracks, TrackTags
 
 from ..models.geometry import Pose
 from . import topics, transforms
@@ -36,9 +37,6 @@ class MarkersNode(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("phd_markers")
         scene, config = Scene(self.config), self.config
-        decisions = [
-            topics.robot_name(config, robot, topics.DECISION) for robot in range(config.robot.count)
-        ]
         self._inputs: dict[str, tuple[type, Any, Callable[[Any], None]]] = {
             topics.INTENSITY: (Intensity, topics.LATCHED, scene.take_intensity),
             topics.TRACKS: (Tracks, topics.LATEST, scene.take_tracks),
@@ -46,11 +44,18 @@ class MarkersNode(ConfiguredNode):
             TRUTH: (Tracks, topics.LATEST, scene.take_truth),
             CLUTTER: (FusedScan, topics.FUSED, scene.take_clutter),
             OSPA: (Float64, topics.RELIABLE, scene.take_ospa),
-            **{
-                topic: (Decision, topics.RELIABLE, partial(scene.take_decision, robot))
-                for robot, topic in enumerate(decisions)
-            },
+            topics.TRACK_TAGS: (TrackTags, topics.LATEST, scene.take_tags),
         }
+        plans = {
+            topics.robot_name(config, index, topic): source
+            for index, robot in enumerate(scene.robots)
+            for topic, source in (
+                (topics.DECISION, (Decision, topics.RELIABLE, robot.take_decision)),
+                (topics.REASONS, (Reasons, topics.LATEST, robot.take_reasons)),
+                (topics.ROUTE, (Path, topics.LATCHED, robot.take_route)),
+            )
+        }
+        self._inputs |= plans
 
         def layer(draw: Callable[[], Any], *inputs: str, kind: type = MarkerArray) -> _Layer:
             publisher = self.create_publisher(kind, f"view/{draw.__name__}", topics.LATEST)
@@ -59,9 +64,9 @@ class MarkersNode(ConfiguredNode):
         self._layers = [
             layer(scene.area),
             layer(scene.particles, topics.INTENSITY, kind=PointCloud2),
-            layer(scene.estimates, topics.TRACKS),
+            layer(scene.estimates, topics.TRACKS, topics.TRACK_TAGS),
             layer(scene.measurements, topics.FUSED_SCAN, CLUTTER),
-            layer(scene.plan, *decisions),
+            layer(scene.plan, *plans),
             layer(scene.truth, TRUTH, OSPA, topics.TRACKS),
         ]
         self._listening: dict[str, Any] = {}

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from .declaration import ConfigError, Floats, setting
 
@@ -32,8 +33,68 @@ class LidarSettings:
     )
 
 
+def _really(unit: str, **rules: Any) -> Any:
+    description = (
+        "What `sensors.NAME` of this name really is, whatever the filter assumes: one value for "
+        "all sensors, or one for each in alphabetical order. Empty: as the filter assumes."
+    )
+    return setting((), unit, description, **rules)
+
+
 @dataclass(frozen=True)
-class WorldSettings(LidarSettings):
+class TrueSensorSettings:
+    max_range: Floats = _really("m", above=0)
+    range_std: Floats = _really("m", minimum=1e-4)
+    range_std_growth: Floats = _really("1/m", minimum=0)
+    range_scale: Floats = _really("", above=0)
+    range_offset: Floats = _really("m")
+    bearing_std: Floats = _really("rad", minimum=1e-5, maximum=1)
+    detection_probability: Floats = _really("", above=0, maximum=1)
+    clutter: Floats = _really("1/scan", minimum=0)
+    revisit_time: Floats = _really("s", above=0)
+
+    def true_values(self, index: int, count: int) -> dict[str, float]:
+        """What is set here for one of `count` sensors."""
+        given = {key.name: getattr(self, key.name) for key in fields(TrueSensorSettings)}
+        for key, values in given.items():
+            if len(values) not in (0, 1, count):
+                raise ConfigError(
+                    f"world.{key}: needs one value, or one for each of {count} sensors"
+                )
+        return {key: values[index % len(values)] for key, values in given.items() if values}
+
+
+@dataclass(frozen=True)
+class RangingSettings:
+    wild_ranges: float = setting(
+        0.0, "", "Share of a target's ranges that fall anywhere in reach.", minimum=0, maximum=1
+    )
+    blocked_share: float = setting(
+        0.0, "", "Share of the time for which a target's ranges read long.", minimum=0, maximum=1
+    )
+    blocked_time: float = setting(3.0, "s", "Mean length of one such spell.", above=0)
+    blocked_excess: float = setting(1.5, "m", "Mean error in such a spell.", minimum=0)
+    tags: bool = setting(False, "", "Whether each range says which target answered.")
+    sensor_height: float = setting(0.0, "m", "The sensors' z. Ranges are slant ranges.")
+    target_heights: Floats = setting((0.0,), "m", "The targets' z, given to them in turn.")
+
+
+@dataclass(frozen=True)
+class LocalisationSettings:
+    drift: float = setting(0.0, "m/√m", "Odometry's random error of position.", minimum=0)
+    yaw_drift: float = setting(
+        0.0, "rad/√m", "And of heading. A radian turned counts as a metre driven.", minimum=0
+    )
+    pose_std: float = setting(
+        0.0, "m", "An error of position that changes slowly, and that the pose states.", minimum=0
+    )
+    jumps: Floats = setting(
+        (), "s, m, m, rad", "When the robots' poses jump, and by what x, y and yaw.", columns=4
+    )
+
+
+@dataclass(frozen=True)
+class WorldSettings(LocalisationSettings, RangingSettings, TrueSensorSettings, LidarSettings):
     steps: int = setting(40, "", "Scan periods in one run.", minimum=1)
     starts: Floats = setting(
         (0.0, 0.0, 0.0), "m, m, rad", "x, y, yaw where each robot starts.", columns=3
@@ -79,6 +140,8 @@ class WorldSettings(LidarSettings):
         return bool(self.beams or self.boxes or self.furniture or self.groups or self.people)
 
     def __post_init__(self) -> None:
+        if not self.target_heights:
+            raise ConfigError("target_heights: needs at least one height")
         if self.rooms == 1:
             raise ConfigError("rooms: a floor plan has at least 2")
         if min(self.boxes[2::5] + self.boxes[3::5], default=1) <= 0:

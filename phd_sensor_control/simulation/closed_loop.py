@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from ..config import Config
-from ..control.follower import steer
+from ..config import Config, ConfigError
 from ..control.planner import Decision, Planner
 from ..filters.belief import Belief, Estimate
 from ..filters.tracker import Tracker
 from ..models.geometry import Pose
+from ..models.scan import Scan, ScanError
 from ..randomness import stream
+from .pilot import Pilot
 from .simulation import SimulatedScan, Simulation
 from .world import Targets
-
-_CONTROL_PERIOD = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,42 +23,59 @@ class Step:
 
     number: int
     time: float
+    """Of the estimates and the truth. A lidar's stamp may be up to one sweep old."""
     scans: list[SimulatedScan]
     truth: Targets
     estimates: tuple[Estimate, ...]
     belief: Belief
     poses: list[Pose]
+    """Where the robots truly are."""
     decisions: list[Decision]
+    believed_poses: list[Pose]
+    people: Targets
+    """At the same instant as `poses`."""
 
 
 def run_closed_loop(config: Config, seed: int, steps: int | None = None) -> Iterator[Step]:
     simulation = Simulation(config, seed)
     tracker = Tracker(config, stream(seed, "filter"), simulation.walls)
     planner = Planner(config, stream(seed, "planner"), simulation.walls)
+    pilot = Pilot(simulation, config)
     decisions = [Decision()] * config.robot.count
     for number in range(1, (steps or config.world.steps) + 1):
         scans = []
         for _ in simulation.poses:
-            move_robots(simulation, [decision.goal for decision in decisions], config)
+            pilot.move(decisions)
             simulation.advance(simulation.tick)
             for sensed in simulation.sense():
-                tracker.process(sensed.scan)
+                _track(tracker, sensed.scan)
+                pilot.see(sensed.scan)
+                if sensed.scan.obstacles is not None:
+                    planner.see(sensed.scan.obstacles, sensed.scan.time)
                 scans.append(sensed)
             belief = tracker.belief()
-            decisions = planner.plan(belief, simulation.poses, simulation.time)
-        truth, poses = simulation.truth(), list(simulation.poses)
+            decisions = planner.plan(belief, simulation.believed_poses, simulation.time)
+        truth = simulation.truth()
+        time = max(belief.time, simulation.time - config.scan_period)
         yield Step(
-            number, simulation.time, scans, truth, belief.estimates, belief, poses, decisions
+            number,
+            time,
+            scans,
+            truth.after(time - simulation.time),
+            belief.estimates,
+            belief,
+            list(simulation.poses),
+            decisions,
+            simulation.believed_poses,
+            truth.select(truth.is_person),
         )
 
 
-def move_robots(simulation: Simulation, goals: Sequence[Pose | None], config: Config) -> None:
-    """Take the robots towards their goals for one tick. One that jumps does so on its turn."""
-    substeps = math.ceil(simulation.tick / _CONTROL_PERIOD)
-    dt = simulation.tick / substeps
-    for robot, goal in enumerate(goals):
-        if goal and config.robot.motion == "drive":
-            for _ in range(substeps):
-                simulation.drive(robot, *steer(simulation.poses[robot], goal, config, dt), dt)
-        elif goal and robot == simulation.due_robot:
-            simulation.jump(robot, goal)
+def _track(tracker: Tracker, scan: Scan) -> None:
+    try:
+        # A sweep stamped at its start may be older than another robot's last scan.
+        tracker.process(replace(scan, time=max(scan.time, tracker.time or 0.0)))
+    except ScanError as error:
+        raise ConfigError(
+            f"the filter refuses a simulated scan of {scan.sensor}: {error}"
+        ) from None

@@ -40,7 +40,7 @@ def floor_plan(
             return walls
     raise ConfigError(
         f"world.rooms: {rooms} rooms with {door:g} m doors do not fit in the area, clear of "
-        "world.starts; allow about 30 m² for each"
+        "world.starts; allow about 30 m² for each, and at least 9 m each way"
     )
 
 

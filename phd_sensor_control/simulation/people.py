@@ -58,7 +58,8 @@ class Person:
 
 class Crowd:
     def __init__(self, settings: WorldSettings, scenery: Scenery, seed: int) -> None:
-        self._settings, self._solids, self._time = settings, scenery.solids, 0.0
+        self._settings, self._time = settings, 0.0
+        self._solids = scenery.solids + scenery.tops
         self.people = [
             Person(complex(x, y), yaw, world_stream(seed, "bystander"), math.inf)
             for x, y, yaw in scenery.bystanders.tolist()
@@ -142,9 +143,8 @@ class _Paths:
         left, bottom, right, top = scenery.area.bounds
         cell = max(_CELL, math.sqrt((right - left) * (top - bottom) / _MOST_CELLS))
         grid = np.array(np.meshgrid(np.arange(left, right, cell), np.arange(bottom, top, cell)))
-        standing = scenery.bystanders.copy()
-        standing[:, 2] = BODY_RADIUS + _PERSONAL_SPACE
-        solids = scenery.solids + Shapes(discs=standing)
+        standing = Shapes.of_discs(scenery.bystanders.T[:2], BODY_RADIUS + _PERSONAL_SPACE)
+        solids = scenery.solids + scenery.tops + standing
         clearance = np.array(
             [
                 np.minimum(solids.distance(row), scenery.area.depth(row))

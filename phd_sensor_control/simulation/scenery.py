@@ -31,6 +31,8 @@ class Scenery:
     """Rows of x1, y1, x2, y2."""
     thickness: float
     furniture: Shapes
+    tops: Shapes
+    """Of tables and chairs. A robot and its beams pass below them; people go round."""
     bystanders: Array
     """Rows of x, y, yaw of the people who stand in groups."""
     area: Area | None
@@ -60,17 +62,18 @@ def _lay_out(world: WorldSettings, area_settings: AreaSettings, seed: int) -> Sc
     area, rng = Area.from_settings(area_settings), world_stream(seed, "scenery")
     walls = np.reshape(world.walls, (-1, 4))
     furniture, bystanders = Shapes(np.reshape(world.boxes, (-1, 5))), np.empty((0, 3))
+    tops = Shapes()
     if area is None:
         for key in ("rooms", "furniture", "groups", "people", "wanderers"):
             if getattr(world, key):
                 raise ConfigError(f"world.{key}: needs an area; set area.x and area.y")
-        return Scenery(walls, world.wall_thickness, furniture, bystanders, area)
+        return Scenery(walls, world.wall_thickness, furniture, tops, bystanders, area)
 
     starts = np.reshape(world.starts, (-1, 3))[:, :2]
     if world.rooms:
         plan = floor_plan(world.rooms, area.bounds, world.door_width, starts.T, rng)
         walls = np.vstack([walls, plan])
-    taken = Shapes(discs=np.column_stack([starts, np.zeros(len(starts))]))
+    taken = Shapes.of_discs(starts.T, 0.0)
     floor = _Floor(area, walls, world.wall_thickness, taken + furniture)
     for _ in range(world.groups):
         count = int(rng.integers(2, 5))
@@ -79,12 +82,13 @@ def _lay_out(world: WorldSettings, area_settings: AreaSettings, seed: int) -> Sc
         place = floor.claim(_SHOULDERS * count / 2, rng, "groups")
         bystanders = np.vstack([bystanders, _moved(row, place)])
     for _ in range(world.furniture):
-        piece, radius = _draw_piece(rng)
-        place = floor.claim(radius, rng, "furniture")
-        piece.boxes[:, [0, 1, 4]] = place
-        piece.discs[:, :2] = _moved(piece.discs, place)[:, :2]
-        furniture += piece
-    return Scenery(walls, world.wall_thickness, furniture, bystanders, area)
+        outline, discs = _draw_piece(rng)
+        place = floor.claim(math.hypot(*outline) / 2, rng, "furniture")
+        box = Shapes(np.array([(place.x, place.y, *outline, place.yaw)]))
+        centres = _moved(discs, place)[:, :2]
+        furniture += Shapes(discs=np.column_stack([centres, discs[:, 2]])) if len(discs) else box
+        tops += box if len(discs) > 1 else Shapes()
+    return Scenery(walls, world.wall_thickness, furniture, tops, bystanders, area)
 
 
 def _moved(rows: Array, place: Pose) -> Array:
@@ -92,20 +96,19 @@ def _moved(rows: Array, place: Pose) -> Array:
     return np.reshape(moved, (-1, 3))
 
 
-def _draw_piece(rng: np.random.Generator) -> tuple[Shapes, float]:
-    """A piece of furniture about the origin, as a lidar at shin height sees it, and its radius."""
+def _draw_piece(rng: np.random.Generator) -> tuple[Array, Array]:
+    """Length and width, and the discs (x, y, radius) that a lidar sees in place of a solid box."""
     kind = rng.choice(["cabinet", "box", "bin", "table", "chair"])
     if kind == "bin":
         radius = rng.uniform(0.1, 0.25)
-        return Shapes(discs=np.array([[0, 0, radius]])), radius
-    longest, widest = {"cabinet": (1.4, 0.5), "table": (1.4, 0.8)}.get(kind, (0.6, 0.6))
-    length, width = rng.uniform(0.6, 1.0, 2) * (longest, widest)
-    radius = math.hypot(length, width) / 2
+        return np.full(2, 2 * radius), np.array([(0, 0, radius)])
+    largest = {"cabinet": (1.4, 0.5), "table": (1.4, 0.8)}.get(kind, (0.6, 0.6))
+    outline = rng.uniform(0.6, 1.0, 2) * largest
     if kind in ("cabinet", "box"):
-        return Shapes(np.array([[0, 0, length, width, 0]])), radius
+        return outline, np.empty((0, 3))
     leg = rng.uniform(0.015, 0.04)
-    legs = [(x * length / 2, y * width / 2, leg) for x in (-1, 1) for y in (-1, 1)]
-    return Shapes(discs=np.array(legs)), radius + leg
+    x, y = outline / 2 - leg
+    return outline, np.array([(x, y, leg), (-x, y, leg), (-x, -y, leg), (x, -y, leg)])
 
 
 class _Floor:

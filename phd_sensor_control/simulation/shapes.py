@@ -23,6 +23,10 @@ class Shapes:
         widths = np.full(len(walls), thickness)
         return cls(np.column_stack([centres, np.hypot(x, y) + thickness, widths, np.arctan2(y, x)]))
 
+    @classmethod
+    def of_discs(cls, centres: Array, radius: float) -> Shapes:
+        return cls(discs=np.column_stack([centres.T, np.full(centres.shape[1], radius)]))
+
     def __add__(self, other: Shapes) -> Shapes:
         return Shapes(np.vstack([self.boxes, other.boxes]), np.vstack([self.discs, other.discs]))
 

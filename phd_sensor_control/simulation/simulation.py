@@ -1,22 +1,44 @@
-"""Robots in the world, and the noisy scans that their sensors make."""
+"""Robots in the world, the messages that their sensors send, and the scans made of those."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..config import Config, ConfigError
-from ..models.geometry import Array, Pose, wrap_angle
-from ..models.scan import Horizon, Scan
-from ..models.sensor import RangeSensor, Sensor, configured_mounts
+from ..models.geometry import Array, Pose
+from ..models.scan import Scan
+from ..models.sensor import Sensor, build_sensors
 from ..randomness import stream
+from ..sensing.decoders import Decoder
+from ..sensing.frames import History, Placement, PoseUnknown
+from ..sensing.rigid import Transform
+from ..settings.sensing import SensorSettings
+from .chance import world_stream
+from .lidar import LaserMessage, SimulatedLidar
+from .localisation import Localisation
+from .people import BODY_RADIUS
+from .ranging import CLUTTER, RangeMessage, SimulatedRanger
 from .scenery import build_scenery
 from .shapes import Shapes
 from .world import Targets, World
 
-CLUTTER = -1
+
+class Source(NamedTuple):
+    robot: int
+    sensor: str
+    unit: int
+    """Index into the sensor's topics."""
+
+
+class Reading(NamedTuple):
+    source: Source
+    time: float
+    message: RangeMessage | LaserMessage
 
 
 @dataclass(frozen=True)
@@ -24,7 +46,6 @@ class SimulatedScan:
     scan: Scan
     robot: int
     unit: int
-    """Index into the sensor's topics."""
     target_ids: Array
     """The true source of each detection, or CLUTTER."""
 
@@ -33,88 +54,201 @@ class SimulatedScan:
         return np.equal(self.target_ids, CLUTTER)
 
 
+class _Unit(NamedTuple):
+    mount: Pose
+    device: SimulatedRanger | SimulatedLidar
+    decoder: Decoder
+
+
 class Simulation:
     def __init__(self, config: Config, seed: int) -> None:
-        starts, count = np.reshape(config.world.starts, (-1, 3)).tolist(), config.robot.count
+        world, count = config.world, config.robot.count
+        starts = np.reshape(world.starts, (-1, 3)).tolist()
         if len(starts) < count:
             raise ConfigError(f"world.starts: needs x, y, yaw for each of {count} robots")
         self.poses = [Pose(*start) for start in starts[:count]]
+        """Where the robots truly are."""
+        self.localisations = [
+            Localisation(world, pose, world_stream(seed, "localisation", robot))
+            for robot, pose in enumerate(self.poses)
+        ]
         self.tick = config.scan_period / count
         self.due_robot = 0
         self._config = config
         self.scenery = build_scenery(config, seed)
         self.walls = self.scenery.map
-        self._world = World(config.world, self.scenery, seed)
-        self._sensors = {name: RangeSensor(settings) for name, settings in config.sensors.items()}
-        self._rng = stream(seed, "measurements")
+        self.world = World(world, self.scenery, seed)
+        self._tag_rng, self._beam_rng = world_stream(seed, "tags"), world_stream(seed, "beams")
+        self._units = _build_units(config, seed)
+        self._paths = [History("the simulated pose") for _ in self.poses]
+        self._record_poses()
 
     @property
     def time(self) -> float:
-        return self._world.time
+        return self.world.time
+
+    @property
+    def believed_poses(self) -> list[Pose]:
+        return [self.believed_pose(robot) for robot in range(len(self.poses))]
+
+    def believed_pose(self, robot: int) -> Pose:
+        return self.localisations[robot].believed(self.poses[robot])
 
     def truth(self) -> Targets:
-        return self._world.truth()
-
-    def add_target(self, x: float, y: float) -> None:
-        self._world.add_target(x, y)
+        return self.world.truth()
 
     def advance(self, dt: float) -> None:
-        """Move time and the targets on."""
-        discs = [(pose.x, pose.y, self._config.robot.radius) for pose in self.poses]
-        self._world.advance(dt, Shapes(discs=np.array(discs)))
+        """Move time and the targets on. The robots have been moved already."""
+        self.world.advance(dt, self._bodies())
+        for localisation, pose in zip(self.localisations, self.poses, strict=True):
+            localisation.advance(self.time, pose)
+        self._record_poses()
 
     def jump(self, robot: int, goal: Pose) -> None:
-        self.poses[robot] = goal
+        self.poses[robot] = self.localisations[robot].actual(goal)
 
     def drive(self, robot: int, linear: float, angular: float, dt: float) -> None:
-        """A differential drive. Like a real one, it is stopped by a wall."""
+        """A differential drive. It runs half its radius into a wall or furniture, and sticks."""
         x, y, yaw = self.poses[robot]
         heading = yaw + angular * dt / 2
         moved = (x + linear * dt * math.cos(heading), y + linear * dt * math.sin(heading))
-        if self.walls and linear:
-            before, after = self.walls.wall_distance(np.array([(x, moved[0]), (y, moved[1])]))
-            if after < before and after < self._config.robot.radius / 2 + self.walls.resolution:
+        if linear and self.scenery.solids:
+            before, after = self.scenery.solids.distance(np.transpose([(x, y), moved]))
+            if after < min(before, self._config.robot.radius / 2):
                 moved = (x, y)
         self.poses[robot] = Pose(*moved, math.remainder(yaw + angular * dt, math.tau))
 
     def sense(self) -> list[SimulatedScan]:
-        """A scan from each sensor of the robot whose turn it is."""
+        """A scan from each sensor of the robot whose turn it is, oldest first."""
+        return self.decode(self.read())
+
+    def read(self) -> list[Reading]:
+        """A message from each sensor of the robot whose turn it is, oldest first."""
         robot, truth = self.due_robot, self.truth()
         self.due_robot = (robot + 1) % len(self.poses)
-        scans = []
-        for name, sensor in self._sensors.items():
-            for unit, mount in enumerate(configured_mounts(sensor.settings)):
-                pose = self.poses[robot].compose(mount)
-                scan, sources = self._scan(name, sensor, pose, truth)
-                scans.append(SimulatedScan(scan, robot, unit, sources))
-        return scans
+        readings = []
+        for source, (mount, device, _) in self._units.items():
+            if source.robot != robot:
+                continue
+            pose = self.poses[robot].compose(mount)
+            if isinstance(device, SimulatedRanger):
+                readings.append(self._range(source, device, pose, truth))
+            elif self.time >= device.duration:
+                readings.append(self._sweep(source, device, pose))
+        return sorted(readings, key=lambda reading: reading.time)
 
-    def _scan(self, name: str, sensor: Sensor, pose: Pose, truth: Targets) -> tuple[Scan, Array]:
-        settings, rng = sensor.settings, self._rng
-        view = sensor.view(np.array([pose]), truth.positions, self.walls)
-        chance = view.detection[0]
-        if settings.returns == "one":
-            chance = chance * min(self._config.scan_period / settings.revisit_time, 1.0)
-        count = len(truth.ids)
-        false_ranges, false_bearings = sensor.clutter(rng)
-        detected = np.append(rng.random(count) < chance, np.ones(len(false_ranges), dtype=bool))
-        ranges = np.append(rng.normal(view.range[0], view.range_std[0]), false_ranges)
-        sources = np.append(truth.ids, np.full(len(false_ranges), CLUTTER))
+    def decode(self, readings: Iterable[Reading]) -> list[SimulatedScan]:
+        """What the filter node makes of them, with the truth behind each detection."""
+        return [scan for scan in map(self._decode, readings) if scan]
 
-        # Sorted by range, so that the order gives nothing away.
-        kept = np.flatnonzero(detected & (ranges > 0))
-        kept = kept[np.argsort(ranges[kept])]
-        horizon = None
-        if settings.returns == "one":
-            kept = rng.permutation(kept)[:1]
-        elif settings.returns == "nearest" and len(kept):
-            kept = kept[:1]
-            reach = (
-                ranges[kept] + 3 * settings.range_std - settings.range_offset
-            ) / settings.range_scale
-            horizon = Horizon(-settings.field_of_view / 2, settings.field_of_view, reach)
-        bearings = None
-        if view.bearing is not None:
-            noisy = wrap_angle(rng.normal(view.bearing[0], view.bearing_std))
-            bearings = np.append(noisy, false_bearings)[kept]
-        return Scan(self.time, pose, ranges[kept], bearings, name, horizon=horizon), sources[kept]
+    def _range(
+        self, source: Source, ranger: SimulatedRanger, pose: Pose, truth: Targets
+    ) -> Reading:
+        settings, solids = self._config.sensors[source.sensor], Shapes()
+        if settings.returns == "nearest":
+            people = truth.positions[:, truth.is_person]
+            solids = self.scenery.solids + self._bodies(without=source.robot)
+            solids += Shapes.of_discs(people, BODY_RADIUS)
+        if settings.tags:
+            truth = truth.select(truth.ids == source.unit)
+        return Reading(source, self.time, ranger.read(pose, truth, self.walls, solids))
+
+    def _sweep(self, source: Source, lidar: SimulatedLidar, pose: Pose) -> Reading:
+        start = self._paths[source.robot].at(max(round(self.time - lidar.duration, 9), 0.0)).pose
+        poses = start.compose(self._units[source].mount), pose
+        solids = self.scenery.solids + self._bodies(without=source.robot)
+        message = lidar.sweep(self.time, poses, solids, self.world.outlines, self._beam_rng)
+        return Reading(source, message.stamp, message)
+
+    def _decode(self, reading: Reading) -> SimulatedScan | None:
+        (robot, _, unit), time, message = reading
+        (mount, _, decoder), world = self._units[reading.source], self._config.world
+        localisation = self.localisations[robot]
+
+        def pose_at(then: float) -> Pose | None:
+            try:
+                pose = self.poses[robot] if then == self.time else self._paths[robot].at(then).pose
+            except PoseUnknown:
+                return None
+            return localisation.believed(pose).compose(mount)
+
+        pose = pose_at(time)
+        assert pose
+        placement = Placement(time, pose, height=world.sensor_height, position_std=world.pose_std)
+        scan = decoder.read(message, placement, self.walls, mount, pose_at)
+        if scan is None:
+            return None
+        if isinstance(message, LaserMessage):
+            return SimulatedScan(scan, robot, unit, self._nearest_targets(scan))
+        sources = message.sources[np.isin(message.ranges, scan.ranges)]
+        if scan.tags is None and (world.tags or self._config.sensors[scan.sensor].tag_field):
+            # A radio puts some tag's name on a false range too.
+            names = [str(name) for name in self.truth().ids] or [""]
+            tags = (str(k if k != CLUTTER else self._tag_rng.choice(names)) for k in sources)
+            scan = replace(scan, tags=tuple(tags))
+        return SimulatedScan(scan, robot, unit, sources)
+
+    def _nearest_targets(self, scan: Scan) -> Array:
+        """A lidar's detection comes from the target that it lies on, if there is one."""
+        assert scan.bearings is not None
+        pose = self.localisations[scan.robot].actual(scan.pose)
+        truth = self.truth().after(scan.time - self.time)
+        found = complex(pose.x, pose.y) + scan.ranges * np.exp(1j * (scan.bearings + pose.yaw))
+        gaps = np.abs(found - (truth.positions[0] + 1j * truth.positions[1])[:, None])
+        gate = np.full((1, len(found)), 2 * max(BODY_RADIUS, self._config.world.target_radius))
+        return np.asarray(np.append(truth.ids, CLUTTER)[np.vstack([gaps, gate]).argmin(axis=0)])
+
+    def _bodies(self, without: int = -1) -> Shapes:
+        others = [pose[:2] for robot, pose in enumerate(self.poses) if robot != without]
+        return Shapes.of_discs(np.reshape(others, (-1, 2)).T, self._config.robot.radius)
+
+    def _record_poses(self) -> None:
+        for path, pose in zip(self._paths, self.poses, strict=True):
+            path.add(self.time, Transform.of(pose))
+
+
+def _build_units(config: Config, seed: int) -> dict[Source, _Unit]:
+    world, noise, units = config.world, stream(seed, "measurements"), {}
+    for index, (name, assumed) in enumerate(build_sensors(config.sensors).items()):
+        sensor = _true_sensor(config, name, assumed, index)
+        settings = as_simulated(config.sensors[name], world.traces_beams)
+        for robot in range(config.robot.count):
+            for unit, mount in enumerate(sensor.mounts):
+                flaws = world_stream(seed, f"{name} {unit}", robot)
+                limits = (settings.min_range, sensor.reach)
+                units[Source(robot, name, unit)] = _Unit(
+                    mount,
+                    SimulatedLidar(world, config.scan_period, sensor.field_of_view, limits)
+                    if settings.input == "laser"
+                    else SimulatedRanger(sensor, world, config.scan_period, noise, flaws),
+                    Decoder(
+                        name, settings, assumed, config.laser, config.robot.radius, robot, unit
+                    ),
+                )
+    return units
+
+
+def as_simulated(settings: SensorSettings, traces_beams: bool) -> SensorSettings:
+    """With the kind of message that the simulator sends for this sensor."""
+    if settings.message_type:
+        return replace(settings, message_type="", input="scan")
+    if settings.input == "laser" and not traces_beams:
+        return replace(settings, input="scan", bearings=True)
+    return settings
+
+
+def _true_sensor(config: Config, name: str, assumed: Sensor, index: int) -> Sensor:
+    values = config.world.true_values(index, len(config.sensors))
+    try:
+        sensor = assumed.with_values(values) if values else assumed
+    except ConfigError as error:
+        raise ConfigError(f"world: for the true sensor {name}, {error}") from None
+    clutter, most = sensor.settings.clutter, config.filter.max_detections
+    # One scan in a million has more false detections than this.
+    if clutter + 5 * math.sqrt(clutter) > most and (clutter > most or sensor.most_returns > 1):
+        key = "world.clutter" if "clutter" in values else f"sensors.{name}.clutter"
+        raise ConfigError(
+            f"{key}: {clutter:g} a scan would exceed filter.max_detections ({most}); "
+            "lower the one or raise the other"
+        )
+    return sensor

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -25,7 +25,11 @@ class Targets:
     positions: Array
     """(2, K)"""
     velocities: Array
+    heights: Array
     is_person: Array
+
+    def select(self, kept: Array) -> Targets:
+        return Targets(*(getattr(self, part.name)[..., kept] for part in fields(self)))
 
     def after(self, dt: float) -> Targets:
         """Where they are a short time later, or were a short time ago."""
@@ -72,15 +76,20 @@ class World:
         states += [(*target.position, *target.velocity) for target in present]
         ids = np.array([*range(len(people)), *(target.id for target in present)], dtype=int)
         positions, velocities = np.reshape(states, (-1, 4)).T.reshape(2, 2, len(ids))
-        return Targets(ids, positions, velocities, ids < len(people))
+        heights = np.take(self._settings.target_heights, ids, mode="wrap")
+        return Targets(ids, positions, velocities, heights, ids < len(people))
+
+    def legs(self, time: float) -> Array:
+        """(2, 2 x people), at a time near the present."""
+        dt = time - self.time
+        legs = np.array([leg + dt * p.velocity for p in self._crowd.people for leg in p.legs()])
+        return np.array([legs.real, legs.imag])
 
     def outlines(self, time: float) -> Shapes:
-        """What a lidar sees of the targets at a time near the present: two legs, or one disc."""
-        dt, radius = time - self.time, self._settings.target_radius
-        legs = [leg + dt * p.velocity for p in self._crowd.people for leg in p.legs()]
-        discs = [(leg.real, leg.imag, LEG_RADIUS) for leg in legs]
-        discs += [(*(t.position + dt * t.velocity), radius) for t in self._present()]
-        return Shapes(discs=np.reshape(discs, (-1, 3)))
+        """What a lidar sees of the targets: two legs of a person, and one disc of any other."""
+        others = [t.position + (time - self.time) * t.velocity for t in self._present()]
+        discs = Shapes.of_discs(np.reshape(others, (-1, 2)).T, self._settings.target_radius)
+        return Shapes.of_discs(self.legs(time), LEG_RADIUS) + discs
 
     def _present(self) -> list[_Target]:
         return [target for target in self._targets if target.appears <= self.time + 1e-9]

@@ -54,16 +54,6 @@ def test_every_policy_meets_the_same_targets():
     np.testing.assert_array_equal(renyi.truth.positions, random.truth.positions)
 
 
-def test_simulated_scans_have_the_configured_statistics():
-    sensor = {"sensors__s__clutter": 2, "sensors__s__range_scale": 1.1}
-    simulation = Simulation(configured(world__targets=[3, 4, 0, 0], **sensor), 0)
-    scans = [simulation.sense()[0] for _ in range(2000)]
-    true = np.concatenate([scan.scan.ranges[~scan.is_clutter] for scan in scans])
-    assert len(true) / 2000 == pytest.approx(0.9, abs=0.02)
-    assert (true.mean(), true.std()) == pytest.approx((5.5, 0.1), abs=0.01)
-    assert np.mean([scan.is_clutter.sum() for scan in scans]) == pytest.approx(2, abs=0.1)
-
-
 def test_targets_appear_and_leave_on_time():
     config = configured(world__targets=[0, 0, 1, 0], world__target_times=[2, 4])
     simulation, seen = Simulation(config, 0), []

@@ -6,6 +6,7 @@ from scipy import stats
 
 from phd_sensor_control.config import ConfigError, config_from_flat
 from phd_sensor_control.evaluation.comparison import paired_differences, summarise_variant
+from phd_sensor_control.evaluation.safety import SafetyCheck
 from phd_sensor_control.evaluation.scoring import SCORES
 from phd_sensor_control.evaluation.variants import build_variants
 
@@ -15,7 +16,7 @@ RENYI, KL = build_variants(CONFIG, {"planner.policy": ["renyi", "kl"]})
 
 def runs(**curves):
     blank = dict.fromkeys([*SCORES, "bound"], np.zeros(4))
-    blank |= dict.fromkeys(["unsafe_goals", "unsafe_moves", "wall_clearance"], np.array(1))
+    blank |= dict.fromkeys(SafetyCheck(RENYI.config).figures(), np.array(1))
     return {
         run: blank | {name: np.array(rows[run], dtype=float) for name, rows in curves.items()}
         for run in range(len(curves["ospa"]))

@@ -5,7 +5,7 @@ import pytest
 
 from phd_sensor_control.config import config_from_flat
 from phd_sensor_control.evaluation.bound import KnownAssociationBound
-from phd_sensor_control.evaluation.safety import SafetyCheck
+from phd_sensor_control.evaluation.safety import COUNTED, SafetyCheck
 from phd_sensor_control.evaluation.scoring import Scorer, Tracks
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
@@ -136,3 +136,16 @@ def test_each_unsafe_goal_counts_once():
         check.add([Pose(1, 1)], [goal])
     assert (check.unsafe_goals, check.unsafe_moves) == (2, 0)
     assert check.wall_clearance == pytest.approx(1.5)
+
+
+def test_contacts_exits_and_standstills_are_counted_by_kind():
+    settings = {"area.x": [0, 10], "area.y": [0, 10], "scan_period": 2, "robot.count": 2}
+    settings |= {"world.boxes": [3, 1, 0.2, 1, 0], "world.starts": [1, 1, 0, 9, 9, 0]}
+    check, person = SafetyCheck(config_from_flat(settings)), np.array([[5.0], [5.0]])
+    # Through the box; twice too near the person; out of the area; at the other robot.
+    for place in [(4, 1), (5, 4.47), (5, 4.49), (5, 4.5), (11, 4), (9, 8.39), (9, 8.41)]:
+        check.add([Pose(*place), Pose(9, 9)], [None, None], person)
+    figures = check.figures()
+    assert [figures[name] for name in COUNTED] == [0, 6, 0, 1, 1, 1, 1]
+    assert figures["longest_standstill"] == 14
+    assert figures["obstacle_clearance"] == pytest.approx(-0.4)

@@ -138,7 +138,9 @@ def test_a_sonar_is_published_as_range_messages_in_its_own_frame(rig):
         "clutter": 0,
     }
     settings = {f"sensors.main.{key}": value for key, value in sonar.items()}
-    configure(rig, "room", {**EMPTY_ROOM, **settings, "world.targets": [4, 2, 0, 0]})
+    configure(
+        rig, "room", {**EMPTY_ROOM, **settings, "world.targets": [4, 2, 0, 0], "world.walls": []}
+    )
     ahead, behind = rig.record(Range, "ahead"), rig.record(Range, "behind")
     rig.add(SimulatorNode())
     rig.wait(lambda: ahead and behind)
@@ -151,7 +153,6 @@ def test_a_sonar_is_published_as_range_messages_in_its_own_frame(rig):
     ("name", "settings", "gazebo", "lidar", "message"),
     [
         ("default", {}, True, False, "cannot jump"),
-        ("room", {}, False, True, "needs gazebo"),
         ("room", {"simulator.speed": 0}, False, False, "simulator.speed"),
         ("room", {"robot.count": 8}, False, False, "world.starts"),
     ],

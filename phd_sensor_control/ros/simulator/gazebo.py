@@ -14,8 +14,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...config import Config, ConfigError
 from ...models.geometry import Pose
+from ...simulation.lidar import LaserMessage
+from ...simulation.simulation import Reading, Source
 from .. import processes
 from . import sdf
 
@@ -30,18 +34,6 @@ _MISSING = (
 class Snapshot(NamedTuple):
     time: float
     robots: list[Pose]
-
-
-class Sweep(NamedTuple):
-    """One turn of a lidar."""
-
-    robot: int
-    sensor: str
-    unit: int
-    time: float
-    angle_min: float
-    angle_step: float
-    ranges: list[float]
 
 
 def find_bindings() -> tuple[str, str]:
@@ -66,6 +58,7 @@ class Gazebo:
             self._node = importlib.import_module(transport).Node()
         except ImportError as error:
             raise ConfigError(f"gazebo: this Python cannot load its bindings: {error}") from None
+        self._period = config.scan_period
         self._robots = [sdf.robot_model(robot) for robot in range(config.robot.count)]
 
         self._folder = tempfile.TemporaryDirectory(prefix="phd_gazebo_")
@@ -78,7 +71,7 @@ class Gazebo:
 
         # The bindings call back on a thread of their own, which only ever appends.
         self._poses: deque[Any] = deque(maxlen=1)
-        self._sweeps: deque[Sweep] = deque(maxlen=100)
+        self._sweeps: deque[Reading] = deque(maxlen=100)
         self._topics: list[str] = []
         self._subscribe(
             "pose_v.Pose_V", f"/world/{sdf.WORLD}/dynamic_pose/info", self._poses.append
@@ -104,7 +97,7 @@ class Gazebo:
             return None
         return Snapshot(_seconds(message), [_planar(models[name]) for name in self._robots])
 
-    def sweeps(self) -> list[Sweep]:
+    def sweeps(self) -> list[Reading]:
         """Those that have come since the last call."""
         return [self._sweeps.popleft() for _ in range(len(self._sweeps))]
 
@@ -138,10 +131,12 @@ class Gazebo:
         self._node.subscribe(self._type(kind), topic, callback)
         self._topics.append(topic)
 
-    def _on_sweep(self, source: tuple[int, str, int], scan: Any) -> None:
-        self._sweeps.append(
-            Sweep(*source, _seconds(scan), scan.angle_min, scan.angle_step, list(scan.ranges))
-        )
+    def _on_sweep(self, source: Source, scan: Any) -> None:
+        # Gazebo takes all beams at once.
+        angles = scan.angle_min, scan.angle_max, scan.angle_step
+        time, limits = _seconds(scan), (scan.range_min, scan.range_max)
+        message = LaserMessage(time, *angles, 0.0, self._period, *limits, np.array(scan.ranges))
+        self._sweeps.append(Reading(source, time, message))
 
 
 def _seconds(message: Any) -> float:

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import time
 from functools import partial
+from typing import Any
+
+import numpy as np
+from nav_msgs.msg import Path
 
 from phd_sensor_control.msg import Decision
 
+from ...control import planner
 from ...models.geometry import Pose
-from ...simulation.closed_loop import move_robots
+from ...simulation.pilot import Pilot
 from .. import conversions, topics
 from ..node import ConfiguredNode
 from .stage import Stage
@@ -23,21 +28,27 @@ class Lockstep:
         speed = node.config.simulator.speed
         self._pace = stage.simulation.tick / speed if speed else 0.0
         self._decisions = [Decision() for _ in stage.simulation.poses]
+        self._routes = [Path() for _ in stage.simulation.poses]
+        self._pilot = Pilot(stage.simulation, node.config)
         self._began = self._sent = 0.0
         for robot in range(len(self._decisions)):
-            topic = topics.robot_name(node.config, robot, topics.DECISION)
-            node.create_subscription(Decision, topic, partial(self._receive, robot), topics.LATEST)
+            for kind, name, qos, latest in (
+                (Decision, topics.DECISION, topics.LATEST, self._decisions),
+                (Path, topics.ROUTE, topics.LATCHED, self._routes),
+            ):
+                topic = topics.robot_name(node.config, robot, name)
+                node.create_subscription(kind, topic, partial(self._receive, latest, robot), qos)
         stage.referee.on_score = self._go_on
 
     def start(self) -> None:
-        self._tick([None] * len(self._decisions))
+        self._tick([planner.Decision()] * len(self._decisions))
         self._node.create_wall_timer(0.02, self._go_on)
 
     def close(self) -> None:
         """It holds nothing outside the node."""
 
-    def _receive(self, robot: int, decision: Decision) -> None:
-        self._decisions[robot] = decision
+    def _receive(self, latest: list[Any], robot: int, message: Decision | Path) -> None:
+        latest[robot] = message
         self._go_on()
 
     def _go_on(self) -> None:
@@ -46,18 +57,21 @@ class Lockstep:
             return
         stamp = conversions.to_stamp(stage.simulation.time)
         is_filtered = stage.referee.scored_until == conversions.from_stamp(stamp)
-        if not is_filtered or any(decision.header.stamp != stamp for decision in self._decisions):
+        answers = [*self._decisions, *(route for route in self._routes if route.header.frame_id)]
+        if not is_filtered or any(answer.header.stamp != stamp for answer in answers):
             self._repeat(now, "planner" if is_filtered else "filter")
         elif stage.is_over:
             self._node.finished = True
         elif now >= self._began + self._pace:
-            self._tick([_goal(decision) for decision in self._decisions])
+            self._tick(list(map(_order, self._decisions, self._routes)))
 
-    def _tick(self, goals: list[Pose | None]) -> None:
+    def _tick(self, orders: list[planner.Decision]) -> None:
         simulation = self._stage.simulation
-        move_robots(simulation, goals, self._stage.config)
+        self._pilot.move(orders)
         simulation.advance(simulation.tick)
         self._stage.sense()
+        for sensed in self._stage.scans:
+            self._pilot.see(sensed.scan)
         self._began = self._sent = time.monotonic()
 
     def _repeat(self, now: float, awaited: str) -> None:
@@ -70,7 +84,9 @@ class Lockstep:
             )
 
 
-def _goal(decision: Decision) -> Pose | None:
+def _order(decision: Decision, path: Path) -> planner.Decision:
     # HELD says only that the planner's clock lags a little, which must not change the run.
     moves = decision.has_goal and decision.state != Decision.PAUSED
-    return Pose(*decision.goal.tolist()) if moves else None
+    points = [(point.pose.position.x, point.pose.position.y) for point in path.poses]
+    route = np.array(points or [decision.start[:2], decision.goal[:2]])
+    return planner.Decision(Pose(*decision.goal.tolist()) if moves else None, route=route)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields
 
+import numpy as np
 from geometry_msgs.msg import Point, Vector3
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rosgraph_msgs.msg import Clock
@@ -16,17 +16,22 @@ from phd_sensor_control.msg import FusedScan, RangeScan, Track, Tracks
 from ...models.geometry import Pose
 from ...models.occupancy import OccupancyMap
 from ...models.sensor import configured_mounts
-from ...simulation.simulation import SimulatedScan
+from ...simulation.lidar import LaserMessage
+from ...simulation.simulation import Reading, SimulatedScan
 from ...simulation.world import Targets
 from .. import conversions, topics, transforms
 from ..node import ConfiguredNode
-from .gazebo import Sweep
 
 TRUTH = "truth"
 CLUTTER = "clutter"
 OSPA = "ospa"
 
 _KINDS = {"scan": RangeScan, "range": Range, "laser": LaserScan}
+_FIELDS = {
+    RangeScan: ["ranges", "bearings"],
+    Range: ["range", "field_of_view", "min_range", "max_range"],
+    LaserScan: [field.name for field in fields(LaserMessage) if field.name != "stamp"],
+}
 
 
 class Outlet:
@@ -48,7 +53,7 @@ class Outlet:
             for robot in robots
         ]
 
-        # The robot is localised perfectly, so its odom frame never leaves the map's.
+        # Every error of localisation is put in the robot's pose, so odom never leaves the map.
         links = [(self._frame, odom, Pose(0.0, 0.0)) for odom in self._odom_frames]
         self._sensors, self._sensor_frames = {}, {}
         for robot in robots:
@@ -83,42 +88,26 @@ class Outlet:
         for publisher, base, pose in zip(self._odometry, self._bases, poses, strict=True):
             message = Odometry(header=header, child_frame_id=base)
             message.pose.pose = conversions.to_pose(pose)
+            message.pose.pose.position.z = self._config.world.sensor_height
+            message.pose.covariance[[0, 7]] = self._config.world.pose_std**2
             publisher.publish(message)
         if self._tf:
             self._tf.send(time, zip(self._odom_frames, self._bases, poses, strict=True))
 
-    def scans(self, scans: Sequence[SimulatedScan]) -> None:
-        for simulated in scans:
-            scan, source = simulated.scan, (simulated.robot, simulated.scan.sensor, simulated.unit)
-            if self._clutter.get_subscription_count():
-                self._clutter.publish(self._false_part(simulated))
-            sensor, frame = self._config.sensors[scan.sensor], self._sensor_frames[source]
-            if sensor.input == "scan":
-                message = conversions.to_range_scan(scan, frame)
-            else:
-                message = Range(
-                    header=conversions.to_header(scan.time, frame),
-                    field_of_view=sensor.field_of_view,
-                    min_range=sensor.min_range,
-                    max_range=sensor.max_range,
-                    range=float(scan.ranges[0]) if len(scan.ranges) else math.inf,
-                )
-            self._sensors[source].publish(message)
+    def reading(self, reading: Reading) -> None:
+        source, time, message = reading
+        kind = _KINDS[self._config.sensors[source.sensor].input]
+        header = conversions.to_header(time, self._sensor_frames[source])
+        values = {
+            name: np.asarray(getattr(message, name), float).tolist() for name in _FIELDS[kind]
+        }
+        self._sensors[source].publish(kind(header=header, **values))
 
-    def sweep(self, sweep: Sweep) -> None:
-        source, sensor = (sweep.robot, sweep.sensor, sweep.unit), self._config.sensors[sweep.sensor]
-        self._sensors[source].publish(
-            LaserScan(
-                header=conversions.to_header(sweep.time, self._sensor_frames[source]),
-                angle_min=sweep.angle_min,
-                angle_max=sweep.angle_min + sweep.angle_step * (len(sweep.ranges) - 1),
-                angle_increment=sweep.angle_step,
-                scan_time=self._config.scan_period,
-                range_min=sensor.min_range,
-                range_max=sensor.max_range,
-                ranges=sweep.ranges,
-            )
-        )
+    def clutter(self, scans: Sequence[SimulatedScan]) -> None:
+        for simulated in scans if self._clutter.get_subscription_count() else ():
+            false = simulated.scan.select(simulated.is_clutter)
+            header = conversions.to_header(false.time, self._frame)
+            self._clutter.publish(conversions.to_fused_scan(false, header))
 
     def truth(self, time: float, targets: Targets) -> None:
         if not self.is_watched:
@@ -130,13 +119,3 @@ class Outlet:
         ]
         header = conversions.to_header(time, self._frame)
         self._truth.publish(Tracks(header=header, tracks=tracks, expected_count=float(len(tracks))))
-
-    def _false_part(self, simulated: SimulatedScan) -> FusedScan:
-        scan, false = simulated.scan, simulated.is_clutter
-        bearings = None if scan.bearings is None else scan.bearings[false]
-        false_scan = replace(scan, ranges=scan.ranges[false], bearings=bearings)
-        message = conversions.to_fused_scan(
-            false_scan, conversions.to_header(scan.time, self._frame)
-        )
-        message.robot, message.unit = simulated.robot, simulated.unit
-        return message

@@ -26,6 +26,8 @@ class _RealTime:
         self._node, self._stage, self._config = node, stage, node.config
         self._time = 0.0
         self._deadline = math.inf
+        has_lidar = any(sensor.input == "laser" for sensor in self._config.sensors.values())
+        self._stamp_lag = stage.simulation.tick / 2 + has_lidar * self._config.scan_period
         self._robots = range(self._config.robot.count)
         self._commands: dict[int, tuple[float, float, float]] = {}
         kind = TwistStamped if self._config.ros.stamped_cmd_vel else Twist
@@ -50,13 +52,13 @@ class _RealTime:
         stage, simulation = self._stage, self._stage.simulation
         self._time = now
         if stage.is_over or now < (stage.ticks + 1) * simulation.tick - 1e-6:
-            stage.outlet.poses(now, simulation.poses)
+            stage.outlet.poses(now, simulation.believed_poses)
         else:
             simulation.advance(now - simulation.time)
             stage.sense()
         if stage.is_over:
             self._deadline = min(self._deadline, time.monotonic() + _WIND_DOWN)
-            is_scored = stage.referee.scored_until > simulation.time - simulation.tick / 2
+            is_scored = stage.referee.scored_until > simulation.time - self._stamp_lag
             self._node.finished = is_scored or time.monotonic() > self._deadline
 
 
@@ -121,7 +123,7 @@ class InGazebo(_RealTime):
         )
         for sweep in gazebo.sweeps():
             if 0 < sweep.time <= end:
-                self._stage.outlet.sweep(sweep)
+                self._stage.outlet.reading(sweep)
 
     def _restart(self) -> None:
         self._node.get_logger().info("Gazebo was reset, so the run starts again.")
@@ -132,14 +134,21 @@ class InGazebo(_RealTime):
 
     def _place_targets(self, gazebo: Gazebo) -> None:
         simulation, slots = self._stage.simulation, range(sdf.target_slots(self._config))
-        truth, self._placed = simulation.truth(), time.monotonic()
-        ids = truth.ids.tolist()
+        truth, self._placed = (
+            simulation.truth().after(self._time - simulation.time),
+            time.monotonic(),
+        )
+        people, others = truth.select(truth.is_person), truth.select(~truth.is_person)
+        ids = others.ids.tolist()
         self._slots = {name: slot for name, slot in self._slots.items() if name in ids}
         free = (slot for slot in slots if slot not in self._slots.values())
-        places = dict.fromkeys(slots, (0.0, 0.0, sdf.PARKED))
-        positions = truth.positions + truth.velocities * (self._time - simulation.time)
-        for name, (x, y) in zip(ids, positions.T.tolist(), strict=True):
+        places = {sdf.target_model(slot): (0.0, 0.0, sdf.PARKED) for slot in slots}
+        for name, (x, y) in zip(ids, others.positions.T.tolist(), strict=True):
             if name not in self._slots:
                 self._slots[name] = next(free)
-            places[self._slots[name]] = (x, y, 0.0)
-        gazebo.place((sdf.target_model(slot), *place) for slot, place in places.items())
+            places[sdf.target_model(self._slots[name])] = (x, y, 0.0)
+        legs = simulation.world.legs(self._time).T.tolist()
+        for person, body in enumerate(people.positions.T.tolist()):
+            parts = zip(sdf.person_models(person), [body, *legs[2 * person :][:2]], strict=True)
+            places |= {model: (x, y, 0.0) for model, (x, y) in parts}
+        gazebo.place((model, *place) for model, place in places.items())

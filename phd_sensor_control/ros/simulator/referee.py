@@ -40,7 +40,7 @@ class Referee:
     def restart(self) -> None:
         self.scored_until = 0.0
         self._log = RunLog(self._config) if self._folder else None
-        self._truths: deque[tuple[float, Targets]] = deque(maxlen=1000)
+        self._truths: deque[tuple[float, Targets]] = deque(maxlen=200)
         self._reported = (0, time.monotonic())
 
     def witness(
@@ -52,7 +52,9 @@ class Referee:
             for robot, pose in enumerate(poses):
                 self._log.add_pose(now, pose, robot)
             for simulated in scans:
-                self._log.add_scan(simulated.scan, simulated.robot, simulated.unit)
+                # A lidar's scans are logged as the filter reports them.
+                if self._config.sensors[simulated.scan.sensor].input != "laser":
+                    self._log.add_scan(simulated.scan, simulated.robot, simulated.unit)
 
     def close(self, complete: bool) -> None:
         if not (self._log and self._folder and self.scored_until):
@@ -85,13 +87,15 @@ class Referee:
 
     def _positions_at(self, stamp: float) -> Array | None:
         """None for a stamp that is not of this run, such as the last one before a reset."""
-        if not self._truths or stamp > self._truths[-1][0] + self._config.scan_period / 2:
+        period = self._config.scan_period
+        if (
+            not self._truths
+            or not self._truths[0][0] - period <= stamp <= self._truths[-1][0] + period / 2
+        ):
             return None
-        for then, truth in reversed(self._truths):
-            # Gazebo's lidar sweeps between the times at which the truth is taken.
-            if then <= stamp:
-                return np.asarray(truth.positions + truth.velocities * (stamp - then))
-        return None
+        # A lidar's stamp lies between the times at which the truth is taken.
+        then, truth = min(self._truths, key=lambda taken: abs(taken[0] - stamp))
+        return truth.after(stamp - then).positions
 
     def _report(self, step: int, text: str) -> None:
         last_step, last_time = self._reported

@@ -10,7 +10,9 @@ from ...config import Config
 from ...models.geometry import Pose
 from ...models.sensor import configured_mounts
 from ...settings.sensing import SensorSettings
-from ...simulation.simulation import Simulation
+from ...simulation.people import BODY_RADIUS, LEG_RADIUS
+from ...simulation.shapes import Shapes
+from ...simulation.simulation import Simulation, Source
 
 WORLD = "phd"
 PARKED = -10.0
@@ -19,9 +21,12 @@ DROPPED_TARGETS = 20
 """Models kept ready for targets that are added during the run."""
 
 _WALL_HEIGHT = 1.0
+_FURNITURE_HEIGHT = 0.7
 _TARGET_HEIGHT = 1.2
+_LEG_LENGTH = 0.85
 _LIDAR_HEIGHT = 0.45
 _LIDAR_BEAMS_PER_TURN = 720
+_ORANGE = "1.0 0.5 0.05"
 
 
 def robot_model(robot: int) -> str:
@@ -32,14 +37,19 @@ def target_model(slot: int) -> str:
     return f"target{slot + 1}"
 
 
+def person_models(person: int) -> list[str]:
+    """The body and the two legs, which are moved one by one."""
+    return [f"person{person + 1}_{part}" for part in ("body", "left_leg", "right_leg")]
+
+
 def target_slots(config: Config) -> int:
     return len(config.world.targets) // 4 + config.world.wanderers + DROPPED_TARGETS
 
 
-def lidars(config: Config) -> dict[str, tuple[int, str, int]]:
+def lidars(config: Config) -> dict[str, Source]:
     """The robot, sensor name and unit behind each lidar's Gazebo topic."""
     return {
-        _lidar_topic(robot, name, unit): (robot, name, unit)
+        _lidar_topic(robot, name, unit): Source(robot, name, unit)
         for robot in range(config.robot.count)
         for name, sensor in config.sensors.items()
         if sensor.input == "laser"
@@ -48,9 +58,10 @@ def lidars(config: Config) -> dict[str, tuple[int, str, int]]:
 
 
 def world_sdf(config: Config) -> str:
-    starts = Simulation(config, config.seed).poses
-    walls = np.reshape(config.world.walls, (-1, 4)).tolist()
-    points = np.reshape([*config.area.corners, *config.world.walls, *starts[0][:2]], (-1, 2))
+    simulation = Simulation(config, config.seed)
+    starts, scenery = simulation.poses, simulation.scenery
+    walls = Shapes.of_walls(scenery.walls, scenery.thickness)
+    points = np.reshape([*config.area.corners, *scenery.walls.flat, *starts[0][:2]], (-1, 2))
     x, y = (points.min(axis=0) + points.max(axis=0)) / 2
     size = max(float(np.ptp(points, axis=0).max()), 5.0)
     systems = _system("physics", "Physics") + _system("user-commands", "UserCommands")
@@ -78,7 +89,10 @@ def world_sdf(config: Config) -> str:
       {_visual("floor", _box(1.05 * size, 1.05 * size, 0.02), "0.42 0.46 0.52", "0 0 -0.01 0 0 0")}
       {_visual("ground", _box(10 * size, 10 * size, 0.02), "0.1 0.12 0.16", "0 0 -0.05 0 0 0")}
     </link></model>
-    {"".join(_wall(k, ends, config.world.wall_thickness) for k, ends in enumerate(walls))}
+    {_solid("walls", walls, 0.0, _WALL_HEIGHT, "0.88 0.87 0.84")}
+    {_solid("furniture", scenery.furniture, 0.0, _FURNITURE_HEIGHT, "0.45 0.3 0.18")}
+    {_solid("tops", scenery.tops, _FURNITURE_HEIGHT, 0.04, "0.7 0.52 0.32")}
+    {"".join(map(_person, range(simulation.truth().is_person.sum())))}
     {"".join(_robot(config, robot, start) for robot, start in enumerate(starts))}
     {"".join(_target(slot, config.world.target_radius) for slot in range(target_slots(config)))}
   </world>
@@ -129,24 +143,40 @@ def _inertial(mass: float, radius: float) -> str:
     return f"<inertial><mass>{mass}</mass><inertia>{moments}</inertia></inertial>"
 
 
-def _wall(index: int, ends: list[float], thickness: float) -> str:
-    x1, y1, x2, y2 = ends
-    shape = _box(math.hypot(x2 - x1, y2 - y1) + thickness, thickness, _WALL_HEIGHT)
-    pose = f"{(x1 + x2) / 2} {(y1 + y2) / 2} {_WALL_HEIGHT / 2} 0 0 {math.atan2(y2 - y1, x2 - x1)}"
-    return f"""<model name="wall{index + 1}"><static>true</static><pose>{pose}</pose>
-      <link name="wall">{_collision("wall", shape)}{_visual("wall", shape, "0.88 0.87 0.84")}</link>
-    </model>\n"""
+def _solid(name: str, shapes: Shapes, bottom: float, height: float, colour: str) -> str:
+    z = bottom + height / 2
+    parts = [(_box(a, b, height), f"{x} {y} {z} 0 0 {yaw}") for x, y, a, b, yaw in shapes.boxes]
+    parts += [(_cylinder(radius, height), f"{x} {y} {z} 0 0 0") for x, y, radius in shapes.discs]
+    link = "".join(
+        _collision(f"part{k}", shape, pose) + _visual(f"part{k}", shape, colour, pose)
+        for k, (shape, pose) in enumerate(parts)
+    )
+    return _static(name, link, 0.0)
+
+
+def _static(name: str, link: str, z: float) -> str:
+    return f"""<model name="{name}"><static>true</static><pose>0 0 {z} 0 0 0</pose>
+      <link name="link">{link}</link></model>\n"""
+
+
+def _figure(name: str, radius: float, bottom: float, top: float, head: float = 0.0) -> str:
+    # With no collision shape, because a model that is moved by hand would throw a robot aside.
+    link = _visual(
+        "body", _cylinder(radius, top - bottom), _ORANGE, f"0 0 {(bottom + top) / 2} 0 0 0"
+    )
+    if head:
+        link += _visual("head", _sphere(head), _ORANGE, f"0 0 {top + head} 0 0 0")
+    return _static(name, link, PARKED)
 
 
 def _target(slot: int, radius: float) -> str:
-    # With no collision shape, because a model that is moved by hand would throw a robot aside.
-    colour = "1.0 0.5 0.05"
-    body = _cylinder(radius, _TARGET_HEIGHT)
-    return f"""<model name="{target_model(slot)}"><static>true</static>
-      <pose>0 0 {PARKED} 0 0 0</pose><link name="target">
-        {_visual("body", body, colour, f"0 0 {_TARGET_HEIGHT / 2} 0 0 0")}
-        {_visual("head", _sphere(radius), colour, f"0 0 {_TARGET_HEIGHT + radius} 0 0 0")}
-    </link></model>\n"""
+    return _figure(target_model(slot), radius, 0.0, _TARGET_HEIGHT, head=radius)
+
+
+def _person(person: int) -> str:
+    body, *legs = person_models(person)
+    models = [_figure(leg, LEG_RADIUS, 0.0, _LEG_LENGTH) for leg in legs]
+    return "".join([*models, _figure(body, BODY_RADIUS, _LEG_LENGTH, 1.5, head=0.12)])
 
 
 def _robot(config: Config, robot: int, start: Pose) -> str:

@@ -8,18 +8,23 @@ from typing import Any
 from ...config import Config, ConfigError
 from ...errors import OutputError
 from ...recordings.output import claim_folder
-from ...simulation.simulation import Simulation
+from ...simulation.simulation import Simulation, as_simulated
 from .gazebo import find_bindings
 
 # Of the objects that a lidar's returns are grouped into, not of single returns.
-_LIDAR = {"input": "laser", "range_std": 0.1, "bearing_std": 0.03, "clutter": 0.05}
+_LIDAR = {
+    "input": "laser",
+    "range_std": 0.1,
+    "bearing_std": 0.03,
+    "clutter": 0.05,
+    "returns": "all",
+}
+_BEAMS = 720
 
 
 def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str, Any]:
     """Settings that every node must share. Raises ConfigError for what cannot be simulated."""
     drives = config.robot.motion == "drive"
-    if lidar and not gazebo:
-        raise ConfigError("lidar: it is Gazebo's lidar, so it needs gazebo too")
     if gazebo:
         if not drives:
             raise ConfigError("gazebo: its robot cannot jump; choose a configuration such as room")
@@ -33,7 +38,7 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
         "use_sim_time": True,
         "simulator.lockstep": lockstep,
         "ros.pose_source": "odometry",
-        "ros.require_map": bool(config.world.walls),
+        "ros.require_map": bool(config.world.walls or config.world.rooms),
         "ros.driver": "follower",
         "ros.area_is_clear": True,
         # An absolute name would lead out of the simulation's namespace, to a real robot.
@@ -42,12 +47,22 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
             for key in ("odometry_topic", "map_topic", "cmd_vel_topic")
         },
     }
+    world = config.world
+    if lockstep:
+        # The nodes must answer with the stamp of the tick, which a sweep that takes time lacks.
+        overrides["world.lidar_driver"] = "instant"
+    if lidar and not world.traces_beams:
+        overrides["world.beams"] = _BEAMS
+    has_beams = gazebo or lidar or world.traces_beams
+    if lidar and not (world.people or world.groups):
+        overrides["laser.detector"] = "objects"
     for name, sensor in config.sensors.items():
-        changes: dict[str, Any] = {"topics": [topic.lstrip("/") for topic in sensor.topics]}
-        if lidar:
-            changes |= _LIDAR | {"returns": "all"}
-        elif sensor.input == "laser" and not gazebo:
-            changes |= {"input": "scan", "bearings": True}
+        sent = as_simulated(sensor, has_beams)
+        changes: dict[str, Any] = {
+            "topics": [topic.lstrip("/") for topic in sensor.topics],
+            **{key: getattr(sent, key) for key in ("input", "message_type", "bearings")},
+            **(_LIDAR if lidar else {}),
+        }
         overrides |= {f"sensors.{name}.{key}": value for key, value in changes.items()}
     return overrides
 

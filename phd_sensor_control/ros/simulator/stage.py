@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from geometry_msgs.msg import PointStamped
 
-from ...models.area import Area
-from ...simulation.simulation import SimulatedScan, Simulation
+from ...simulation.simulation import Reading, SimulatedScan, Simulation
 from .. import topics
 from ..node import ConfiguredNode
 from .outlet import Outlet
@@ -18,6 +17,7 @@ from .referee import Referee
 
 class Stage:
     def __init__(self, node: ConfiguredNode, folder: Path | None) -> None:
+        self._has_gazebo = node.options["gazebo"] != "none"
         self.config, self._logger = node.config, node.get_logger()
         self._last_tick = node.options["steps"] * self.config.robot.count or math.inf
         self.referee = Referee(node, folder)
@@ -30,7 +30,8 @@ class Stage:
         self.ticks = 0
         self.droppable = math.inf
         """How many more targets may be added."""
-        self._scans: list[SimulatedScan] = []
+        self.scans: list[SimulatedScan] = []
+        self._readings: list[Reading] = []
         self.referee.restart()
 
     @property
@@ -39,35 +40,37 @@ class Stage:
 
     def sense(self) -> None:
         """Make this tick's scans, and publish them with the poses and the truth."""
-        simulation, sensors = self.simulation, self.config.sensors
+        simulation = self.simulation
         self.ticks += 1
-        # A lidar is Gazebo's.
-        self._scans = [s for s in simulation.sense() if sensors[s.scan.sensor].input != "laser"]
+        readings = simulation.read()
+        ranges = [r for r in readings if self.config.sensors[r.source.sensor].input != "laser"]
+        self._readings = ranges if self._has_gazebo else readings
+        # Finding people in a sweep is slow. Only lockstep, which steers the robot, repeats it here.
+        self.scans = simulation.decode(readings if self.config.simulator.lockstep else ranges)
         truth = simulation.truth()
-        self.referee.witness(simulation.time, truth, simulation.poses, self._scans)
+        self.referee.witness(simulation.time, truth, simulation.believed_poses, self.scans)
         self.outlet.truth(simulation.time, truth)
         self.publish()
 
     def publish(self) -> None:
-        self.outlet.poses(self.simulation.time, self.simulation.poses)
-        self.outlet.scans(self._scans)
+        self.outlet.poses(self.simulation.time, self.simulation.believed_poses)
+        self.outlet.clutter(self.scans)
+        for reading in self._readings:
+            self.outlet.reading(reading)
 
     def _drop_target(self, click: PointStamped) -> None:
         x, y = click.point.x, click.point.y
         if problem := self._objection(click.header.frame_id, x, y):
             self._logger.warning(f"No target added at ({x:.2f}, {y:.2f}): {problem}.")
         else:
-            self.simulation.add_target(x, y)
+            self.simulation.world.add_target(x, y)
             self.droppable -= 1
             self._logger.info(f"Added a target at ({x:.2f}, {y:.2f}).")
 
     def _objection(self, frame: str, x: float, y: float) -> str:
-        point, area = np.array([[x], [y]]), Area.from_settings(self.config.area)
-        walls = self.simulation.walls
+        point = np.array([[x], [y]])
         if frame not in ("", self.config.ros.map_frame):
             return f"the point is in frame {frame}, not {self.config.ros.map_frame}"
-        if not np.isfinite(point).all() or (area and not area.contains(point)[0]):
-            return "it is outside the area"
-        if walls and walls.wall_distance(point)[0] <= self.config.world.target_radius:
-            return "a wall is there"
+        if not (np.isfinite(point).all() and self.simulation.world.is_free(point)[0]):
+            return "it is outside the area, or a wall or furniture is there"
         return "" if self.droppable else "Gazebo has no spare model left"

@@ -51,7 +51,8 @@ class Canvas:
 
     def triangles(self, name: str, corners: ArrayLike, *colours: Colour) -> None:
         """Each three points, anticlockwise, are one triangle. The colours share them out evenly."""
-        points = _points(corners)
+        if not (points := _points(corners)):
+            return
         marker = self._add(name, Marker.TRIANGLE_LIST, colours[0], (0, 0, 0), points=points)
         marker.scale = Vector3(x=1.0, y=1.0, z=1.0)
         # With a colour for each corner RViz applies no lighting, so the colour is the one given.
@@ -77,9 +78,9 @@ class Canvas:
         self.message.markers.append(marker)
         return marker
 
-    def rise(self) -> None:
+    def rise(self, levels: float = 1 / 3) -> None:
         """What is drawn next covers what has been drawn."""
-        self._height += level_height(self.unit) / 3
+        self._height += levels * level_height(self.unit)
 
 
 def _points(points: ArrayLike) -> list[Point]:

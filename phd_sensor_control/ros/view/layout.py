@@ -14,14 +14,17 @@ class Layout:
     bottom: float
     right: float
     top: float
+    captions: int
+    """Lines of text below the area: two for each robot, and two of refusals."""
 
     @classmethod
     def of(cls, config: Config) -> Layout:
         """Around the area; with none, as far around the origin as the sensors reach."""
+        captions = 2 * config.robot.count + 2
         if area := Area.from_settings(config.area):
-            return cls(*area.bounds)
+            return cls(*area.bounds, captions)
         reach = max(sensor.max_range for sensor in config.sensors.values())
-        return cls(-reach, -reach, reach, reach)
+        return cls(-reach, -reach, reach, reach, captions)
 
     @property
     def unit(self) -> float:
@@ -32,9 +35,12 @@ class Layout:
         """A point in the panel to the right of the area, in units from its top left corner."""
         return self.right + (5 + across) * self.unit, self.top - down * self.unit
 
+    def caption(self, row: int) -> tuple[float, float]:
+        return (self.left + self.right) / 2, self.bottom - (3 + 3 * row) * self.unit
+
     @property
     def framed(self) -> tuple[float, float, float, float]:
         """Left, bottom, right and top of what the camera shows: the area, panel and captions."""
         right, panel_bottom = self.beside(38, 100)
-        bottom = min(self.bottom - 7 * self.unit, panel_bottom)
+        bottom = min(self.caption(self.captions)[1], panel_bottom)
         return self.left - 3 * self.unit, bottom, right, self.top + 3 * self.unit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from .layout import Layout
 _WIDTH = 35.0
 _GRAPH_TOP, _GRAPH_BOTTOM = 16.0, 38.0
 _SHORTEST_GRAPH = 40  # scans
-_LEGEND_TOP, _LEGEND_SPACING = 52.0, 5.5
+_LEGEND_TOP, _LEGEND_SPACING = 48.0, 4.6
 
 
 def draw_score(
@@ -38,8 +39,8 @@ def draw_score(
     canvas.segments("score", glyphs.segments_of(graph), glyphs.ESTIMATE, 0.3)
 
 
-def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool) -> None:
-    unit, rows = canvas.unit, iter(range(10))
+def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool, has_lidar: bool) -> None:
+    unit, rows = canvas.unit, itertools.count()
 
     def row(label: str) -> np.ndarray:
         down = _LEGEND_TOP + _LEGEND_SPACING * next(rows)
@@ -56,10 +57,15 @@ def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool) -> None:
     canvas.segments("legend", row("detection") + dash[[0, -1]], glyphs.MEASURED, 0.2)
     if is_simulated:
         canvas.segments("legend", row("false detection") + dash, glyphs.CLUTTER, 0.22)
+    if has_lidar:
+        canvas.dots("legend", row("obstacles in view") + dash, [glyphs.OBSTACLE], 0.5)
+        canvas.dots("legend", row("learned background") + dash, [glyphs.BACKGROUND], 0.5)
     colours = glyphs.reward_colours(np.arange(3.0))
     canvas.dots(
         "legend", row("candidates, by reward") + dash[[0, 2, 4]] + (unit / 2, 0), colours, 1.4
     )
-    canvas.line("legend", glyphs.arc(row("goal"), 1.4 * unit), glyphs.GOAL, 0.3)
+    refused = glyphs.crosses(row("refused candidate"), 0.35 * unit)
+    canvas.segments("legend", refused, glyphs.REFUSED[0], 0.15)
+    canvas.line("legend", glyphs.arc(row("goal and route"), 1.4 * unit), glyphs.GOAL, 0.3)
     robot = glyphs.arrowhead(Pose(*row("robot and its trail")), 2 * unit)
     canvas.triangles("legend", robot, glyphs.ROBOTS[0])

@@ -41,24 +41,18 @@ def fitted_view(path: Path, config: Config) -> str:
     if "Map" in displays:
         displays["Map"]["Enabled"] = config.ros.require_map
         _set_topic(displays["Map"], config.ros.map_topic)
-    if template := displays.pop("Lidar", None):
-        for topic in _lidar_topics(config):
-            name = f"Lidar {topic}"
-            displays[name] = {**copy.deepcopy(template), "Name": name, "Enabled": has_tf}
-            _set_topic(displays[name], topic)
+    if template := displays.pop("Obstacles", None):
+        sensors = config.sensors.values()
+        has_lidar = any(sensor.input == "laser" for sensor in sensors)
+        displays["Learned background"]["Enabled"] = has_lidar
+        sees_obstacles = has_lidar or any(sensor.returns == "nearest" for sensor in sensors)
+        for robot in range(config.robot.count):
+            name = topics.robot_name(config, robot, "Obstacles")
+            displays[name] = {**copy.deepcopy(template), "Name": name, "Enabled": sees_obstacles}
+            _set_topic(displays[name], topics.robot_name(config, robot, topics.OBSTACLES))
     manager["Displays"] = list(displays.values())
     return str(yaml.safe_dump(view))
 
 
 def _set_topic(display: dict[str, Any], topic: str) -> None:
     display["Topic"]["Value"] = topic
-
-
-def _lidar_topics(config: Config) -> list[str]:
-    return [
-        topics.robot_name(config, robot, topic)
-        for robot in range(config.robot.count)
-        for sensor in config.sensors.values()
-        if sensor.input == "laser"
-        for topic in sensor.topics
-    ]

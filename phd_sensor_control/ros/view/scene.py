@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import textwrap
 from collections import deque
 
 import numpy as np
@@ -11,19 +9,21 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Float64
 from visualization_msgs.msg import MarkerArray
 
-from phd_sensor_control.msg import Decision, FusedScan, Intensity, Tracks
+from phd_sensor_control.msg import FusedScan, Intensity, Tracks, TrackTags
 
 from ...config import Config
 from ...models.area import Area
 from ...models.geometry import TAU, Array, Pose
+from ...simulation.scenery import build_scenery
+from ...simulation.shapes import Shapes
 from ..conversions import from_stamp
 from . import glyphs, panel
 from .canvas import Canvas, level_height
 from .layout import Layout
+from .plan import RefusalKey, RobotView
 
 MAX_DRAWN_DETECTIONS = 60
 """Of all sensors together; more rings than this show nothing."""
-_TRAIL_POINTS = 400
 _OSPA_POINTS = 200
 _CLOUD_FIELDS = ("x", "y", "z", "intensity")
 
@@ -35,12 +35,12 @@ class Scene:
         self._intensity: Intensity | None = None
         self._tracks: Tracks | None = None
         self._truth: Tracks | None = None
-        self._decisions: dict[int, Decision] = {}
+        self._tags: dict[int, str] = {}
         self._scans: dict[tuple[int, str, int], FusedScan] = {}
         self._clutter: deque[FusedScan] = deque(maxlen=200)
-        self._trails: list[deque[tuple[float, float]]] = [
-            deque(maxlen=_TRAIL_POINTS) for _ in range(config.robot.count)
-        ]
+        count, radius = config.robot.count, config.robot.radius
+        self.robots = [RobotView(robot, radius, self._layout) for robot in range(count)]
+        self._refusals = RefusalKey(self._layout, first_row=2 * count)
         self._errors: deque[float] = deque(maxlen=_OSPA_POINTS)
 
     def take_intensity(self, intensity: Intensity) -> None:
@@ -49,9 +49,13 @@ class Scene:
     def take_tracks(self, tracks: Tracks) -> None:
         self._tracks = tracks
 
+    def take_tags(self, message: TrackTags) -> None:
+        self._tags = dict(zip(message.ids, message.tags, strict=False))
+
     def take_truth(self, truth: Tracks) -> None:
         if self._truth and _time(truth) < _time(self._truth):
             self._errors.clear()
+            self._tags.clear()
         self._truth = truth
 
     def take_ospa(self, ospa: Float64) -> None:
@@ -69,15 +73,6 @@ class Scene:
                 if abs(_time(other) - _time(scan)) < fresh
             }
             self._scans[_source(scan)] = scan
-
-    def take_decision(self, robot: int, decision: Decision) -> None:
-        trail, last = self._trails[robot], self._decisions.get(robot)
-        if last and _time(decision) < _time(last):
-            trail.clear()
-        self._decisions[robot] = decision
-        place = (float(decision.start[0]), float(decision.start[1]))
-        if decision.has_start and not (trail and math.dist(trail[-1], place) < self._layout.unit):
-            trail.append(place)
 
     def particles(self) -> PointCloud2:
         """Their `intensity` runs from 0, at a thousandth of the heaviest's weight, up to 1."""
@@ -107,7 +102,17 @@ class Scene:
             outline = self._area.corners.T
             ends = glyphs.segments_of(np.vstack([outline, outline[:1]]))
             canvas.segments("outline", ends, glyphs.EDGE, 0.25)
-            panel.draw_legend(canvas, layout, is_simulated=self._truth is not None)
+            has_lidar = any(sensor.input == "laser" for sensor in self._config.sensors.values())
+            panel.draw_legend(canvas, layout, self._truth is not None, has_lidar)
+        if self._truth:
+            scenery = build_scenery(self._config)
+            for name, shapes, colour in (
+                ("table tops", scenery.tops, glyphs.TABLE_TOP),
+                ("furniture", scenery.furniture, glyphs.FURNITURE),
+                ("walls", Shapes.of_walls(scenery.walls, scenery.thickness), glyphs.WALL),
+            ):
+                canvas.rise(levels=6)
+                canvas.triangles(name, glyphs.filled(shapes), colour)
         return canvas.message
 
     def estimates(self) -> MarkerArray:
@@ -123,7 +128,10 @@ class Scene:
                 "positions", glyphs.arc(centre, 1.3 * canvas.unit, sides=4), glyphs.ESTIMATE, 0.25
             )
             label = centre + np.array([2.4, 2.0]) * canvas.unit
-            canvas.text("ids", label, str(track.id), glyphs.ESTIMATE, 2.4)
+            name = (
+                f"{track.id}: {self._tags[track.id]}" if track.id in self._tags else str(track.id)
+            )
+            canvas.text("ids", label, name, glyphs.ESTIMATE, 2.4)
         return canvas.message
 
     def measurements(self) -> MarkerArray:
@@ -151,49 +159,15 @@ class Scene:
         return canvas.message
 
     def plan(self) -> MarkerArray:
-        canvas, layout = self._canvas(4), self._layout
-        for robot, decision in sorted(self._decisions.items()):
-            colour, start = (
-                glyphs.ROBOTS[robot % len(glyphs.ROBOTS)],
-                Pose(*decision.start.tolist()),
-            )
-            here = [start[:2]] if decision.has_start else []
-            trail = glyphs.segments_of(np.reshape([*self._trails[robot], *here], (-1, 2)))
-            canvas.segments("trail", trail, (*colour[:3], 0.7), 0.25)
-            canvas.rise()
-            rewards = np.asarray(decision.rewards)
-            # Several headings share a place; the best is drawn, and the forbidden are not.
-            order = [k for k in np.argsort(rewards).tolist() if math.isfinite(rewards[k])]
-            best = {tuple(decision.candidates[3 * k : 3 * k + 2]): rewards[k] for k in order}
-            if best:
-                colours = glyphs.reward_colours(np.array(list(best.values())))
-                canvas.dots("candidates", list(best), colours, 1.4)
-            canvas.rise()
-            if decision.has_goal:
-                goal = decision.goal[:2]
-                canvas.line("goal", glyphs.arc(goal, 1.4 * canvas.unit), glyphs.GOAL, 0.3)
-                canvas.line("goal", [start[:2], goal], glyphs.GOAL, 0.2)
-            canvas.rise()
-            if decision.has_start:
-                size = max(self._config.robot.radius, 2 * canvas.unit)
-                canvas.triangles("robot", glyphs.arrowhead(start, size), colour)
-            below = (
-                (layout.left + layout.right) / 2,
-                layout.bottom - (3 + 3 * robot) * canvas.unit,
-            )
-            if not self._area:
-                below = (start.x, start.y - 6 * canvas.unit)
-            canvas.text("status", below, textwrap.shorten(decision.status, 100), colour, 2.4)
+        canvas, is_framed = self._canvas(4), self._area is not None
+        self._refusals.draw(canvas, self.robots, is_framed)
+        for robot in self.robots:
+            robot.draw(canvas, is_framed)
         return canvas.message
 
     def truth(self) -> MarkerArray:
-        canvas, world = self._canvas(8), self._config.world
+        canvas = self._canvas(8)
         if self._truth:
-            walls = np.reshape(world.walls, (-1, 2, 2))
-            along = np.diff(walls, axis=1)
-            along /= np.maximum(np.linalg.norm(along, axis=2, keepdims=True), 1e-9)
-            ends = walls + along * [[-0.5], [0.5]] * world.wall_thickness
-            canvas.segments("walls", ends, glyphs.WALL, world.wall_thickness / canvas.unit)
             places = [(target.position.x, target.position.y) for target in self._truth.tracks]
             canvas.segments("targets", glyphs.crosses(places, 0.6 * canvas.unit), glyphs.TRUTH, 0.2)
             found = len(self._tracks.tracks) if self._tracks else 0
@@ -218,7 +192,7 @@ class Scene:
         return []
 
 
-def _time(message: Decision | FusedScan | Tracks) -> float:
+def _time(message: FusedScan | Tracks) -> float:
     return from_stamp(message.header.stamp)
 
 
