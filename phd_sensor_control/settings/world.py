@@ -121,10 +121,14 @@ class WorldSettings(LocalisationSettings, RangingSettings, TrueSensorSettings, L
         (), "m, rad", "x, y, length, width, yaw of each box that is on no map.", columns=5
     )
     furniture: int = setting(
-        0, "", "Pieces of furniture, on no map, in random places.", minimum=0, maximum=200
+        0, "", "Pieces of furniture, on no map; fewer if no more fit.", minimum=0, maximum=200
     )
     groups: int = setting(
-        0, "", "Groups of two to four people who stand side by side.", minimum=0, maximum=50
+        0,
+        "",
+        "Groups of two to four people who stand abreast; fewer if no more fit.",
+        minimum=0,
+        maximum=50,
     )
     layout: int = setting(
         -1, "", "Seeds the floor plan, furniture and groups. -1: the run's seed does.", minimum=-1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..config import Config, ConfigError
 from ..control.planner import Decision, Planner
@@ -73,8 +73,7 @@ def run_closed_loop(config: Config, seed: int, steps: int | None = None) -> Iter
 
 def _track(tracker: Tracker, scan: Scan) -> None:
     try:
-        # A sweep stamped at its start may be older than another robot's last scan.
-        tracker.process(replace(scan, time=max(scan.time, tracker.time or 0.0)))
+        tracker.process(scan)
     except ScanError as error:
         raise ConfigError(
             f"the filter refuses a simulated scan of {scan.sensor}: {error}"

@@ -80,7 +80,7 @@ class SimulatedRanger:
     def _view(self, pose: Pose, targets: Targets, walls: OccupancyMap | None) -> View:
         poses, rises = np.array([pose]), targets.heights - self._settings.sensor_height
         view = self._sensor.view(poses, targets.positions, walls)
-        if not rises.any():
+        if self._sensor.is_planar or not rises.any():
             return view
         # A target above or below reads as one on the same bearing that is further away.
         x, y = targets.positions - poses[0, :2, None]

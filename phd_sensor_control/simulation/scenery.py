@@ -79,11 +79,12 @@ def _lay_out(world: WorldSettings, area_settings: AreaSettings, seed: int) -> Sc
         count = int(rng.integers(2, 5))
         row = np.zeros((count, 3))
         row[:, 1] = _SHOULDERS * (np.arange(count) - (count - 1) / 2)
-        place = floor.claim(_SHOULDERS * count / 2, rng, "groups")
-        bystanders = np.vstack([bystanders, _moved(row, place)])
+        if place := floor.claim(_SHOULDERS * count / 2, rng):
+            bystanders = np.vstack([bystanders, _moved(row, place)])
     for _ in range(world.furniture):
         outline, discs = _draw_piece(rng)
-        place = floor.claim(math.hypot(*outline) / 2, rng, "furniture")
+        if not (place := floor.claim(math.hypot(*outline) / 2, rng)):
+            continue
         box = Shapes(np.array([(place.x, place.y, *outline, place.yaw)]))
         centres = _moved(discs, place)[:, :2]
         furniture += Shapes(discs=np.column_stack([centres, discs[:, 2]])) if len(discs) else box
@@ -117,7 +118,7 @@ class _Floor:
     def __init__(self, area: Area, walls: Array, thickness: float, taken: Shapes) -> None:
         self._area, self._walls, self._thickness, self._taken = area, walls.T, thickness, taken
 
-    def claim(self, radius: float, rng: np.random.Generator, key: str) -> Pose:
+    def claim(self, radius: float, rng: np.random.Generator) -> Pose | None:
         low, high = np.reshape(self._area.bounds, (2, 2))
         points = rng.uniform(low, high, (_PLACES_TRIED, 2)).T
         gaps = distance_to_segments(points, self._walls[:2], self._walls[2:])
@@ -128,7 +129,7 @@ class _Floor:
         fits &= np.minimum(to_ends, self._taken.distance(points)) > radius + _PASSAGE
         fits &= self._area.depth(points) > radius
         if not fits.any():
-            raise ConfigError(f"world.{key}: there is no room in the area for so many")
+            return None
         x, y = points[:, fits.argmax()].tolist()
         self._taken += Shapes(discs=np.array([[x, y, radius]]))
         return Pose(x, y, rng.uniform(0, TAU))

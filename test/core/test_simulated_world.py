@@ -71,7 +71,6 @@ def test_each_seed_has_its_own_plan_unless_the_layout_is_fixed():
     ("settings", "message"),
     [
         ({"world.rooms": 40, "area.x": [0, 10]}, "world.rooms: 40 rooms"),
-        ({"world.furniture": 200}, "world.furniture: there is no room"),
         ({"world.people": 1, "area.x": [], "area.y": []}, "world.people: needs an area"),
         ({"world.boxes": [1, 1, 0, 1, 0]}, "world.boxes"),
     ],
