@@ -30,6 +30,7 @@ _SKIPPED = {
     "repeated": "repeated_scans",
     "without a reading": "scans_without_a_reading",
 }
+_LAST_STEPS = 0.05  # s
 _PATIENCE = 2.0  # s of the bag for which a scan waits, since no robot waits for the result
 
 
@@ -72,9 +73,9 @@ class BagScans:
                 continue
             readers[record.topic](message)
             yield from self._settled()
-        end = self._now.ros + 1e6  # Every wait is over.
-        self._now = Instant(end, end)
-        yield from self._settled()
+        while len(self._feed):  # Time runs on until every wait is over.
+            self._now = Instant(self._now.ros + _LAST_STEPS, self._now.wall + _LAST_STEPS)
+            yield from self._settled()
         if not any(source.counts["used"] for source in self._feed.sources):
             causes = " ".join(self.notes) or "None of its messages holds a valid reading."
             raise RecordingError(

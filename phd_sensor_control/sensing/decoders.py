@@ -30,6 +30,7 @@ _MESSAGE_TYPES = {
     "laser": "sensor_msgs/msg/LaserScan",
 }
 _FINEST_STEP = 1e-6  # rad between two beams
+_LEAST_NOISE = 1e-4  # m; as for `range_std`, since likelihoods are computed in float32
 _CENTRE = Pose(0.0, 0.0)
 
 
@@ -139,7 +140,9 @@ class Decoder:
         else:
             # Drivers leave at zero what they do not know, and Humble's Range has no variance.
             variance = getattr(message, "variance", 0.0)
-            noise = math.sqrt(variance) if 0 < variance < math.inf else None
+            noise = None
+            if 0 < variance < math.inf:
+                noise = min(max(math.sqrt(variance), _LEAST_NOISE), self._sensor.reach)
             scan = replace(scan, ranges=self._noted([message.range]), range_std=noise)
             nearest = message.min_range if message.min_range > 0 else nearest
             furthest = message.max_range if message.max_range > 0 else furthest

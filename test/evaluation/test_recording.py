@@ -7,6 +7,7 @@ from phd_sensor_control.config import config_from_flat
 from phd_sensor_control.errors import RecordingError
 from phd_sensor_control.recordings.paths import targets_at
 from phd_sensor_control.recordings.recording import read_recording
+from phd_sensor_control.recordings.writer import write_recording
 
 FILES = {
     "poses": "time,x,y,yaw\n0.0,0.0,0.0,3.0\n2.0,4.0,-2.0,-3.0\n",
@@ -165,3 +166,74 @@ def test_robots_sensors_and_mounts(read):
     np.testing.assert_allclose([scan.pose for scan in scans], expected, atol=1e-12)
     with pytest.raises(RecordingError, match="line 2: unit 3 must be 1 to 2"):
         read(settings, poses=files["poses"], detections=files["detections"].replace(",2\n", ",3\n"))
+
+
+def test_a_negative_range_is_skipped_and_counted(read):
+    recording = read(detections="time,range\n0.5,-4500\n1,2\n1,-1\n")
+    assert [(scan.time, scan.ranges.tolist()) for scan in recording.scans] == [(1, [2])]
+    assert recording.skipped == {"negative_ranges": 2}
+
+
+def test_every_row_twice_is_read_as_once_but_two_targets_at_one_range_stay_two(read):
+    rows = "1,2\n1,2\n1,3\n2,5\n"
+    recording = read(detections="time,range\n" + rows * 2)
+    assert [sorted(scan.ranges) for scan in recording.scans] == [[2, 2, 3], [5]]
+    assert recording.skipped == {"repeated_rows": 4}
+
+
+def test_tags_heights_and_pose_errors_are_read_and_written_back(read, tmp_path):
+    recording = read(
+        poses="time,x,y,yaw,z,position_std,yaw_std\n0,0,0,0,1,0.2,\n2,4,0,0,3,0.5,0.1\n",
+        detections="time,range,tag\n1,2,7\n1,3,=A1\n1,4,\n2,5,7.0\n",
+        truth="time,id,x,y,z\n0,7,1,1,2.5\n",
+    )
+
+    def content(scans):
+        return [(scan.tags, scan.height, scan.position_std, scan.yaw_std) for scan in scans]
+
+    assert content(recording.scans) == [(("7", "=A1", ""), 2, 0.2, 0), (("7",), 3, 0.5, 0.1)]
+    write_recording(tmp_path, recording, config_from_flat({}))
+    again = read_recording(tmp_path, config_from_flat({}))
+    assert content(again.scans) == [(("7", "'=A1", ""), 2, 0.2, 0), (("7",), 3, 0.5, 0.1)]
+    assert again.truth[0].heights.tolist() == [2.5]
+
+
+def test_a_sonars_row_hides_what_is_behind_it_as_in_the_node(read):
+    (scan,) = read({"sensors.main.returns": "nearest"}, detections="time,range\n1,2\n1,5\n").scans
+    assert (scan.ranges.tolist(), scan.horizon.distances.tolist()) == ([2], [pytest.approx(2.3)])
+
+
+def curve(time=lambda t: t, yaw=lambda a: a, distance=lambda r: r, scan_time=None, turning=0.05):
+    """A robot that drives an arc at 10 Hz, and ranges one target."""
+    times = np.arange(200) / 10
+    turn = turning * times
+    x, y = 3 * np.sin(turn), 3 - 3 * np.cos(turn)
+    poses = zip(time(times), x, y, yaw(turn), strict=True)
+    scans = zip((scan_time or time)(times), distance(np.hypot(x - 5, y + 4)), strict=True)
+    return {
+        "poses": "time,x,y,yaw\n" + "".join(",".join(map(str, row)) + "\n" for row in poses),
+        "detections": "time,range\n" + "".join(f"{t},{r}\n" for t, r in scans),
+    }
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"time": lambda t: 1e3 * t}, "seconds, not milliseconds"),
+        ({"time": lambda t: 1e9 * t}, "seconds, not milliseconds or nanoseconds"),
+        ({"time": lambda t: 1e3 * (t + 1.7e9)}, "too large for seconds"),
+        ({"time": np.floor}, "rounded to whole seconds"),
+        ({"scan_time": np.floor}, "every time is a whole second"),
+        ({"yaw": np.degrees}, "not degrees"),
+        ({"yaw": np.degrees, "turning": 0.3}, "not degrees"),
+        ({"distance": lambda r: 1e3 * r}, "not millimetres"),
+    ],
+)
+def test_another_unit_is_named(read, fault, message):
+    with pytest.raises(RecordingError, match=message):
+        read(**curve(**fault))
+
+
+def test_a_yaw_that_counts_whole_turns_is_no_fault(read):
+    recording = read(**curve(turning=1.5))
+    assert (len(recording), recording.notes) == (200, [])

@@ -167,3 +167,8 @@ def test_a_long_run_keeps_few_clouds_from_all_of_it():
     assert 100 < len(log.clouds) < 250
     assert len(set(np.diff(list(log.clouds)[:-1]))) == 1
     assert (min(log.clouds), max(log.clouds)) == (0, 1999)
+
+
+def test_a_robot_wholly_outside_the_area_is_named(command, capsys):
+    assert main([*command, "--set", "area.x=[50,60]", "--set", "area.y=[50,60]"]) == 2
+    assert "never inside the configured area" in capsys.readouterr().err

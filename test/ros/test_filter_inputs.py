@@ -8,17 +8,18 @@ import numpy as np
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import OccupancyGrid, Odometry
-from phd_sensor_control.msg import FusedScan, Intensity, RangeScan, Tracks
+from phd_sensor_control.msg import FusedScan, Intensity, RangeScan, Tracks, TrackTags
 from rclpy.qos import qos_profile_sensor_data
 from rig import AREA, DEEP, SMALL, values
-from sensor_msgs.msg import LaserScan, Range
+from sensor_msgs.msg import ChannelFloat32, LaserScan, PointCloud2, Range
 from std_srvs.srv import Trigger
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_stamp, to_grid, to_header
+from phd_sensor_control.ros.conversions import from_points, from_stamp, to_grid, to_header
 from phd_sensor_control.ros.filter_node import FilterNode
 
+OK, ERROR = DiagnosticStatus.OK, DiagnosticStatus.ERROR
 BEARINGS = {"sensors.main.bearings": True}
 RADIO = {"sensors.main.input": "range", "sensors.main.returns": "one"}
 SONAR = {**RADIO, "sensors.main.returns": "nearest", "sensors.main.field_of_view": 0.5}
@@ -356,3 +357,87 @@ def test_the_undetected_grid_shows_where_the_sensor_has_looked(rig):
     assert (grid.header.frame_id, grid.info.origin.position.x) == ("map", -10)
     assert cells[grid.info.height // 2, grid.info.width // 2] == pytest.approx(10, abs=1)
     assert cells[0, 0] == 100
+
+
+def test_a_fixed_sensor_needs_no_pose_and_no_tf(rig):
+    sensor = Filter(rig, {**BEARINGS, "ros.pose_source": "tf"})
+    for _ in range(8):
+        rig.set_clock(rig.time + 0.1)
+        rig.publish("detections", rig.scan([3.0], [0.0], frame="map"))
+        tracks = sensor.result()
+    np.testing.assert_allclose(positions(tracks), [(3, 0)], atol=0.2)
+
+
+def test_a_zero_quaternion_is_no_pose_and_is_named(rig):
+    sensor = Filter(rig)
+    rig.set_clock(rig.time)
+    broken = Odometry(header=to_header(rig.time, "map"))
+    broken.pose.pose.orientation.w = 0.0
+    rig.publish("odom", broken)
+    rig.publish("detections", rig.scan([2.0]))
+    rig.status("phd_filter: filter", lambda status: "quaternion has length 0" in status.message)
+    assert not sensor.fused
+    sensor.see([2.0])
+
+
+def test_a_refused_update_of_the_map_is_a_problem_until_a_good_one_comes(rig):
+    Filter(rig)
+    for frame, level in (("map", OK), ("world", ERROR), ("map", OK)):
+        rig.publish("map", wall_at_x_3(frame), topics.LATCHED)
+        rig.status(
+            "phd_filter: map", lambda s, level=level: s.level == level and s.message != "none"
+        )
+
+
+def test_every_return_is_an_obstacle_in_the_map_frame_even_on_a_wall(rig):
+    sensor = Filter(rig, {"sensors.main.input": "laser", "ros.require_map": True})
+    clouds = rig.record(PointCloud2, "obstacles")
+    rig.publish("map", wall_at_x_3(), topics.LATCHED)
+    limits = {"angle_min": -math.pi / 2, "angle_increment": math.pi / 2, "range_max": 9.0}
+    for ranges in ([2.0, math.inf], [math.inf] * 2):
+        rig.advance(Pose(1.0, 1.0, math.pi / 2))
+        rig.publish(
+            "detections", LaserScan(header=to_header(rig.time, ""), ranges=ranges, **limits)
+        )
+        sensor.result()
+    rig.wait(lambda: len(clouds) == 2)
+    np.testing.assert_allclose(from_points(clouds[0]), [[3], [1]], atol=1e-5)
+    assert (clouds[1].width, clouds[1].header) == (0, sensor.tracks[-1].header)
+
+
+def test_a_drivers_own_message_with_no_header_gives_a_track_with_its_tag(rig):
+    own = {
+        "message_type": "sensor_msgs/ChannelFloat32",
+        "range_field": "values",
+        "tag_field": "name",
+    }
+    radio = Filter(rig, {**RADIO, **{f"sensors.main.{key}": value for key, value in own.items()}})
+    tags = rig.record(TrackTags, "track_tags")
+    result = radio.feed(lambda: ChannelFloat32(name="A7", values=[2.0]), 8)
+    rig.wait(lambda: tags and tags[-1].header == result.header)
+    assert (list(tags[-1].ids), tags[-1].tags) == ([result.tracks[0].id], ["A7"])
+
+
+def test_a_slow_sensor_is_not_called_silent(rig):
+    sensor = Filter(rig)
+    for _ in range(3):
+        rig.advance(dt=1.9)
+        rig.publish("detections", rig.scan([2.0]))
+        sensor.result()
+    rig.set_clock(rig.time + 1.8)
+    rig.linger(1.1)
+    assert rig.status(INPUT).level == OK
+
+
+def test_a_robot_with_a_wrong_clock_is_named_and_a_late_one_is_used(rig):
+    sensor = Filter(rig, {"robot.count": 3})
+    for step in range(1, 4):
+        rig.set_clock(rig.time + 0.1)
+        for robot, lead in ((2, 2.0), (1, 0.0), (3, -0.4)):
+            rig.send_pose(topic=f"robot{robot}/odom", stamp=rig.time + lead)
+            rig.publish(f"robot{robot}/detections", rig.scan([2.0], stamp=rig.time + lead))
+        rig.wait(lambda step=step: len(sensor.fused) == 2 * step)
+    assert sorted(scan.robot for scan in sensor.fused) == [0] * 3 + [2] * 3
+    rig.status("phd_filter: robot2/detections", lambda s: "robot2's clock is ahead" in s.message)
+    assert [rig.last_status(f"phd_filter: robot{k}/detections").level for k in (1, 3)] == [OK] * 2
+    assert from_stamp(sensor.tracks[-1].header.stamp) == rig.time

@@ -1,22 +1,27 @@
-"""The sensor's pose from real tf2."""
+"""The sensor's pose from tf topics, and our transform tree against tf2's."""
 
 import math
 
 import numpy as np
 import pytest
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Quaternion, TransformStamped
+from geometry_msgs.msg import Quaternion, TransformStamped, Vector3
 from phd_sensor_control.msg import Intensity
+from rclpy.time import Time as RosTime
 from rig import values
 from sensor_msgs.msg import LaserScan
 from test_filter_inputs import BEARINGS, INPUT, Filter, positions
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import transforms
-from phd_sensor_control.ros.conversions import to_header
+from phd_sensor_control.ros.conversions import to_header, to_stamp
+from phd_sensor_control.sensing.frames import PoseUnknown
+from phd_sensor_control.sensing.messages import seconds
+from phd_sensor_control.sensing.poses import PoseBuffer
+from phd_sensor_control.settings.inputs import InputSettings
 
 pytestmark = pytest.mark.skipif(
-    not transforms.AVAILABLE, reason="needs tf2_ros and tf_transformations, from a ROS 2 install"
+    not transforms.AVAILABLE, reason="needs tf2_msgs, from a ROS 2 install"
 )
 
 TF = {"ros.pose_source": "tf", **BEARINGS}
@@ -46,7 +51,7 @@ def test_a_scan_waits_for_tf_and_is_placed_at_its_own_stamp(rig):
 
 
 def test_a_stamp_of_today_is_looked_up_and_passed_on_to_the_nanosecond(rig):
-    import tf2_ros
+    tf2_ros = pytest.importorskip("tf2_ros")
 
     sensor = Filter(rig, {**TF, "use_sim_time": False})
     scan, link = rig.scan([2.0], [0.0], frame="sensor"), TransformStamped(child_frame_id="sensor")
@@ -77,7 +82,7 @@ def test_a_rewind_clears_the_buffer_but_for_static_frames(rig):
 
 
 def test_a_lidar_that_hangs_upside_down_sweeps_clockwise(rig):
-    import tf2_ros
+    tf2_ros = pytest.importorskip("tf2_ros")
 
     sensor = Filter(rig, {"ros.pose_source": "tf", "sensors.main.input": "laser"})
     flipped = TransformStamped(header=to_header(0.0, "map"), child_frame_id="laser")
@@ -91,3 +96,77 @@ def test_a_lidar_that_hangs_upside_down_sweeps_clockwise(rig):
     )
     sensor.result()
     assert list(sensor.fused[0].bearings) == pytest.approx([-0.5], abs=1e-3)
+
+
+def link(time, parent, child, shift=(0.0, 0.0, 0.0), turn=(0.0, 0.0, 0.0, 1.0)):
+    made = TransformStamped(header=to_header(time, parent), child_frame_id=child)
+    made.transform.translation = Vector3(**dict(zip("xyz", map(float, shift), strict=True)))
+    made.transform.rotation = Quaternion(**dict(zip("xyzw", map(float, turn), strict=True)))
+    return made
+
+
+def tf(*links):
+    return transforms.TFMessage(transforms=links)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_our_tree_answers_and_refuses_as_tf2_does(seed):
+    tf2_ros = pytest.importorskip("tf2_ros")
+    rng, theirs, ours = (
+        np.random.default_rng(seed),
+        tf2_ros.Buffer(),
+        PoseBuffer(InputSettings(), 1),
+    )
+    frames = ["map", "elsewhere"]
+    for child in "abcdefgh":
+        parent, is_static = frames[rng.choice([0, *range(len(frames))])], rng.random() < 0.3
+        frames.append(child)
+        for time in np.sort(100 + rng.random(1 if is_static else 15)):
+            turn = rng.normal(size=4)
+            made = link(time, parent, child, rng.normal(size=3), turn / np.linalg.norm(turn))
+            (theirs.set_transform_static if is_static else theirs.set_transform)(made, "test")
+            ours.add_transforms(tf(made), None, is_static)
+    answered = 0
+    for _ in range(200):
+        parent, child = map(str, rng.choice(frames[2:], 2, replace=False))
+        stamp = to_stamp(100 + rng.random()) if rng.random() < 0.8 else Time()
+        try:
+            wanted = theirs.lookup_transform(parent, child, RosTime.from_msg(stamp))
+        except tf2_ros.TransformException:
+            with pytest.raises(PoseUnknown):
+                ours.tree(0).lookup(parent, child, seconds(stamp) or None)
+            continue
+        time, found = ours.tree(0).lookup(parent, child, seconds(stamp) or None)
+        shift, q = wanted.transform.translation, wanted.transform.rotation
+        assert time == pytest.approx(seconds(wanted.header.stamp))
+        assert found[:3] == pytest.approx((shift.x, shift.y, shift.z), abs=1e-6)
+        assert abs(np.dot(found[3:], (q.x, q.y, q.z, q.w))) == pytest.approx(1)
+        answered += 1
+    assert answered > 20
+
+
+def test_one_transform_stamped_an_hour_ahead_is_named_and_stops_nothing(rig):
+    sensor = Filter(rig, TF)
+    for step in range(4):
+        rig.set_clock(rig.time + 0.1)
+        if step == 2:
+            rig.publish("/tf", tf(link(rig.time + 3600, "map", "base_link", (50, 0, 0))))
+        rig.publish("/tf", tf(link(rig.time, "map", "base_link", (step, 0, 0))))
+        rig.publish("detections", rig.scan([2.0], [0.0]))
+        sensor.result()
+    assert [scan.pose[0] for scan in sensor.fused] == [0, 1, 2, 3]
+    rig.status("phd_filter: filter", lambda status: "stamped 3600.0 s ahead" in status.message)
+
+
+def test_each_robot_may_have_its_own_tf_topics_with_no_prefix_on_its_frames(rig):
+    sensor = Filter(rig, {**TF, "robot.count": 2})
+    rig.set_clock(rig.time)
+    for robot in (1, 2):
+        mount = tf(link(0.0, "base_link", "sensor", (0, robot, 0)))
+        rig.publish(f"robot{robot}/tf_static", mount, transforms.STATIC)
+        rig.publish(f"robot{robot}/tf", tf(link(rig.time, "map", "base_link", (robot, 0, 0))))
+        rig.publish(
+            f"robot{robot}/detections", rig.scan([2.0], [0.0], frame="sensor" * (robot - 1))
+        )
+    rig.wait(lambda: len(sensor.fused) == 2)
+    assert sorted((scan.robot, *scan.pose[:2]) for scan in sensor.fused) == [(0, 1, 0), (1, 2, 2)]
