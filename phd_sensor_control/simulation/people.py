@@ -128,7 +128,7 @@ class Crowd:
         while route and abs(route[-1] - person.position) < _LOOK_AHEAD[1 if route[1:] else 0]:
             route.pop()
             person.progressed = self._time
-        if self._time - person.progressed > _PATIENCE / min(person.pace, 1.0):
+        if self._time - person.progressed > _PATIENCE + 2 * self._paths.cell / person.pace:
             route.clear()
         elif not route:
             person.rests_until = self._time + person.rng.exponential(self._settings.pause)
@@ -141,7 +141,7 @@ class _Paths:
     def __init__(self, scenery: Scenery) -> None:
         assert scenery.area
         left, bottom, right, top = scenery.area.bounds
-        cell = max(_CELL, math.sqrt((right - left) * (top - bottom) / _MOST_CELLS))
+        self.cell = cell = max(_CELL, math.sqrt((right - left) * (top - bottom) / _MOST_CELLS))
         grid = np.array(np.meshgrid(np.arange(left, right, cell), np.arange(bottom, top, cell)))
         standing = Shapes.of_discs(scenery.bystanders.T[:2], BODY_RADIUS + _PERSONAL_SPACE)
         solids = scenery.solids + scenery.tops + standing

@@ -10,6 +10,7 @@ import pytest
 import rig as rig_module
 from nav_msgs.msg import Odometry
 from phd_sensor_control.msg import Tracks
+from sensor_msgs.msg import LaserScan
 from sim_support import configure, descendants, is_alive, positions, spawn, time_of
 
 from phd_sensor_control.config import ConfigError
@@ -17,6 +18,7 @@ from phd_sensor_control.models.geometry import distance_to_segments
 from phd_sensor_control.ros.conversions import from_pose
 from phd_sensor_control.ros.simulator import sdf
 from phd_sensor_control.ros.simulator.gazebo import find_bindings
+from phd_sensor_control.simulation.simulation import Simulation
 
 try:
     TRANSPORT, MESSAGES = find_bindings()
@@ -126,3 +128,23 @@ def test_the_robot_finds_the_targets_with_gazebos_lidar(rig):
     loop.find_the_targets(tolerance=0.3)
     loop.assert_no_wall_was_touched()
     loop.assert_ctrl_c_ends_everything()
+
+
+def test_gazebos_lidar_sees_the_furniture_and_legs_of_the_built_in_world(rig):
+    settings = {"world.rooms": 0, "world.people": 0, "world.groups": 2, "world.starts": [12, 6, 0]}
+    config = configure(rig, "building", {**settings, "world.furniture": 30}, gazebo=True)
+    sweeps = rig.record(LaserScan, "scan")
+    spawn(rig, "simulator", gazebo="headless")
+    simulation = Simulation(config, config.seed)
+
+    def agrees_on(shapes, others):
+        sweep, origin = sweeps[-1], np.array([[12.0], [6.0]])
+        bearings = np.linspace(sweep.angle_min, sweep.angle_max, len(sweep.ranges))
+        expected = shapes.cast(origin, bearings)
+        seen = expected < np.minimum(others.cast(origin, bearings), sweep.range_max)
+        assert seen.sum() >= 8
+        # A beam that grazes an edge may go either way.
+        return np.mean(np.abs(np.array(sweep.ranges)[seen] - expected[seen]) < 0.06) > 0.7
+
+    legs, solids = simulation.world.outlines(0.0), simulation.scenery.solids
+    rig.wait(lambda: sweeps and agrees_on(legs, solids) and agrees_on(solids, legs))
