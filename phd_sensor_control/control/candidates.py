@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from ..filters.belief import Belief
+from ..filters.belief import Belief, UndetectedGrid
 from ..models.geometry import TAU, Array, Pose, wrap_angle
 from ..settings.declaration import ConfigError
 from ..settings.planning import PlannerSettings, RobotSettings
@@ -81,19 +81,10 @@ def viewpoints(routes: Routes, belief: Belief, reach: float, rng: np.random.Gene
     near, far = np.split(nodes, [_NEAR_VIEWPOINTS])
     promise = np.full(len(far), 1e-9)
     if grid := belief.undetected:
-        (rows, columns), (left, bottom) = grid.mass.shape, grid.origin
-        spans = [
-            (bottom, bottom + rows * grid.resolution),
-            (left, left + columns * grid.resolution),
-        ]
-        known = np.histogram2d(
-            *belief.states[1::-1], (rows, columns), spans, weights=belief.weights
-        )
-        about = uniform_filter(
-            grid.mass + known[0], min(max(round(reach / grid.resolution), 1), 15)
-        )
-        column, row = ((roadmap.nodes[far] - grid.origin) / grid.resolution).astype(int).T
-        promise += np.abs(about[row.clip(0, rows - 1), column.clip(0, columns - 1)])
+        mass = grid.mass.copy()
+        np.add.at(mass, _cells_at(grid, belief.states[:2].T), belief.weights)
+        width = min(math.ceil(reach / grid.resolution), max(mass.shape))
+        promise += np.abs(uniform_filter(mass, width)[_cells_at(grid, roadmap.nodes[far])])
     # The first to arrive of Poisson processes with these rates are a draw without replacement.
     arrivals = rng.exponential(size=len(far)) * lengths[far] / promise
     return np.append(near, far[arrivals.argsort()[:_FAR_VIEWPOINTS]])
@@ -115,3 +106,10 @@ def looks_on_the_way(routes: Routes, nodes: Array, delays: Array, stations: Arra
                 break
             node = routes.previous.item(node)
     return previous
+
+
+def _cells_at(grid: UndetectedGrid, places: Array) -> tuple[Array, Array]:
+    """The row and the column of the cell that is nearest to each place (N, 2)."""
+    cells = (places - grid.origin)[:, ::-1] / grid.resolution
+    rows, columns = cells.clip(0, np.subtract(grid.mass.shape, 1)).astype(np.intp).T
+    return rows, columns

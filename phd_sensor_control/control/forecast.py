@@ -95,7 +95,8 @@ class Forecast:
     ) -> None:
         self.belief, self.model, self._imagination, self._rng = belief, model, imagination, rng
         motion, grid = model.motion, belief.undetected
-        self._cells, births = model.cells(grid) if grid else (np.zeros((2, 0)), np.zeros(0))
+        cells, births = model.cells(grid) if grid else (np.zeros((2, 0)), np.zeros(0))
+        self._cells: Array = cells
         self._births = births.astype(np.float32)
         states = np.reshape([e.state for e in belief.estimates], (-1, motion.dimension)).T
         self._particles = Trajectories(

@@ -101,11 +101,9 @@ def way_out(
             then = np.hypot(*(hazard.points[:, None, near] - ends[:, :, None]))
             gains += (then - now[near]).mean(axis=1)
     best = int((gains * allowed).argmax())
-    return (
-        Pose(*ends[:, best].tolist(), wrap_angle(angles[best]))
-        if allowed[best] and gains[best] > 0
-        else None
-    )
+    if not allowed[best] or gains[best] <= 0:
+        return None
+    return Pose(ends.item(0, best), ends.item(1, best), float(wrap_angle(angles[best])))
 
 
 def _facing_onwards(routes: Routes, nodes: Array) -> Array:

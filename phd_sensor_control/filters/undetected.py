@@ -61,12 +61,12 @@ class UndetectedTargets:
         cells = max(int(self._inside.sum()), 1)
         self._survival, self._birth_rate = settings.survival, settings.birth_rate / cells
         self._ceiling = settings.expected_targets / cells
-        self._mass = self._inside * self._ceiling
+        self._mass: Array = self._inside * self._ceiling
         # Targets cross a line at the density times the mean of their speed towards it.
         newborn = motion.new_states(np.zeros((2, 2000)), np.random.default_rng(0))
         self._hop_rate = float(np.maximum(motion.velocity(newborn), 0).mean()) / resolution
         self._hop = 0.0
-        self._habitable = self._inside
+        self._habitable: Array = self._inside
         self.set_map(None)
 
     def set_map(self, walls: OccupancyMap | None) -> None:

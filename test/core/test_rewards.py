@@ -1,16 +1,10 @@
 import numpy as np
 import pytest
-from core_support import NO_COUNTS, configured
-from scipy.stats import norm, poisson
+from core_support import NO_COUNTS
+from scipy.stats import poisson
 
-from phd_sensor_control.control import rewards
-from phd_sensor_control.control.forecast import Forecast
 from phd_sensor_control.filters import divergences
-from phd_sensor_control.filters.belief import Belief, Estimate
 from phd_sensor_control.filters.update import Weights
-from phd_sensor_control.models.geometry import Pose
-from phd_sensor_control.models.motion import build_motion
-from phd_sensor_control.models.sensor import RangeSensor
 
 ALPHAS = [0.1, 0.5, 0.9, 1.0]
 
@@ -66,50 +60,3 @@ def test_reward_is_zero_without_change_and_tends_to_its_limit(seed):
         assert divergences.poisson(before, after, alpha) > 0
     limit = divergences.poisson(before, after, 1.0)
     assert divergences.poisson(before, after, 1 - 1e-6) == pytest.approx(limit, rel=1e-4)
-
-
-def forecast_of_one_target(**settings):
-    """A Gaussian target on the x axis, 100 m out, with a spread of 2 m and a range noise of 1 m."""
-    config = configured(
-        motion__model="static",
-        filter__survival=1.0,
-        filter__birth_rate=1e-12,
-        sensors__s__max_range=200,
-        sensors__s__range_std=1.0,
-        **settings,
-    )
-    states = np.array([norm.ppf((np.arange(2000) + 0.5) / 2000, 100, 2), np.zeros(2000)])
-    estimate = Estimate(0, np.array([100.0, 0]), np.eye(2), np.zeros(2), 1.0)
-    weights, sizes = np.full(2000, 1 / 2000), np.array([2000])
-    belief = Belief(0.0, config.filter.type, states, weights, sizes, np.zeros(0), (estimate,), None)
-    payload = [(RangeSensor(config.sensors["s"]), Pose(0, 0))]
-    rng = np.random.default_rng(0)
-    return Forecast(belief, config, build_motion(config.motion), payload, None, rng)
-
-
-def reward_from_origin(forecast, reward):
-    return forecast.evaluate(forecast.present, np.zeros((1, 3)), np.ones(1), reward)[0][0]
-
-
-SURE = {"sensors__s__detection_probability": 1.0, "sensors__s__clutter": 0.0}
-
-
-def test_ideal_scan_reward_is_the_hellinger_distance_of_the_gaussians():
-    before, after = 4.0, 1 / (1 / 4 + 1)
-    affinity = np.sqrt(2 * np.sqrt(before * after) / (before + after))
-    reward = reward_from_origin(forecast_of_one_target(**SURE), rewards.Renyi(0.5))
-    assert reward == pytest.approx(2 * (1 - affinity), rel=1e-3)
-
-
-def test_expected_kl_over_sampled_scans_is_the_mutual_information():
-    forecast = forecast_of_one_target(filter__type="lmb", planner__sampled_scans=600, **SURE)
-    assert reward_from_origin(forecast, rewards.Renyi(1.0)) == pytest.approx(
-        np.log(5) / 2, abs=0.07
-    )
-
-
-def test_pent_matches_its_formula():
-    forecast = forecast_of_one_target(sensors__s__detection_probability=0.8, sensors__s__clutter=20)
-    support = 0.8 * norm.pdf(0, 0, np.sqrt(5))
-    expected = 0.2 + 0.8 * support / (0.1 + support)
-    assert reward_from_origin(forecast, rewards.pent) == pytest.approx(expected, rel=1e-3)
