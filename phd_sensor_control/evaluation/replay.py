@@ -23,7 +23,7 @@ from ..models.scan import Scan, ScanError
 from ..randomness import stream
 from ..recordings.bag import Bag, is_bag
 from ..recordings.bag_scans import BagScans
-from ..recordings.output import claim_folder
+from ..recordings.output import claim_folder, write_learned
 from ..recordings.recording import Recording, read_recording, read_truth
 from ..simulation.world import build_map
 from .run_report import REPORT_FILES, RunReport
@@ -77,13 +77,18 @@ def replay(
         if is_complete and run.doubt and not run.has_estimates:
             raise RecordingError(f"{source}: nothing was tracked. {run.doubt}")
         run.skipped["detections_outside_sensor_span"] = run.tracker.ignored_detections
+        learned, misfits = run.tracker.learned(), run.tracker.misfits()
+        write_learned(folder, config, learned)
+        notes = (*data.notes, run.refusal, run.doubt, *misfits)
         return report.finish(
             {
                 "command": "replay",
                 "recording": str(source),
                 "complete": is_complete,
                 "skipped": dict(Counter(data.skipped) + run.skipped),
-                "notes": [note for note in (*data.notes, run.refusal, run.doubt) if note],
+                "notes": [note for note in notes if note],
+                "misfits": misfits,
+                "learned": learned,
                 "timing": {"cpu_ms_per_scan": 1e3 * run.cpu_time / max(run.scans, 1)},
             }
         )
@@ -124,7 +129,7 @@ class _Run:
         if area and area.depth(np.array(scan.pose[:2])[:, None])[0] >= 0:
             self._area_not_entered = None
         report.add_scan(scan)
-        report.add_estimates(scan.time, estimates, self.tracker.expected_count)
+        report.add_estimates(self.tracker.time or scan.time, estimates, self.tracker.expected_count)
         if report.wants_particles:
             self.draw_particles(report)
         return estimates

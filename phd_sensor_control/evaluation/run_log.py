@@ -16,10 +16,10 @@ from ..models.scan import Scan
 from ..recordings.paths import RobotPath, TargetPath
 from ..recordings.recording import Recording
 from ..recordings.writer import write_recording
+from .moments import Moment, Thinned, sample_cloud
 from .scoring import Tracks
 
 _MAX_CLOUDS = 240
-_POINTS_PER_CLOUD = 2500
 
 
 class RunLog:
@@ -29,13 +29,15 @@ class RunLog:
         self.config = config
         self.tracks: dict[float, Tracks] = {}
         """By time; of several scans at one time, the last counts."""
-        self.clouds: dict[float, Array] = {}
-        """Points (2, N) drawn from the intensity, evenly through the run and at its end."""
         self._scans: list[Scan] = []
         self._poses: dict[int, dict[float, Pose]] = defaultdict(dict)
         self._truth: dict[str, dict[float, list[float]]] = defaultdict(dict)
-        self._clouds_offered = 0
-        self._cloud_stride = 1
+        self._clouds = Thinned(_MAX_CLOUDS)
+
+    @property
+    def clouds(self) -> dict[float, Array | None]:
+        """Points (2, N) drawn from the intensity, evenly through the run and at its end."""
+        return {moment.time: moment.cloud for moment in self._clouds.items()}
 
     def add_scan(self, scan: Scan, robot: int = 0, unit: int = 0) -> None:
         """Scans that share a time must come in the order in which the filter took them."""
@@ -56,13 +58,7 @@ class RunLog:
 
     def add_particles(self, time: float, positions: Array, weights: Array) -> None:
         """For pictures only: a bounded sample is kept, however long the run."""
-        if self.clouds and (self._clouds_offered - 1) % self._cloud_stride:
-            self.clouds.popitem()  # It was kept only for being the latest.
-        self._clouds_offered += 1
-        self.clouds[time] = _sample_cloud(positions, weights)
-        if len(self.clouds) > _MAX_CLOUDS:
-            self.clouds = dict(list(self.clouds.items())[::2])
-            self._cloud_stride *= 2
+        self._clouds.add(Moment(time, cloud=sample_cloud(positions, weights)))
 
     def recording(self) -> Recording:
         robots = {
@@ -78,17 +74,6 @@ class RunLog:
 
     def write_recording(self, folder: Path) -> None:
         write_recording(folder, self.recording(), self.config)
-
-
-def _sample_cloud(positions: Array, weights: Array) -> Array:
-    """Equally weighted points (2, N) that show the intensity."""
-    cumulative = np.cumsum(weights, dtype=float)
-    if not len(cumulative) or cumulative[-1] <= 0:
-        return np.empty((2, 0))
-    # Less than one target's worth of intensity is drawn more thinly.
-    count = int(_POINTS_PER_CLOUD * min(cumulative[-1], 1.0))
-    marks = np.linspace(0, cumulative[-1], count + 2)[1:-1]
-    return positions[:2, np.searchsorted(cumulative, marks)]
 
 
 def _in_time_order(values: dict[float, Pose] | dict[float, list[float]]) -> tuple[Array, Array]:

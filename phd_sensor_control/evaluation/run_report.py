@@ -157,13 +157,13 @@ def write_sim(folder: Path, log: RunLog, complete: bool = True) -> dict[str, Any
     """Write a simulated run as a recording, with its report and animation."""
     log.write_recording(folder)
     recording = log.recording()
-    scans = deque(recording.scans)
+    scans, clouds = deque(recording.scans), log.clouds
     with RunReport(folder, log.config, recording.truth, animate=True) as report:
         for time in sorted(log.tracks):
             while scans and scans[0].time <= time:
                 report.add_scan(scans.popleft())
             moment = report.at(time)
-            moment.tracks, moment.cloud = log.tracks[time], log.clouds.get(time)
+            moment.tracks, moment.cloud = log.tracks[time], clouds.get(time)
         for scan in scans:
             report.add_scan(scan)
         return report.finish({"command": "sim", "complete": complete})

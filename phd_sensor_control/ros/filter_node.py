@@ -15,13 +15,13 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from phd_sensor_control.msg import FusedScan, Intensity, SensorMounts, Tracks, TrackTags
+from phd_sensor_control.msg import FusedScan, Intensity, Learned, SensorMounts, Tracks, TrackTags
 
 from ..filters.belief import Belief
 from ..filters.tracker import Tracker
 from ..models.scan import Scan
 from ..randomness import stream
-from . import conversions, topics
+from . import conversions, learned, topics
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from .map_input import MapInput
 from .node import ConfiguredNode
@@ -38,6 +38,7 @@ class FilterNode(ConfiguredNode):
         self._start_afresh()
 
         self._intensity = self.create_publisher(Intensity, topics.INTENSITY, topics.LATCHED)
+        self._learned = self.create_publisher(Learned, learned.TOPIC, learned.QOS)
         self._tracks = self.create_publisher(Tracks, topics.TRACKS, topics.RELIABLE)
         self._undetected = self.create_publisher(OccupancyGrid, topics.UNDETECTED, topics.LATCHED)
         self._fused = self.create_publisher(FusedScan, topics.FUSED_SCAN, topics.FUSED)
@@ -127,6 +128,7 @@ class FilterNode(ConfiguredNode):
             }
             if poses := [found[unit] for unit in sorted(found)]:
                 message.mounts.append(SensorMounts(sensor=name, poses=conversions.to_floats(poses)))
+        self._learned.publish(learned.to_learned(belief.learned, self._header))
         self._intensity.publish(message)
 
     def _last_scan(self, robot: int) -> float:
@@ -138,6 +140,9 @@ class FilterNode(ConfiguredNode):
     def _statuses(self) -> Iterator[Status]:
         yield from self._feed.statuses()
         yield self._map.status()
+        misfits, found = self._tracker.misfits(), learned.by_key(self._tracker.learned())
+        settings = {key: f"{value:.4g}" for key, value in found.items()}
+        yield Status("model", WARN if misfits else OK, " ".join(misfits) or "no misfit", settings)
         poses = self._feed.poses.drops
         cycles = self._feed.cycle_times or [0.0]
         values = {

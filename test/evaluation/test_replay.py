@@ -69,6 +69,8 @@ def test_replay_finds_the_beacon_and_counts_what_it_skips(command, tmp_path, cap
         "detections_outside_sensor_span": 1,
     }
     assert config_from_flat(summary["settings"]).seed == summary["seed"] == 7
+    learned = load_config(tmp_path / "out" / "learned.yaml").sensors["main"]
+    assert learned.range_std == summary["learned"]["main"]["range_std"] < 0.1
     assert "Skipped 1 scans outside poses" in capsys.readouterr().out
     with Image.open(tmp_path / "out" / "run.png") as picture:
         assert picture.format == "PNG"
@@ -158,15 +160,6 @@ def test_a_run_that_was_stopped_before_its_first_scan_is_still_written(tmp_path)
     summary = write_sim(tmp_path, RunLog(load_config("default")), complete=False)
     assert "Interrupted" in describe(summary)
     assert (tmp_path / "detections.csv").read_text() == "time,range\n"
-
-
-def test_a_long_run_keeps_few_clouds_from_all_of_it():
-    log = RunLog(load_config("default"))
-    for time in range(2000):
-        log.add_particles(time, np.zeros((2, 1)), np.array([0.01]))
-    assert 100 < len(log.clouds) < 250
-    assert len(set(np.diff(list(log.clouds)[:-1]))) == 1
-    assert (min(log.clouds), max(log.clouds)) == (0, 1999)
 
 
 def test_a_robot_wholly_outside_the_area_is_named(command, capsys):

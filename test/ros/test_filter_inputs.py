@@ -18,6 +18,7 @@ from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics
 from phd_sensor_control.ros.conversions import from_points, from_stamp, to_grid, to_header
 from phd_sensor_control.ros.filter_node import FilterNode
+from phd_sensor_control.ros.learned import LearnedInput
 
 OK, ERROR = DiagnosticStatus.OK, DiagnosticStatus.ERROR
 BEARINGS = {"sensors.main.bearings": True}
@@ -377,6 +378,7 @@ def test_a_zero_quaternion_is_no_pose_and_is_named(rig):
     rig.publish("detections", rig.scan([2.0]))
     rig.status("phd_filter: filter", lambda status: "quaternion has length 0" in status.message)
     assert not sensor.fused
+    rig.advance(dt=0.3)
     sensor.see([2.0])
 
 
@@ -441,3 +443,14 @@ def test_a_robot_with_a_wrong_clock_is_named_and_a_late_one_is_used(rig):
     rig.status("phd_filter: robot2/detections", lambda s: "robot2's clock is ahead" in s.message)
     assert [rig.last_status(f"phd_filter: robot{k}/detections").level for k in (1, 3)] == [OK] * 2
     assert from_stamp(sensor.tracks[-1].header.stamp) == rig.time
+
+
+def test_learned_values_reach_diagnostics_and_pair_with_their_intensity(rig):
+    sensor = Filter(rig, BEARINGS)
+    learned = LearnedInput(sensor.node, lambda: None)
+    first, last = (sensor.see([3.0], [0.0], times=times).header for times in (1, 8))
+    rig.wait(lambda: not learned.is_awaited(last))
+    clutter = learned.values(last)["main"]["clutter"]
+    assert clutter < learned.values(first)["main"]["clutter"]
+    assert values(rig.status("phd_filter: model"))["sensors.main.clutter"] == f"{clutter:.4g}"
+    assert learned.is_awaited(to_header(rig.time + 1, "map"))
