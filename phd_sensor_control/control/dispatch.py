@@ -61,7 +61,7 @@ class Dispatcher:
     ) -> Pose | None:
         """What to send now, if anything."""
         self._trail.append((now, pose))
-        if has_moved(self._stand, pose):
+        if has_moved(self._stand, pose) or self.is_rejected:
             self._stand, self._moved = pose, now
         previous = self.waypoint
         if previous is None or goal != self._goal or self._is_spent(previous, pose, route):
@@ -69,7 +69,7 @@ class Dispatcher:
         if self.waypoint != previous:
             self._arrivals = 0
             self._patience = _PATIENCE_ON_ARRIVAL if previous else _PATIENCE
-        elif self._is_lost or now - max(self._sent, self._moved) > self._patience:
+        elif self._is_due(now):
             self._patience = _PATIENCE
         else:
             return None
@@ -82,9 +82,7 @@ class Dispatcher:
     def report(self, outcome: Outcome, reason: str = "") -> None:
         """What became of the goal that was sent last."""
         self.is_rejected = outcome is Outcome.REJECTED
-        if outcome is Outcome.REJECTED:
-            self._patience = _RETRY
-        elif outcome is Outcome.ACCEPTED:
+        if outcome in (Outcome.ACCEPTED, Outcome.REJECTED):
             self._patience = _PATIENCE
         elif outcome is Outcome.ABORTED:
             self.failure = f"Nav2 aborted the goal{reason and f': {reason}'}"
@@ -116,6 +114,11 @@ class Dispatcher:
 
     def is_ignored(self, now: float) -> bool:
         return now - self._moved > _IGNORED
+
+    def _is_due(self, now: float) -> bool:
+        if self.is_rejected:
+            return now - self._sent > _RETRY
+        return self._is_lost or now - max(self._sent, self._moved) > self._patience
 
     def _is_spent(self, waypoint: Pose, pose: Pose, route: Array) -> bool:
         if waypoint == self._goal:

@@ -120,12 +120,11 @@ class Supervisor:
             return f"the filter or its scans have stopped: the intensity is {age}"
         if self._staleness("scans", known.last_scan):
             return "a sensor's scans are stale; the filter's diagnostics say which"
-        if known.has_map:
+        if known.has_map or self._settings.area_is_clear:
             return ""
         if self._steady - self._started < _DISCOVERY:
             return "just started, and still listening for a map"
-        is_guarded = self._settings.driver == "nav2" or self._settings.area_is_clear
-        if not is_guarded and not _looks_ahead(self._sensors, known.mounts):
+        if self._settings.driver == "follower" and not _looks_ahead(self._sensors, known.mounts):
             return (
                 "there is no map, and no lidar or sonar looks ahead; "
                 "if nothing stands in the area, set ros.area_is_clear: true"

@@ -9,6 +9,7 @@ from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from ..sensing.drops import Drops
 from .conversions import to_header
 from .node import ConfiguredNode
 from .topics import RELIABLE
@@ -16,7 +17,6 @@ from .topics import RELIABLE
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 _START_UP = 5.0  # s in which other nodes may still be starting, and nothing is logged
 _LOG_PERIOD = 15.0
-_MEMORY = 5.0  # s for which a dropped message keeps a status at WARN
 
 
 @dataclass(frozen=True)
@@ -27,20 +27,8 @@ class Status:
     values: Mapping[str, object] = field(default_factory=dict)
 
 
-class Drops:
-    """Counts dropped messages by cause, and remembers the latest reason for a while."""
-
-    def __init__(self, *causes: str) -> None:
-        self.counts = {f"dropped: {cause}": 0 for cause in causes}
-        self._reason, self._until = "", 0.0
-
-    def add(self, cause: str, reason: str) -> None:
-        self.counts[f"dropped: {cause}"] += 1
-        self._reason, self._until = reason, time.monotonic() + _MEMORY
-
-    @property
-    def recent(self) -> str:
-        return self._reason if time.monotonic() < self._until else ""
+def dropped(drops: Drops) -> dict[str, int]:
+    return {f"dropped: {cause}": count for cause, count in drops.counts.items()}
 
 
 class Diagnostics:

@@ -1,50 +1,43 @@
-"""Drives to the planner's goals through cmd_vel; with Nav2, stops the robot if the planner dies."""
+"""Drives the planner's routes through cmd_vel; with Nav2, stops the robot if the planner dies."""
 
 from __future__ import annotations
 
 import time
 
 import numpy as np
-from geometry_msgs.msg import Twist, TwistStamped
-from rclpy.duration import Duration
+from nav_msgs.msg import Path
+from sensor_msgs.msg import PointCloud2
 
-from phd_sensor_control.msg import Decision
+from phd_sensor_control.msg import Decision, FusedScan
 
-from ..control.follower import steer
-from ..models.geometry import Pose, distance_to_segments
+from ..control.follower import Command, Follower
+from ..control.supervisor import Orders, sees_obstacles
+from ..models.geometry import Array, Pose
+from ..sensing.drops import Drops
+from ..sensing.rigid import MAX_COORDINATE
 from . import topics
-from .conversions import from_stamp, to_header
-from .diagnostics import ERROR, OK, WARN, Diagnostics, Drops, Status, explain_silence
-from .navigator import Navigator, cancel_client
+from .conversions import from_points, from_stamp
+from .diagnostics import ERROR, OK, WARN, Diagnostics, Status, dropped, explain_silence
+from .nav2 import Nav2, cancel_client
 from .node import ConfiguredNode
-from .poses import Poses, describe_age
-from .transforms import PoseUnknown
+from .poses import Poses
+from .routes import from_path
+from .supervision import Supervision
+from .velocity import VelocityOutput
 
-_STOP_COMMANDS = 5  # A stop is repeated this often. Then cmd_vel is left free for a joystick.
+_WATCH_PERIOD = 0.05  # s
 
 
 class FollowerNode(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("phd_follower")
-        poses = Poses(self)
-        uses_nav2 = self.config.ros.driver == "nav2"
-        kind = _Watchdog if uses_nav2 else _Driver
-        self._robots = [kind(self, poses, robot) for robot in range(self.config.robot.count)]
-        if not uses_nav2:
-            self.create_timer(1 / self.config.ros.control_rate, self._step)
-        if uses_nav2 or self.uses_sim_time:
-            # A dead planner is noticed even if simulated time stands still.
-            self.create_wall_timer(0.1, self._watch)
+        poses, robots = Poses(self), range(self.config.robot.count)
+        self._robots: list[_Watchdog] | list[_Driver]
+        if self.config.ros.driver == "nav2":
+            self._robots = [_Watchdog(self, poses, robot) for robot in robots]
+        else:
+            self._robots = [_Driver(self, poses, robot) for robot in robots]
         Diagnostics(self, lambda: [robot.status() for robot in self._robots])
-
-    def _step(self) -> None:
-        for robot in self._robots:
-            robot.step()
-
-    def _watch(self) -> None:
-        for robot in self._robots:
-            if not robot.planner_is_alive:
-                robot.step()
 
     def close(self) -> None:
         for robot in self._robots:
@@ -54,36 +47,41 @@ class FollowerNode(ConfiguredNode):
 class _Listener:
     """The planner's latest decision for one robot."""
 
-    def __init__(self, node: ConfiguredNode, robot: int) -> None:
+    def __init__(self, node: ConfiguredNode, poses: Poses, robot: int) -> None:
         self._node, self._robot = node, robot
-        self._topic = topics.robot_name(node.config, robot, topics.DECISION)
-        self._decision, self._heard = Decision(), -np.inf
+        self._supervisor = Supervision(node, poses, robot)
+        self._decision = Decision()
         self._drops = Drops("malformed")
-        node.create_subscription(Decision, self._topic, self._receive, topics.LATEST)
+        node.create_subscription(
+            Decision, self._name(topics.DECISION), self._receive, topics.LATEST
+        )
 
-    @property
-    def planner_is_alive(self) -> bool:
-        return time.monotonic() - self._heard <= self._node.config.ros.timeout
+    def _name(self, name: str) -> str:
+        return topics.robot_name(self._node.config, self._robot, name)
 
     def _receive(self, decision: Decision) -> None:
         if decision.header.frame_id != self._node.config.ros.map_frame:
             self._drops.add("malformed", "dropped a decision that is not in ros.map_frame")
-        elif not np.isfinite([decision.goal, decision.start]).all():
+        elif not (np.abs([decision.goal, decision.start]) < MAX_COORDINATE).all():
             self._drops.add("malformed", "dropped a decision whose goal is not finite")
         else:
-            previous, self._decision, self._heard = self._decision, decision, time.monotonic()
+            previous, self._decision = self._decision, decision
+            self._supervisor.note_planner(time.monotonic())
             self._on_decision(previous)
 
     def _on_decision(self, previous: Decision) -> None:
         raise NotImplementedError
 
-    def _status(self, problem: str, doing: str) -> Status:
-        if not self.planner_is_alive:
-            silence = explain_silence(self._node, self._topic, Decision)
+    def _status(self, problem: str, warning: str, doing: str) -> Status:
+        self._supervisor.update()
+        if not self._supervisor.planner_is_alive:
+            silence = explain_silence(self._node, self._name(topics.DECISION), Decision)
             problem = self._drops.recent or f"the planner is not running; {silence}"
-        level = ERROR if problem else WARN if self._drops.recent else OK
-        name = topics.robot_name(self._node.config, self._robot, "driver")
-        return Status(name, level, problem or self._drops.recent or doing, self._drops.counts)
+        warning = warning or self._drops.recent
+        level = ERROR if problem else WARN if warning else OK
+        return Status(
+            self._name("driver"), level, problem or warning or doing, dropped(self._drops)
+        )
 
 
 def _says_go(decision: Decision) -> bool:
@@ -94,102 +92,136 @@ class _Watchdog(_Listener):
     """A living planner takes its own goals back from Nav2. This does so for a dead one."""
 
     def __init__(self, node: ConfiguredNode, poses: Poses, robot: int) -> None:
-        super().__init__(node, robot)
-        self._navigator = Navigator(node, poses, robot)
+        super().__init__(node, poses, robot)
+        self._nav2 = Nav2(node, robot)
+        self._supervisor.note_planner(time.monotonic())  # It has not had time to be heard.
+        node.create_wall_timer(2 * _WATCH_PERIOD, self._watch)
 
     def _on_decision(self, previous: Decision) -> None:
-        if self._decision.epoch != previous.epoch and not _says_go(self._decision):
-            self._navigator.halt()
-        self._navigator.mark_under_way(_says_go(self._decision))
+        is_restarted = self._decision.epoch != previous.epoch
+        if is_restarted and _says_go(previous) and not _says_go(self._decision):
+            self._nav2.stop(self._supervisor.pose)
 
-    def step(self) -> None:
-        if not self.planner_is_alive:
-            self._navigator.halt()
+    def _watch(self) -> None:
+        self._supervisor.update()
+        if not self._supervisor.planner_is_alive:
+            self._take_back()
+
+    def _take_back(self) -> None:
+        if _says_go(self._decision):
+            self._decision = Decision()
+            self._nav2.stop(self._supervisor.pose)
+        else:
+            self._nav2.cancel_ours()
 
     def close(self) -> None:
-        self._navigator.close()
+        """The planner may be dying with this node. If it lives, it sends its goal again."""
+        self._take_back()
+        self._nav2.close()
 
     def status(self) -> Status:
-        problem = ""
-        if _says_go(self._decision) and not self._navigator.has_listener:
-            problem = (
-                f"nothing reads {self._navigator.topic}: start Nav2, or set ros.driver: follower"
-            )
-        return self._status(problem, "watching the planner for Nav2")
+        absence = self._nav2.absence if _says_go(self._decision) else ""
+        return self._status(absence, "", "watching the planner for Nav2")
 
 
 class _Driver(_Listener):
     def __init__(self, node: ConfiguredNode, poses: Poses, robot: int) -> None:
-        super().__init__(node, robot)
-        self._poses, self._settings = poses, node.config.ros
+        super().__init__(node, poses, robot)
+        config, period = node.config, 1 / node.config.ros.control_rate
+        self._follower = Follower(config.robot, config.planner, period)
+        self._base = VelocityOutput(node, robot)
         self._nav2 = cancel_client(node, robot)
-        self._commands = node.create_publisher(
-            TwistStamped if self._settings.stamped_cmd_vel else Twist,
-            topics.robot_name(node.config, robot, self._settings.cmd_vel_topic),
-            topics.RELIABLE,
-        )
-        self._stops_left = 0
-        self._problem = ""
+        self._route: Array | None = None
+        self._obstacles_time: float | None = None
+        self._hazard, self._command = "", Command()
+
+        node.create_subscription(Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED)
+        if any(map(sees_obstacles, config.sensors.values())):
+            obstacles = self._name(topics.OBSTACLES)
+            node.create_subscription(PointCloud2, obstacles, self._see, topics.RECENT)
+            node.create_subscription(FusedScan, topics.FUSED_SCAN, self._look, topics.RECENT)
+        node.on_clock_rewind(self._follower.surroundings.clear)
+        if node.uses_sim_time:
+            node.create_timer(period, self._step)
+            node.create_wall_timer(_WATCH_PERIOD, self._watch)
+        else:
+            node.create_wall_timer(period, self._step)
 
     def _on_decision(self, previous: Decision) -> None:
-        is_taking_over = (
-            previous.state == Decision.PAUSED and self._decision.state != previous.state
-        )
-        if is_taking_over and not self._nav2.service_is_ready():
-            # The base may still be running on the last command of a follower that was killed.
-            self._stops_left = _STOP_COMMANDS
+        if self._decision.state == Decision.PAUSED:
+            self._supervisor.note_pause()
+        elif previous.state == Decision.PAUSED and not self._nav2.service_is_ready():
+            self._base.take_over()
         if _says_go(previous) and not _says_go(self._decision):
-            self.step()
+            self._step()
 
-    def step(self) -> None:
-        self._problem, linear, angular = "", 0.0, 0.0
-        if self.planner_is_alive and _says_go(self._decision):
-            try:
-                pose = self._poses.current(self._robot)
-            except PoseUnknown as error:
-                self._problem = str(error)
-            else:
-                self._problem = self._hazard(pose)
-                if not self._problem:
-                    goal, period = (
-                        Pose(*self._decision.goal.tolist()),
-                        1 / self._settings.control_rate,
-                    )
-                    linear, angular = steer(pose, goal, self._node.config, period)
-        if linear or angular:
-            self._stops_left = _STOP_COMMANDS
-            self._send(linear, angular)
-        elif self._stops_left:
-            self._stops_left -= 1
-            self._send(0.0, 0.0)
+    def _take_route(self, path: Path) -> None:
+        self._route = None
+        try:
+            self._route = from_path(path, self._node.config.ros.map_frame)
+        except ValueError as error:
+            self._drops.add("malformed", f"dropped a route: {error}")
 
-    def _hazard(self, pose: Pose) -> str:
-        decision = self._decision
-        if self._nav2.service_is_ready():
-            return "Nav2 is running and would fight for cmd_vel; set ros.driver: nav2"
-        age = self._node.now() - from_stamp(decision.header.stamp)
-        if abs(age) > self._node.scan_timeout:
-            return f"the goal is {describe_age(age)}"
-        position = np.array([[pose.x], [pose.y]])
-        off = distance_to_segments(position, decision.start[:2, None], decision.goal[:2, None])
-        if off.item() > self._node.config.planner.goal_tolerance:
-            return f"the robot is {off.item():.1f} m off the line that the planner cleared"
-        return ""
+    def _see(self, cloud: PointCloud2) -> None:
+        try:
+            points = from_points(cloud)
+        except ValueError as error:
+            self._drops.add("malformed", f"dropped obstacles: {error}")
+            return
+        self._supervisor.update()
+        if pose := self._supervisor.pose:
+            self._obstacles_time = from_stamp(cloud.header.stamp)
+            self._follower.surroundings.see(points, self._obstacles_time, pose)
 
-    def _send(self, linear: float, angular: float) -> None:
-        command = Twist()
-        command.linear.x, command.angular.z = float(linear), float(angular)
-        if self._settings.stamped_cmd_vel:
-            frame = topics.robot_name(self._node.config, self._robot, self._settings.base_frame)
-            command = TwistStamped(header=to_header(self._node.now(), frame), twist=command)
-        self._commands.publish(command)
+    def _look(self, scan: FusedScan) -> None:
+        sensor = self._node.config.sensors.get(scan.sensor)
+        is_placed = (np.abs(scan.pose) < MAX_COORDINATE).all()
+        if scan.robot == self._robot and sensor and sees_obstacles(sensor) and is_placed:
+            self._follower.surroundings.look(
+                sensor, Pose(*scan.pose), from_stamp(scan.header.stamp)
+            )
+
+    def _watch(self) -> None:
+        """Simulated time may stand still, and the control timer with it."""
+        if self._clearance() is None:
+            self._send(Command())
+
+    def _step(self) -> None:
+        cleared = self._clearance()
+        self._send(self._follower.steer(*cleared, self._decision.goal[2]) if cleared else Command())
+
+    def _clearance(self) -> tuple[Pose, Array] | None:
+        """The robot's pose and its route, if it may drive now."""
+        supervisor, self._hazard = self._supervisor, ""
+        supervisor.update()
+        if not (supervisor.planner_is_alive and _says_go(self._decision)):
+            return None
+        route, made = self._route_to_goal(), from_stamp(self._decision.header.stamp)
+        orders = Orders(made, route, self._obstacles_time, self._nav2.service_is_ready())
+        self._hazard = supervisor.following_hazard(orders)
+        if self._hazard or supervisor.pose is None or route is None:
+            return None
+        return supervisor.pose, route
+
+    def _route_to_goal(self) -> Array | None:
+        start, goal = self._decision.start[:2], self._decision.goal[:2]
+        if self._route is not None and np.array_equal(self._route[-1], goal):
+            return self._route
+        # A planner of the user's own that publishes no routes vouches for the straight line.
+        has_routes = self._node.count_publishers(self._name(topics.ROUTE))
+        return None if has_routes else np.array([start, goal])
+
+    def _send(self, command: Command) -> None:
+        self._command = command
+        self._base.send(command.linear, command.angular)
+        if self._base.is_read:
+            self._supervisor.note_command(command.linear, command.angular)
 
     def close(self) -> None:
-        if self._stops_left:
-            for _ in range(_STOP_COMMANDS):
-                self._send(0.0, 0.0)
-                time.sleep(0.02)
-            self._commands.wait_for_all_acked(Duration(seconds=1))
+        self._base.close()
 
     def status(self) -> Status:
-        return self._status(self._problem, "driving" if _says_go(self._decision) else "standing")
+        is_driving = _says_go(self._decision)
+        warning = "waiting: an obstacle is in the way" * self._command.is_blocked
+        problem = self._hazard or self._base.problem * is_driving
+        return self._status(problem, warning, "driving" if is_driving else "standing")

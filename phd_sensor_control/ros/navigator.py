@@ -1,93 +1,89 @@
-"""Sends goals to Nav2, and takes them back."""
+"""Takes one robot along the planner's route by way of Nav2, and says what goes wrong."""
 
 from __future__ import annotations
 
-import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Callable
 
-from action_msgs.srv import CancelGoal
-from geometry_msgs.msg import PoseStamped
-from rclpy.client import Client
+from nav_msgs.msg import Path
 
-from ..models.geometry import Pose
-from .conversions import to_header, to_pose
+from ..control.dispatch import Dispatcher, Outcome
+from ..control.supervisor import Limits
+from ..models.area import Area
+from ..models.geometry import Array, Pose
+from ..sensing.drops import Drops
+from . import topics
+from .nav2 import Nav2
 from .node import ConfiguredNode
-from .poses import Poses
-from .topics import GOAL, RELIABLE, robot_name
-from .transforms import PoseUnknown
-
-# Nav2 turns each goal_pose into a goal of its own navigate_to_pose action.
-_CANCEL_SERVICE = "navigate_to_pose/_action/cancel_goal"
-_ACCEPT_TIME = 0.3  # s; a cancellation can overtake a goal on its way, so it is repeated after this
-
-
-def cancel_client(node: ConfiguredNode, robot: int) -> Client:
-    """Its service is ready exactly when this robot's Nav2 is running."""
-    return node.create_client(CancelGoal, robot_name(node.config, robot, _CANCEL_SERVICE))
+from .routes import from_path
 
 
 class Navigator:
-    def __init__(self, node: ConfiguredNode, poses: Poses, robot: int) -> None:
-        self._node, self._poses, self._robot = node, poses, robot
-        self.topic = robot_name(node.config, robot, GOAL)
-        self._goals = node.create_publisher(PoseStamped, self.topic, RELIABLE)
-        self._cancel = cancel_client(node, robot)
-        self._repeat = node.create_wall_timer(_ACCEPT_TIME, self._cancel_again)
-        self._repeat.cancel()
-        self._is_under_way = False
-        self._sent: Pose | None = None
-        self._listeners = 0
+    def __init__(self, node: ConfiguredNode, robot: int, give_up: Callable[[], None]) -> None:
+        """`give_up` is called when Nav2 cannot, or may not, take the robot to its goal."""
+        self._node, self._give_up, config = node, give_up, node.config
+        self._fence = Area.from_corners(config.planner.fence or config.area.corners)
+        self._dispatcher = Dispatcher(config.robot.speed, config.planner.goal_tolerance)
+        self._nav2 = Nav2(node, robot)
+        self._readers = 0
+        self._tally = Counter[str]()
+        self._plan: Array | None = None
+        self.failures = Drops("goals given up")
+        plan = topics.robot_name(config, robot, topics.NAV2_PLAN)
+        node.create_subscription(Path, plan, self._receive_plan, topics.LATEST)
 
     @property
-    def has_listener(self) -> bool:
-        return bool(self._goals.get_subscription_count())
+    def hazard(self) -> str:
+        return "Nav2 is busy with a goal that is not ours" if self._nav2.has_foreign_goal else ""
 
-    def go(self, goal: Pose) -> None:
-        """Each goal preempts Nav2, so one is repeated only for a listener that has just come."""
-        listeners = self._goals.get_subscription_count()
-        if goal != self._sent or listeners > self._listeners:
-            self._publish(goal)
-        self._sent, self._listeners = goal, listeners
-        self.mark_under_way(True)
+    @property
+    def awaited(self) -> str:
+        """Why Nav2 cannot take a goal yet."""
+        is_inactive = self._dispatcher.is_rejected
+        return self._nav2.absence or "Nav2 rejects goals: it is not active yet" * is_inactive
 
-    def mark_under_way(self, is_under_way: bool) -> None:
-        """Say whether there is a goal to take back, which another node may have sent."""
-        self._is_under_way = is_under_way
-        if is_under_way:
-            self._repeat.cancel()
+    @property
+    def problem(self) -> str:
+        is_ignored = self._dispatcher.is_ignored(self._node.now())
+        return self.awaited or "Nav2 has a goal, but does not move the robot" * is_ignored
 
-    def send_again(self) -> None:
-        self._sent = None
+    @property
+    def counts(self) -> dict[str, int]:
+        return {**self._tally, **self.failures.counts}
 
-    def halt(self) -> None:
-        """Does nothing unless one of our goals is under way, so a user's own goal is left alone."""
-        if not self._is_under_way:
-            return
-        self._is_under_way, self._sent = False, None
-        if self._cancel.service_is_ready():
-            self._cancel_goals()
-            self._repeat.reset()
-            return
-        # Any other reader of goal_pose can be stopped only by a goal where the robot is.
-        with suppress(PoseUnknown):
-            self._publish(self._poses.robot(self._robot).pose)
+    def go(self, pose: Pose, route: Array, goal: Pose, targets: Array, standoff: float) -> None:
+        limits = Limits(self._fence, targets, standoff)
+        dispatcher, readers = self._dispatcher, self._nav2.readers
+        if readers > self._readers:
+            dispatcher.send_again()
+        self._readers = readers
+        if not dispatcher.failure:
+            if waypoint := dispatcher.next_goal(pose, route, goal, limits, self._node.now()):
+                self._tally["goals sent"] += 1
+                self._nav2.send(waypoint, self._report)
+            dispatcher.check_course(self._plan, limits)
+        if dispatcher.failure:
+            self.failures.add("goals given up", dispatcher.failure)
+            self.halt(pose)
+            self._give_up()
+
+    def halt(self, pose: Pose | None) -> None:
+        if self._dispatcher.waypoint:
+            self._nav2.stop(pose)
+        else:
+            self._nav2.cancel_ours()
+        self._dispatcher.halt()
+        self._plan = None
 
     def close(self) -> None:
-        if self._is_under_way or not self._repeat.is_canceled():
-            self.halt()
-            time.sleep(_ACCEPT_TIME)
-            if not self._repeat.is_canceled():
-                self._cancel_again()
-                time.sleep(0.1)
+        self._nav2.close()
 
-    def _cancel_again(self) -> None:
-        self._repeat.cancel()
-        self._cancel_goals()
+    def _report(self, outcome: Outcome, reason: str) -> None:
+        self._tally[f"goals {outcome.name.lower()}"] += 1
+        self._dispatcher.report(outcome, reason)
 
-    def _cancel_goals(self) -> None:
-        # An empty request cancels every goal. The answer would change nothing, so it is not kept.
-        self._cancel.remove_pending_request(self._cancel.call_async(CancelGoal.Request()))
-
-    def _publish(self, goal: Pose) -> None:
-        header = to_header(self._node.now(), self._node.config.ros.map_frame)
-        self._goals.publish(PoseStamped(header=header, pose=to_pose(goal)))
+    def _receive_plan(self, path: Path) -> None:
+        try:
+            self._plan = from_path(path, self._node.config.ros.map_frame)
+        except ValueError:
+            self._plan = None  # The robot's own motion is still checked.

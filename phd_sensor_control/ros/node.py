@@ -67,10 +67,6 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     def uses_sim_time(self) -> bool:
         return bool(self.get_clock().ros_time_is_active)
 
-    @property
-    def scan_timeout(self) -> float:
-        return max(self.config.ros.timeout, 3 * self.config.scan_period)
-
     def create_wall_timer(self, period: float, callback: Callable[[], None]) -> Any:
         """A timer that runs on while simulated time is paused or absent."""
         return self.create_timer(period, callback, clock=self._steady_clock)

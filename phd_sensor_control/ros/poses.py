@@ -10,8 +10,7 @@ from builtin_interfaces.msg import Time
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 
-from ..models.geometry import Pose
-from ..sensing.frames import Placement, PoseUnknown
+from ..sensing.frames import Placement
 from ..sensing.messages import seconds
 from ..sensing.poses import PoseBuffer
 from . import transforms
@@ -45,15 +44,6 @@ class Poses:
         """At a stamp, or the latest known."""
         return self.buffer.robot(robot, None if stamp is None else seconds(stamp))
 
-    def current(self, robot: int) -> Pose:
-        """The latest pose, if it is fresh enough to drive on."""
-        latest = self.robot(robot)
-        age = self._node.now() - latest.time
-        # Simulated time may move in steps of a whole scan period, and reach us after the pose.
-        if not -self._node.scan_timeout <= age <= self._node.config.ros.timeout:
-            raise PoseUnknown(f"the pose is stale: {describe_age(age)}")
-        return latest.pose
-
     def _read_tf(self, topic: str, robot: int | None) -> None:
         if transforms.AVAILABLE:
             add = self.buffer.add_transforms
@@ -78,9 +68,3 @@ class Poses:
         if not transforms.AVAILABLE:
             return "tf2_msgs is not installed; install it, or set ros.pose_source to odometry"
         return explain_silence(self._node, "/tf", transforms.TFMessage)
-
-
-def describe_age(age: float) -> str:
-    if 0 <= age < 3600:
-        return f"{age:.1f} s old"
-    return f"stamped {-age:+.1f} s from this node's clock; check use_sim_time and the clocks"

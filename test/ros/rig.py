@@ -9,6 +9,7 @@ import yaml
 from diagnostic_msgs.msg import DiagnosticArray
 from nav_msgs.msg import Odometry
 from phd_sensor_control.msg import RangeScan
+from rclpy.action import ActionClient, ActionServer
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
 from rosgraph_msgs.msg import Clock
@@ -45,6 +46,10 @@ class Rig:
         if self.node is not None:
             self._executor.shutdown()
             for node in self._nodes:
+                # A node leaves its action servers and clients standing.
+                for action in list(node.waitables):
+                    if isinstance(action, ActionServer | ActionClient):
+                        action.destroy()
                 node.destroy_node()
             rclpy.shutdown()
 
@@ -127,7 +132,7 @@ class Rig:
         end = time.monotonic() + seconds
         self.wait(lambda: time.monotonic() > end, meanwhile)
 
-    def call(self, kind, service, **fields):
+    def call(self, kind, service, /, **fields):
         client = self.node.create_client(kind, service)
         self.wait(client.service_is_ready)
         future = client.call_async(kind.Request(**fields))

@@ -11,6 +11,7 @@ from phd_sensor_control.config import ConfigError, shipped_configs
 from phd_sensor_control.ros.conversions import to_header
 from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.node import ConfiguredNode
+from phd_sensor_control.ros.parameter_files import unused_files
 
 
 def test_whole_numbers_are_accepted_for_floats(rig):
@@ -44,6 +45,31 @@ def test_a_wrong_setting_ends_the_node_with_its_reason(rig, argument, words):
     assert process.wait(PATIENCE) == 1
     assert words in process.log.read_text()
     assert "Traceback" not in process.log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("owner", "namespace", "words"),
+    [
+        ("phd_filter", "/r1", "its settings are for /phd_filter, and this node is /r1/phd_filter"),
+        ("filter_node", "/", "names other nodes"),
+    ],
+)
+def test_a_parameter_file_that_misses_the_node_is_named(rig, tmp_path, owner, namespace, words):
+    path = tmp_path / "mine.yaml"
+    path.write_text(f"{owner}:\n  ros__parameters:\n    scan_period: 0.5\n")
+    rig.configure(SMALL)
+    process = rig.spawn("filter", "--params-file", str(path), "-r", f"__ns:={namespace}")
+    rig.wait(lambda: words in process.log.read_text())
+
+
+@pytest.mark.parametrize(
+    "heading", ["/**:", "/**/phd_filter:", "/*/phd_filter:", "r1/phd_filter:", "/r1:\n phd_filter:"]
+)
+def test_each_way_to_name_a_node_is_understood(tmp_path, heading):
+    path = tmp_path / "mine.yaml"
+    body = "\n  ros__parameters:\n    seed: 1\n"
+    path.write_text(f"{heading}{body}" + f"/r2/phd_filter:{body}" * ("phd" in heading))
+    assert unused_files(["--params-file", str(path)], "/r1/phd_filter") == []
 
 
 def test_two_sensors_cannot_share_a_topic(rig):

@@ -73,8 +73,22 @@ def test_from_an_edited_example_to_tracks_a_moving_robot_and_a_clean_ctrl_c(rig,
     assert "Traceback" not in log.read_text()
 
 
-def test_a_misspelt_setting_starts_nothing(launch):
-    process, log = launch("config:=sonar", "drive:=true", "set:=robot.sped=1")
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [
+        ("set:=robot.sped=1", "the nearest is robot.speed"),
+        ("namespce:=rover", "the nearest is namespace"),
+        ("namespace:=my-rover", "Invalid namespace"),
+    ],
+)
+def test_a_mistake_starts_nothing(launch, argument, words):
+    process, log = launch("config:=sonar", "drive:=true", argument)
     assert process.wait(PATIENCE) != 0
-    assert "the nearest is robot.speed" in log.read_text()
+    assert words in log.read_text()
     assert "process started" not in log.read_text()
+
+
+def test_a_node_that_cannot_start_ends_the_launch(launch):
+    process, log = launch("config:=lidar", "rviz:=false", "set:=sensors.lidar.topics=[my-scan]")
+    assert process.wait(PATIENCE) != 0
+    assert "failed with exit code 1" in log.read_text()

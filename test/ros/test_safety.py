@@ -1,95 +1,32 @@
 """Nothing moves unasked, and every stop works, both for Nav2 and through cmd_vel."""
 
-import copy
 import math
 import signal
+import time
 
 import numpy as np
 import pytest
 from action_msgs.srv import CancelGoal
+from driven_robot import NODES, SEARCH, Robot, both_drivers, every_base
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
-from nav_msgs.msg import OccupancyGrid
-from phd_sensor_control.msg import Decision, Intensity, SensorMounts, Track
-from rig import AREA, ORIGIN, SMALL, values
-from std_srvs.srv import SetBool
+from nav_msgs.msg import OccupancyGrid, Odometry
+from phd_sensor_control.msg import Decision
+from rig import AREA
+from sensor_msgs.msg import LaserScan
 
 from phd_sensor_control.models.geometry import Pose
-from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_pose, from_stamp, to_grid, to_header, to_pose
-from phd_sensor_control.ros.filter_node import FilterNode
+from phd_sensor_control.ros import topics, transforms
+from phd_sensor_control.ros.conversions import from_pose, to_grid, to_header, to_pose
+from phd_sensor_control.ros.diagnostics import ERROR
 from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.planner_node import PlannerNode
 
-CANCEL = "navigate_to_pose/_action/cancel_goal"
-NODES = {"filter": FilterNode, "planner": PlannerNode, "follower": FollowerNode}
-# The robot of these tests never makes progress, and its goal must not change for that.
-SEARCH = {**SMALL, "sensors.main.max_range": 3.0, "planner.stall_time": 1e6, "planner.step": 2.0}
+DRIVER, GOAL = "phd_follower: driver", "phd_planner: goal"
 
 
-class Robot:
-    """Sees nothing, and records what it is told. `base` is what would move it."""
-
-    def __init__(self, rig, base, settings=AREA, nodes=tuple(NODES)):
-        self.rig, self.base = rig, base
-        self.has_pose = self.has_scans = True
-        self.pose = ORIGIN
-        driver = "follower" if base == "cmd_vel" else "nav2"
-        rig.configure({**SEARCH, "ros.driver": driver, **settings})
-        self.nodes = {name: rig.add(NODES[name]()) for name in nodes}
-        self.decisions = rig.record(Decision, "decision")
-        self.goals = rig.record(PoseStamped, "goal_pose")
-        stamped = settings.get("ros.stamped_cmd_vel")
-        self.commands = rig.record(TwistStamped if stamped else Twist, "cmd_vel")
-        self.goals_at_cancel = []
-        if base == "nav2":
-            self.offer_cancel()
-
-    def offer_cancel(self):
-        def cancel(request, response):
-            assert request == CancelGoal.Request(), "only an empty request cancels every goal"
-            self.goals_at_cancel.append(len(self.goals))
-            return response
-
-        self.rig.node.create_service(CancelGoal, CANCEL, cancel)
-
-    def tick(self):
-        self.rig.set_clock(self.rig.time + 0.1)
-        if self.has_pose:
-            self.rig.send_pose(self.pose)
-        if self.has_scans:
-            self.rig.publish("detections", self.rig.scan())
-
-    def until(self, condition):
-        return self.rig.wait(condition, self.tick)
-
-    def drive(self, wanted=True):
-        return self.rig.call(SetBool, "phd_planner/drive", data=wanted)
-
-    def set_off(self):
-        self.until(lambda: self.decisions and self.decisions[-1].has_goal)
-        assert self.drive().success
-        self.until(self.is_moving)
-
-    def is_moving(self):
-        if self.base == "cmd_vel":
-            return bool(self.commands) and self.commands[-1] != Twist()
-        if not self.goals or len(self.goals) in self.goals_at_cancel:
-            return False
-        return from_pose(self.goals[-1].pose).distance_to(self.pose) > 1e-6
-
-    def assert_stops(self):
-        self.until(lambda: not self.is_moving())
-        self.rig.linger(0.2, self.tick)
-        assert not self.is_moving()
-
-    def assert_untouched(self):
-        self.rig.linger(0.6, self.tick)
-        assert (self.goals, self.commands, self.goals_at_cancel) == ([], [], [])
-
-
-# "goal_pose" is a navigator other than Nav2: it reads goals, but has nothing to cancel them with.
-every_base = pytest.mark.parametrize("base", ["cmd_vel", "nav2", "goal_pose"])
-both_drivers = pytest.mark.parametrize("base", ["cmd_vel", "nav2"])
+def order_ahead(rig, distance=2.0):
+    fields = {"state": Decision.DRIVING, "has_goal": True, "goal": [distance, 0.0, 0.0]}
+    rig.publish("decision", Decision(header=to_header(rig.time, "map"), **fields))
 
 
 @both_drivers
@@ -139,7 +76,7 @@ def test_stale_input_stops_the_robot_until_it_is_back(rig, base, lost, reason):
 
 
 def test_one_silent_sensor_among_several_stops_the_robot(rig):
-    robot = Robot(rig, "nav2", {**AREA, "sensors.main.topics": ["detections", "rear"]})
+    robot = Robot(rig, "goal_pose", {**AREA, "sensors.main.topics": ["detections", "rear"]})
     assert robot.drive().success
 
     def both():
@@ -164,9 +101,9 @@ def test_a_dead_node_stops_the_robot_and_rejoins_when_restarted(rig, base, name)
     robot.set_off()
 
 
-@both_drivers
+@every_base
 def test_a_planner_that_restarts_at_once_leaves_no_goal_running(rig, base):
-    robot = Robot(rig, base, {**AREA, "ros.timeout": 1000.0})
+    robot = Robot(rig, base, {**AREA, "ros.timeout": 100.0})
     robot.set_off()
     rig.linger(0.1, robot.tick)
     rig.remove(robot.nodes["planner"])
@@ -189,9 +126,9 @@ def test_a_dead_planner_is_noticed_while_the_clock_stands_still(rig, base):
         ("cmd_vel", "follower", signal.SIGINT),
         ("cmd_vel", "follower", signal.SIGTERM),
         ("cmd_vel", "planner", signal.SIGINT),
-        ("nav2", "planner", signal.SIGINT),
+        ("action", "planner", signal.SIGINT),
         ("goal_pose", "planner", signal.SIGTERM),
-        ("nav2", "filter", signal.SIGTERM),
+        ("goal_pose", "filter", signal.SIGTERM),
     ],
 )
 def test_a_signal_while_driving_stops_the_robot_and_exits_cleanly(rig, base, name, number):
@@ -244,8 +181,7 @@ def test_the_follower_ignores_goals_that_the_planner_did_not_clear(rig):
 
     def decide():
         robot.tick()
-        fields = {"state": Decision.DRIVING, "has_goal": True, "goal": [2.0, 0.0, 0.0]}
-        rig.publish("decision", Decision(header=to_header(rig.time, "map"), **fields))
+        order_ahead(rig)
 
     rig.wait(robot.is_moving, decide)
     assert robot.commands[-1].linear.x == pytest.approx(0.2)
@@ -256,61 +192,126 @@ def test_the_follower_ignores_goals_that_the_planner_did_not_clear(rig):
 
 def test_the_follower_leaves_cmd_vel_to_a_running_nav2(rig):
     robot = Robot(rig, "cmd_vel")
-    robot.offer_cancel()
+    rig.node.create_service(CancelGoal, "navigate_to_pose/_action/cancel_goal", lambda _, no: no)
     rig.linger(0.2, robot.tick)
     robot.drive()
     rig.status("phd_follower: driver", lambda s: "Nav2 is running" in s.message, robot.tick)
     robot.assert_untouched()
 
 
-def test_nav2_gets_each_goal_once_and_again_if_it_starts_late(rig):
-    robot = Robot(rig, "nav2", {**AREA, "planner.replan_period": 1e6})
-    robot.set_off()
-    rig.linger(0.5, robot.tick)
-    (goal,) = robot.goals
-    assert goal.header.frame_id == "map"
-    assert from_pose(goal.pose)[:2] == pytest.approx(robot.decisions[-1].goal[:2])
-    late = rig.record(PoseStamped, "goal_pose")
-    assert robot.until(lambda: late)[0].pose == goal.pose
+def test_the_base_gets_the_type_that_it_reads(rig):
+    rig.configure({**SEARCH, "ros.driver": "follower"})
+    # One process cannot hold a topic with two types.
+    rig.spawn("follower")
+
+    def order():
+        rig.advance(Pose(0.03 * (round(rig.time * 10) % 2), 0.0))
+        order_ahead(rig)
+
+    assert rig.status(DRIVER, lambda s: "nothing reads /cmd_vel" in s.message, order).level == ERROR
+    commands = rig.record(TwistStamped, "cmd_vel")
+    rig.wait(lambda: commands and commands[-1].twist.linear.x > 0, order)
+    assert commands[-1].header.frame_id == "base_link"
+    assert commands[-1].header.stamp.sec >= 100
 
 
-def test_the_planner_drops_a_malformed_intensity_and_lives(rig):
-    robot = Robot(rig, "nav2")
-    intensities = rig.record(Intensity, "intensity")
-    robot.set_off()
-    faults = [
-        {"weights": [math.nan], "group_sizes": [1]},
-        {"weights": [1.0], "group_sizes": [1]},
-        {"group_sizes": [-1, 1]},
-        {"dimension": 3},
-        {"filter": "lmb"},
-        {"tracks": [Track(state=[1.0], covariance=[1.0])]},
-        {"undetected_columns": 0},
-        {"undetected_resolution": 0.0},
-        {"last_scans": []},
-        {"mounts": [SensorMounts(sensor="main", poses=[1.0])]},
-    ]
-    for fault in faults:
-        message = copy.deepcopy(intensities[0])
-        message.header = to_header(rig.time, "map")
-        for name, value in fault.items():
-            setattr(message, name, value)
-        rig.publish("intensity", message, topics.LATCHED)
-        rig.linger(0.05)
-    assert values(rig.status("phd_planner: planner"))["dropped: malformed"] == str(len(faults))
-    robot.until(lambda: from_stamp(robot.decisions[-1].header.stamp) > 101.5 and robot.is_moving())
+def test_the_follower_stops_short_of_a_panel_in_its_scan_and_drives_on_when_it_is_gone(rig):
+    lidar = {"sensors.main.input": "laser", "robot.speed": 0.5, "ros.area_is_clear": False}
+    robot = Robot(rig, "cmd_vel", lidar, nodes=("filter", "follower"))
+    angles, panels = np.linspace(-math.pi, math.pi, 180, endpoint=False), [1.5]
+
+    def scan():
+        ranges = (panels[0] - robot.pose.x) / np.cos(angles)
+        ranges[(ranges < 0) | ~(np.abs(ranges * np.sin(angles)) < 0.5)] = np.inf
+        limits = {"angle_min": -math.pi, "angle_increment": math.tau / 180, "range_max": 9.0}
+        header = to_header(rig.time, "")
+        rig.publish("detections", LaserScan(header=header, ranges=ranges.tolist(), **limits))
+        order_ahead(rig, 4.0)
+
+    robot.scan = scan
+    robot.reports(DRIVER, "an obstacle is in the way", robot.roll)
+    assert 0.4 < panels[0] - robot.pose.x < 0.55
+    panels[0] = 8.0
+    rig.wait(lambda: robot.pose.x > 1.6, robot.roll)
+    robot.scan = lambda: order_ahead(rig, 4.0)
+    robot.reports(DRIVER, "the last look for obstacles is", robot.roll)
+    assert not robot.is_moving()
 
 
-def test_a_base_may_ask_for_stamped_commands(rig):
-    robot = Robot(rig, "cmd_vel", {**AREA, "ros.stamped_cmd_vel": True})
+def test_the_follower_does_not_drive_blind(rig):
+    robot = Robot(rig, "cmd_vel", {**AREA, "ros.area_is_clear": False})
     robot.drive()
-    robot.until(lambda: robot.commands and robot.commands[-1].twist != Twist())
-    assert robot.commands[-1].header.frame_id == "base_link"
-    assert robot.commands[-1].header.stamp.sec >= 100
+    assert robot.reports(GOAL, "ros.area_is_clear").level == ERROR
+    assert all(command == Twist() for command in robot.commands)
 
 
-def test_it_waits_for_a_map_that_is_on_its_way_and_then_keeps_inside_its_walls(rig):
-    robot = Robot(rig, "nav2")
+def test_a_frozen_pose_stops_the_robot_until_it_moves_again(rig):
+    robot = Robot(rig, "cmd_vel")
+    robot.set_off()
+    robot.rocking = 0.0
+    assert robot.reports(DRIVER, "the pose is frozen").level == ERROR
+    assert not robot.is_moving()
+    robot.rocking = 0.03
+    robot.until(robot.is_moving)
+
+
+@both_drivers
+def test_a_zero_quaternion_stops_the_robot_and_is_named(rig, base):
+    robot = Robot(rig, base)
+    robot.set_off()
+    robot.has_pose = False
+
+    def tick():
+        robot.tick()
+        message = Odometry(header=to_header(rig.time, "map"))
+        message.pose.pose.orientation.w = 0.0
+        rig.publish("odom", message)
+
+    assert robot.reports(GOAL, "quaternion", tick).level == ERROR
+    assert not robot.is_moving()
+    robot.has_pose = True
+    robot.until(robot.is_moving)
+
+
+@both_drivers
+def test_a_clock_that_stops_stops_the_robot_until_it_runs_again(rig, base):
+    robot = Robot(rig, base)
+    robot.set_off()
+    assert robot.reports(GOAL, "the clock has stopped", lambda: None).level == ERROR
+    rig.wait(lambda: not robot.is_moving())
+    robot.until(robot.is_moving)
+
+
+def test_a_wall_clock_that_steps_back_stops_the_robot_for_a_moment(rig):
+    robot = Robot(rig, "cmd_vel", {**AREA, "use_sim_time": False})
+    shift = [0.0]
+
+    def now():
+        return time.time() + shift[0]
+
+    for node in robot.nodes.values():
+        node.now = now
+    rig.set_clock = lambda _: setattr(rig, "time", now())
+    robot.set_off()
+    shift[0] = -3600.0
+    robot.until(lambda: "stepped back" in robot.decisions[-1].status and not robot.is_moving())
+    robot.until(robot.is_moving)
+
+
+@pytest.mark.skipif(not transforms.AVAILABLE, reason="needs tf2_msgs")
+def test_one_transform_from_the_future_does_not_stop_the_robot_for_good(rig):
+    robot = Robot(rig, "cmd_vel", {**AREA, "ros.pose_source": "tf"})
+    frames = transforms.TransformWriter(rig.node)
+    rig.send_pose = lambda pose: frames.send(rig.time, [("map", "base_link", pose)])
+    robot.set_off()
+    frames.send(rig.time + 3600, [("map", "base_link", Pose(0.0, 0.0))])
+    rig.linger(0.3, robot.tick)
+    robot.commands.clear()
+    robot.until(robot.is_moving)
+
+
+def test_it_waits_for_a_map_that_is_on_its_way_keeps_inside_its_walls_and_stops_for_a_bad_one(rig):
+    robot = Robot(rig, "goal_pose")
     maps = rig.node.create_publisher(OccupancyGrid, "map", topics.LATCHED)
     robot.drive()
     robot.until(lambda: robot.decisions and robot.decisions[-1].has_goal)
@@ -323,19 +324,17 @@ def test_it_waits_for_a_map_that_is_on_its_way_and_then_keeps_inside_its_walls(r
     assert goal.x > 0
     assert abs(goal.y) <= 0.5
 
+    maps.publish(to_grid(corridor, 0.1, Pose(-10.0, -10.0), to_header(0.0, "elsewhere")))
+    robot.assert_stops()
+    assert "dropped the map" in robot.decisions[-1].status
+    maps.publish(to_grid(corridor, 0.1, Pose(-10.0, -10.0), to_header(0.0, "map")))
+    robot.until(robot.is_moving)
+
 
 def test_the_follower_brings_the_robot_to_its_goal_within_the_speed_limits(rig):
-    robot = Robot(rig, "cmd_vel", {**AREA, "robot.speed": 1.0, "planner.replan_period": 1e6})
+    robot = Robot(rig, "cmd_vel", {**AREA, "robot.speed": 1.0, "planner.replan_period": 1000.0})
     robot.set_off()
     goal = Pose(*robot.decisions[-1].goal)
-
-    def roll():
-        (x, y, yaw), command = robot.pose, robot.commands[-1]
-        step = 0.1 * command.linear.x
-        turned = yaw + 0.1 * command.angular.z
-        robot.pose = Pose(x + step * math.cos(yaw), y + step * math.sin(yaw), turned)
-        robot.tick()
-
-    rig.wait(lambda: robot.pose.distance_to(goal) < 0.4, roll, period=0.02)
+    rig.wait(lambda: robot.pose.distance_to(goal) < 0.4, robot.roll)
     assert max(command.linear.x for command in robot.commands) == 1.0
     assert max(abs(command.angular.z) for command in robot.commands) <= 1.0

@@ -1,10 +1,16 @@
 """sim.launch.py under the real launch system."""
 
+import os
+import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from rig import PATIENCE
+
+from phd_sensor_control.ros import processes
 
 pytest.importorskip("launch_ros", reason="needs an installed ROS 2; the wheels have no launch")
 
@@ -30,3 +36,17 @@ def test_a_wrong_setting_is_refused_before_any_node_starts():
     assert "the nearest is 'renyi'" in output
     assert "process started" not in output
     assert "Traceback" not in output
+
+
+def test_a_simulator_that_dies_fails_the_launch(rig, tmp_path):
+    rig.configure({})
+    with (tmp_path / "log").open("w") as log:
+        command = ["ros2", "launch", "phd_sensor_control", "sim.launch.py", "rviz:=false"]
+        launch = processes.start(command, stdout=log, stderr=subprocess.STDOUT)
+    try:
+        started = r"simulator_node-\d+\]: process started with pid \[(\d+)"
+        found = rig.wait(lambda: re.search(started, (tmp_path / "log").read_text()))
+        os.kill(int(found[1]), signal.SIGKILL)
+        assert launch.wait(PATIENCE) == 1
+    finally:
+        processes.stop([launch], patience=15.0)

@@ -1,0 +1,156 @@
+"""One robot's Nav2: its `navigate_to_pose` action where that exists, and `goal_pose` otherwise.
+
+The action is used through its services. rclpy's ActionClient would also take in Nav2's feedback,
+a hundred messages a second, and could not cancel a goal that another process has sent.
+"""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from action_msgs.msg import GoalInfo, GoalStatus, GoalStatusArray
+from action_msgs.srv import CancelGoal
+from geometry_msgs.msg import PoseStamped
+from rclpy.client import Client
+from unique_identifier_msgs.msg import UUID
+
+from ..control.dispatch import Outcome
+from ..models.geometry import Pose
+from . import topics
+from .conversions import to_header, to_pose
+from .node import ConfiguredNode
+
+try:
+    from nav2_msgs.action import NavigateToPose
+except ImportError:
+    NavigateToPose = None
+
+_OURS = b"phd_sc"  # Our goals' ids begin so, which lets the follower cancel a dead planner's.
+_ACCEPT_TIME = 0.3  # s; a cancellation can overtake a goal on its way
+_UNDER_WAY = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING)
+_OUTCOMES = {
+    GoalStatus.STATUS_SUCCEEDED: Outcome.SUCCEEDED,
+    GoalStatus.STATUS_ABORTED: Outcome.ABORTED,
+}
+
+
+def cancel_client(node: ConfiguredNode, robot: int) -> Client:
+    """Its service is ready exactly when this robot's Nav2 is running."""
+    return node.create_client(CancelGoal, _action_name(node, robot, "cancel_goal"))
+
+
+class Nav2:
+    def __init__(self, node: ConfiguredNode, robot: int) -> None:
+        self._node = node
+        self._topic = topics.robot_name(node.config, robot, topics.GOAL)
+        self._goals = node.create_publisher(PoseStamped, self._topic, topics.RELIABLE)
+        self._cancel = cancel_client(node, robot)
+        self._under_way: list[bytes] = []
+        self._latest = b""
+        self._awaited: tuple[Client, Any] | None = None
+        if NavigateToPose:
+            parts, name = NavigateToPose.Impl, partial(_action_name, node, robot)
+            self._send = node.create_client(parts.SendGoalService, name("send_goal"))
+            self._result = node.create_client(parts.GetResultService, name("get_result"))
+            node.create_subscription(GoalStatusArray, name("status"), self._list, topics.LATCHED)
+
+    @property
+    def has_action(self) -> bool:
+        return bool(NavigateToPose and self._send.service_is_ready())
+
+    @property
+    def readers(self) -> int:
+        return 1 if self.has_action else int(self._goals.get_subscription_count())
+
+    @property
+    def absence(self) -> str:
+        advice = "start Nav2, or set ros.driver: follower"
+        return "" if self.readers else f"nothing reads {self._topic}: {advice}"
+
+    @property
+    def has_foreign_goal(self) -> bool:
+        if not self.has_action:
+            self._under_way = []  # A Nav2 that is started anew lists nothing until its first goal.
+        return any(not name.startswith(_OURS) for name in self._under_way)
+
+    def send(self, goal: Pose, on_outcome: Callable[[Outcome, str], None]) -> None:
+        """The goal replaces any earlier one. Through `goal_pose`, no outcome is ever known."""
+        if not self.has_action:
+            self._goals.publish(self._stamped(goal))
+            return
+
+        def on_answer(answer: Any) -> None:
+            on_outcome(Outcome.ACCEPTED if answer.accepted else Outcome.REJECTED, "")
+            if answer.accepted:
+                self._ask(self._result, on_result)
+
+        def on_result(answer: Any) -> None:
+            on_outcome(_OUTCOMES.get(answer.status, Outcome.CANCELLED), _describe(answer.result))
+
+        self._latest = _OURS + secrets.token_bytes(16 - len(_OURS))
+        self._ask(self._send, on_answer, goal=NavigateToPose.Goal(pose=self._stamped(goal)))
+
+    def stop(self, pose: Pose | None) -> None:
+        """Take back the goal that is under way."""
+        self._forget_request()
+        self.cancel_ours()
+        # A reader of goal_pose can be stopped only by a goal where the robot is.
+        if pose and not self.has_action:
+            self._goals.publish(self._stamped(pose))
+
+    def cancel_ours(self) -> None:
+        """A user's own goal is left alone. Repeat this, for a goal that was still on its way."""
+        for name in self._under_way:
+            if name.startswith(_OURS):
+                self._cancel_goal(name)
+
+    def close(self) -> None:
+        """No more statuses are read, so the last goal is cancelled whether it is listed or not."""
+        if self._latest:
+            time.sleep(_ACCEPT_TIME)
+            self._cancel_goal(self._latest)
+        time.sleep(0.1)  # for the middleware to send it
+
+    def _list(self, statuses: GoalStatusArray) -> None:
+        under_way = (goal for goal in statuses.status_list if goal.status in _UNDER_WAY)
+        self._under_way = [bytes(goal.goal_info.goal_id.uuid) for goal in under_way]
+
+    def _ask(self, client: Client, on_answer: Callable[[Any], None], **fields: Any) -> None:
+        """About the latest goal. An answer about an earlier one is of no use any more."""
+
+        def deliver(future: Any) -> None:
+            if self._awaited == (client, future):
+                on_answer(future.result())
+
+        self._forget_request()
+        request = client.srv_type.Request(goal_id=UUID(uuid=list(self._latest)), **fields)
+        self._awaited = (client, client.call_async(request))
+        self._awaited[1].add_done_callback(deliver)
+
+    def _forget_request(self) -> None:
+        if self._awaited:
+            client, future = self._awaited
+            client.remove_pending_request(future)
+        self._awaited = None
+
+    def _cancel_goal(self, name: bytes) -> None:
+        request = CancelGoal.Request(goal_info=GoalInfo(goal_id=UUID(uuid=list(name))))
+        self._cancel.remove_pending_request(self._cancel.call_async(request))
+
+    def _stamped(self, pose: Pose) -> PoseStamped:
+        header = to_header(self._node.now(), self._node.config.ros.map_frame)
+        return PoseStamped(header=header, pose=to_pose(pose))
+
+
+def _action_name(node: ConfiguredNode, robot: int, part: str) -> str:
+    return topics.robot_name(node.config, robot, f"navigate_to_pose/_action/{part}")
+
+
+def _describe(result: Any) -> str:
+    """Humble's result is empty. Later ones have a code, and then a text too."""
+    code = getattr(result, "error_code", 0)
+    return getattr(result, "error_msg", "") or (f"its error code is {code}" if code else "")
