@@ -16,7 +16,6 @@ _MODULES = {
     "load_config": "config",
     "Pose": "models.geometry",
     "Scan": "models.scan",
-    "Sensor": "models.sensor",
     "RangeSensor": "models.sensor",
     "MotionModel": "models.motion",
     "Belief": "filters.belief",

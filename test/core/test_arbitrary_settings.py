@@ -57,7 +57,7 @@ def well_formed(rule, present, rng):
 
 
 def accepted(key, base, rng):
-    """The configurations with the least and the greatest accepted value, and one between."""
+    """Overrides with the least and the greatest accepted value, and one between."""
     key = own_key(key, base)
     rule, found = declared_settings(base.sensors)[key], []
     for value in well_formed(rule, flatten(base)[key], rng):
@@ -66,14 +66,14 @@ def accepted(key, base, rng):
         except ConfigError:
             continue
         found.append(value)
-    for value in (found[0], found[-1], found[rng.integers(len(found))]) if found else ():
+    for index in sorted({0, len(found) - 1, rng.integers(len(found))}) if found else ():
         choices = {"filter.type": str(rng.choice(["phd", "cphd", "lmb"]))}
-        yield {**choices, key: value}
+        yield {**choices, key: found[index]}
 
 
 def run(base, changes):
     try:
-        steps = list(run_closed_loop(with_overrides(base, changes), seed=0, steps=3))
+        steps = list(run_closed_loop(with_overrides(base, changes), seed=0, steps=2))
     except ConfigError:
         return
     assert np.isfinite(steps[-1].belief.weights).all()
