@@ -22,7 +22,7 @@ from ..filters.undetected import surviving_time
 from ..filters.update import Weights
 from ..models.geometry import Array
 from ..models.sensor import Sensor, View
-from .forecast_model import ForecastModel, is_radio
+from .forecast_model import ForecastModel
 from .future_scans import FutureScans, behind_nearest, ideal_scans, likely_scans, sampled_scans
 from .trajectories import Trajectories
 
@@ -193,7 +193,7 @@ class _Look:
         ):
             if imagination.precision:
                 view = replace(view, range_std=np.maximum(view.range_std, imagination.precision))
-            if sensor.most_returns == 1 and not is_radio(sensor):
+            if sensor.most_returns == 1 and not sensor.is_radio:
                 hidden, horizon = behind_nearest(of_points, count)
                 of_points = replace(
                     of_points, detection=of_points.detection * (of_points.range <= horizon)

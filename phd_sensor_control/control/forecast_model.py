@@ -10,7 +10,7 @@ import numpy as np
 
 from ..filters.belief import UndetectedGrid
 from ..filters.undetected import cell_centres
-from ..models.geometry import TAU, Array, Pose, compose
+from ..models.geometry import Array, Pose, compose
 from ..models.motion import MotionModel
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
@@ -31,8 +31,7 @@ class ForecastModel:
         self.is_as_published = settings.extraction == "paper"
         self.mounts = {name: list(sensor.mounts) for name, sensor in sensors.items()}
         self.reach = max(sensor.reach for sensor in sensors.values())
-        # Users write a full turn as 6.28.
-        self.has_limited_view = any(s.field_of_view < TAU - 0.01 for s in sensors.values())
+        self.has_limited_view = any(sensor.has_limited_view for sensor in sensors.values())
         self._configured, self._sensors = sensors, dict(sensors)
         self._learned: Mapping[str, Mapping[str, float]] = {}
         self._layout: object = None
@@ -49,7 +48,7 @@ class ForecastModel:
     @property
     def fair_precision(self) -> float:
         """A range that is known to three times the sensor's noise is known well enough."""
-        return 3 * min(float(sensor.noise(np.zeros(1))[0]) for sensor in self._sensors.values())
+        return 3 * min(sensor.least_noise for sensor in self._sensors.values())
 
     @property
     def payload(self) -> list[tuple[Sensor, Pose]]:
@@ -76,7 +75,7 @@ class ForecastModel:
 
     def sees_obstacles(self, pose: Pose, points: Array) -> Array:
         views = self.views(np.array([pose], dtype=float), points)
-        seen = [view.detection[0] > 0 for sensor, view in views if not is_radio(sensor)]
+        seen = [view.detection[0] > 0 for sensor, view in views if not sensor.is_radio]
         return np.any([np.zeros(points.shape[1], dtype=bool), *seen], axis=0)
 
     def within_reach(self, poses: Array, points: Array) -> Array:
@@ -100,8 +99,3 @@ class ForecastModel:
             births = self.terrain.admits_births(centres) * (self.birth_rate / max(inside.sum(), 1))
             self._layout, self._cells = layout, (centres, births)
         return self._cells
-
-
-def is_radio(sensor: Sensor) -> bool:
-    """Whether it asks one tag at a time, so that a scan of no length gets no answer."""
-    return sensor.answer_chance(0.0) < 1

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..models.geometry import Array
 from ..models.sensor import Sensor, View
-from .forecast_model import is_radio
 
 _NEGLIGIBLE_DOUBT = 0.15  # a detection likelier than 85% is taken as sure, which halves the work
 
@@ -73,7 +72,7 @@ def sampled_scans(
 
     ranges = view.range[:, chosen] + view.range_std[:, chosen] * range_noise
     ranges = np.hstack([np.where(detected, ranges, np.nan), np.tile(false_ranges, (looks, 1))])
-    if sensor.most_returns == 1 and not is_radio(sensor):
+    if sensor.most_returns == 1 and not sensor.is_radio:
         ranges[ranges > np.fmin.reduce(ranges, axis=1, keepdims=True, initial=np.inf)] = np.nan
     bearings = None
     if view.bearing is not None:
