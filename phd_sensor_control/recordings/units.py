@@ -6,7 +6,7 @@ import numpy as np
 
 from ..models.geometry import TAU, Array
 from ..models.sensor import Sensor
-from ..sensing.readings import FAR_BEYOND
+from ..sensing.readings import is_far_beyond
 from .table import Table
 
 _LATEST_TIME = 1e11  # s; the year 5138, or 1973 in milliseconds
@@ -66,9 +66,9 @@ def check_yaw(table: Table, rows: Array, times: Array, poses: Array) -> None:
 
 def check_ranges(table: Table, own: Array, name: str, sensor: Sensor) -> None:
     """`own` marks the rows of this sensor."""
-    distances = sensor.distance(table.numbers("range", optional=True))
-    is_far = own & (distances > FAR_BEYOND * sensor.reach)
-    if len(np.unique(distances[is_far])) > 2 and is_far.sum() > 0.9 * np.sum(own & (distances > 0)):
+    ranges = table.numbers("range", optional=True)
+    is_far = own & is_far_beyond(ranges, sensor)
+    if len(np.unique(ranges[is_far])) > 2 and is_far.sum() > 0.9 * np.sum(own & (ranges > 0)):
         cause = f"is far beyond sensors.{name}.max_range, as nearly all are; use m, not millimetres"
         table.refuse(is_far, "range", cause)
 

@@ -36,12 +36,13 @@ class LearnedInput:
     def __init__(self, node: ConfiguredNode, on_change: Callable[[], None]) -> None:
         self._rules, self._on_change = declared_settings(node.config.sensors), on_change
         self._messages: deque[Learned] = deque(maxlen=QOS.depth)
-        self._has_publisher = lambda: node.count_publishers(node.resolve_topic_name(TOPIC)) > 0
+        self._node, self._topic = node, node.resolve_topic_name(TOPIC)
         node.create_subscription(Learned, TOPIC, self._receive, QOS)
 
     def is_awaited(self, header: Header) -> bool:
         """Whether the values for the intensity with this header are still on their way."""
-        return all(message.header != header for message in self._messages) and self._has_publisher()
+        is_here = any(message.header == header for message in self._messages)
+        return not is_here and self._node.count_publishers(self._topic) > 0
 
     def values(self, header: Header) -> BySensor:
         """For `Belief.learned`: the valid ones of this intensity, or else of the latest."""

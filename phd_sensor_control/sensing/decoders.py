@@ -22,14 +22,14 @@ from ..settings.sensing import SensorSettings
 from .fields import read_named_fields
 from .frames import Placement
 from .lidar import Sweep, build_detector
-from .readings import FAR_BEYOND, keep_returns, read_echo
+from .readings import is_far_beyond, keep_returns, read_echo
 
 _MESSAGE_TYPES = {
     "scan": "phd_sensor_control/msg/RangeScan",
     "range": "sensor_msgs/msg/Range",
     "laser": "sensor_msgs/msg/LaserScan",
 }
-_FINEST_STEP = 1e-6  # rad between two beams
+_NARROWEST_CONE = 1e-6  # rad; a driver that states less does not know
 _LEAST_NOISE = 1e-4  # m; as for `range_std`, since likelihoods are computed in float32
 _CENTRE = Pose(0.0, 0.0)
 
@@ -66,7 +66,10 @@ class Decoder:
     def advice(self) -> str:
         """How the messages contradict the settings; empty if they do not."""
         # A code for "nothing", such as 65.535, never varies.
-        if len(set(self._nearest)) > 2 and min(self._nearest) > FAR_BEYOND * self._sensor.reach:
+        if (
+            len(set(self._nearest)) > 2
+            and is_far_beyond(np.array(self._nearest), self._sensor).all()
+        ):
             return (
                 f"every range is far beyond sensors.{self.name}.max_range, such as "
                 f"{self._nearest[-1]:.0f}; ranges must be in metres, not millimetres"
@@ -105,25 +108,18 @@ class Decoder:
         )
 
     def _sweep(self, message: Any, sign: float) -> Sweep:
-        ranges, step = self._noted(message.ranges), float(message.angle_increment)
-        width = abs(step) * ranges.size
-        if width > 2 * TAU or abs(message.angle_min) > 2 * TAU:
-            raise ScanError(
-                f"its angles start at {message.angle_min:.4g} and span {width:.4g}; "
-                "they must be in radians, not degrees"
-            )
-        if not abs(step) >= _FINEST_STEP:
-            raise ScanError(f"its angle_increment is {step:g} rad")
-        self._check_view(width)
-        return Sweep(
+        sweep = Sweep(
             sign * message.angle_min,
-            sign * step,
+            sign * message.angle_increment,
             message.range_min,
             message.range_max,
-            ranges,
+            self._noted(message.ranges),
             message.time_increment,
             message.scan_time,
         )
+        sweep.check()
+        self._check_view(abs(sweep.angle_increment) * sweep.ranges.size)
+        return sweep
 
     def _read_ranges(
         self, message: Any, placement: Placement, walls: OccupancyMap | None, mount: Pose
@@ -146,7 +142,7 @@ class Decoder:
             scan = replace(scan, ranges=self._noted([message.range]), range_std=noise)
             nearest = message.min_range if message.min_range > 0 else nearest
             furthest = message.max_range if message.max_range > 0 else furthest
-            if settings.returns == "nearest" and message.field_of_view >= _FINEST_STEP:
+            if settings.returns == "nearest" and message.field_of_view >= _NARROWEST_CONE:
                 cone = min(cone, message.field_of_view)
                 self._check_view(message.field_of_view)
         if settings.tags and scan.tags is None:
@@ -177,7 +173,7 @@ class Decoder:
         ranges = np.asarray(readings, dtype=np.float64)
         nearest = np.min(ranges, where=ranges > 0, initial=math.inf)
         if nearest < math.inf:
-            self._nearest.append(float(self._sensor.distance(np.asarray(nearest))))
+            self._nearest.append(float(nearest))
         return ranges
 
     def _check_view(self, width: float) -> None:

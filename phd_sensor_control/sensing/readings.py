@@ -15,8 +15,7 @@ from ..models.occupancy import OccupancyMap
 from ..models.scan import Horizon, Scan
 from ..models.sensor import Sensor
 
-FAR_BEYOND = 5
-"""Times the reach. A reading there is in another unit, or is a code for "nothing"."""
+_FAR_BEYOND = 5  # times the reading at full reach
 _CONE_RAYS = 15
 
 
@@ -24,6 +23,11 @@ def classify(ranges: Array, nearest: float, furthest: float) -> tuple[Array, Arr
     """Which readings are returns, and which say that there was none."""
     clear = (ranges == 0) | (ranges >= furthest)
     return ~clear & (ranges > 0) & (ranges >= nearest), clear
+
+
+def is_far_beyond(readings: Array, sensor: Sensor) -> Array:
+    """Which readings are in another unit than metres, or are a code for "nothing"."""
+    return sensor.distance(readings / _FAR_BEYOND) > sensor.reach
 
 
 def keep_returns(scan: Scan, nearest: float = 0.0, furthest: float = np.inf) -> Scan | None:

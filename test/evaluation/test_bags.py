@@ -198,7 +198,9 @@ def test_bad_messages_are_counted_and_named_and_the_rest_are_used(read):
     assert "stamped 3599.0 s ahead" in reader.notes[1]
 
 
-@pytest.mark.parametrize(("step", "said"), [(1.0, "radians, not degrees"), (1e-40, "increment is")])
+@pytest.mark.parametrize(
+    ("step", "said"), [(1.0, "radians, not degrees"), (1e-40, "e-41 rad is not usable")]
+)
 def test_a_lidar_with_impossible_angles_is_named(read, step, said):
     fields = {"header": bags.header(START, "map"), "angle_increment": step, "range_max": 9.0}
     row = (START, "/detections", ("sensor_msgs/msg/LaserScan", {**fields, "ranges": [2.0] * 360}))

@@ -106,7 +106,8 @@ def test_invalid_ranges_in_a_scan_leave_the_valid_ones(rig):
 def test_range_variance_is_used_only_where_positive(rig, variance, expected):
     if variance is not None and not hasattr(Range, "variance"):
         pytest.skip("this ROS's Range has no variance")
-    radio = Filter(rig, {**RADIO, "filter.particles_per_target": 2000, "sensors.main.clutter": 0})
+    exact = {"filter.learning": False, "filter.heights": [0.0], "sensors.main.clutter": 0}
+    radio = Filter(rig, {**RADIO, **exact, "filter.particles_per_target": 2000})
     intensities = rig.record(Intensity, "intensity")
     radio.feed(lambda: radio.range(4.0, **({} if variance is None else {"variance": variance})))
     (intensity,) = rig.wait(lambda: intensities)

@@ -84,7 +84,9 @@ def test_a_rewind_clears_the_buffer_but_for_static_frames(rig):
 def test_a_lidar_that_hangs_upside_down_sweeps_clockwise(rig):
     tf2_ros = pytest.importorskip("tf2_ros")
 
-    sensor = Filter(rig, {"ros.pose_source": "tf", "sensors.main.input": "laser"})
+    sensor = Filter(
+        rig, {"ros.pose_source": "tf", "sensors.main.input": "laser", "laser.detector": "objects"}
+    )
     flipped = TransformStamped(header=to_header(0.0, "map"), child_frame_id="laser")
     flipped.transform.rotation = Quaternion(x=1.0, w=0.0)
     tf2_ros.StaticTransformBroadcaster(rig.node).sendTransform(flipped)
