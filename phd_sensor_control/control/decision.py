@@ -39,7 +39,7 @@ class Decision:
     route: Array = field(default_factory=lambda: np.zeros((0, 2)))
     """(K, 2) From the robot to the goal."""
     standoff: float = 0.0
-    """Metres that this route keeps from targets."""
+    """Metres that this route keeps from targets; 0 without a route."""
     followed: int | None = None
     """The id of the track that the robot follows."""
 

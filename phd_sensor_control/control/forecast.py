@@ -20,6 +20,7 @@ from ..filters.likelihood import Likelihood
 from ..filters.random_sets import RandomSet
 from ..filters.undetected import surviving_time
 from ..filters.update import Weights
+from ..models.area import Area
 from ..models.geometry import Array
 from ..models.sensor import Sensor, View
 from .forecast_model import ForecastModel
@@ -83,6 +84,8 @@ class Imagination:
     """Scans drawn from the belief, in place of the ideal one."""
     undetected_stay: bool = False
     """Whether an undetected target that has left still counts, as one that was never met."""
+    region: Area | None = None
+    """The polygon outside which new targets are of no interest."""
 
 
 class Forecast:
@@ -97,7 +100,8 @@ class Forecast:
         motion, grid = model.motion, belief.undetected
         cells, births = model.cells(grid) if grid else (np.zeros((2, 0)), np.zeros(0))
         self._cells: Array = cells
-        self._births = births.astype(np.float32)
+        wanted = imagination.region.contains(cells) if imagination.region else 1.0
+        self._births = (births * wanted).astype(np.float32)
         states = np.reshape([e.state for e in belief.estimates], (-1, motion.dimension)).T
         self._particles = Trajectories(
             belief.states, lambda x, dt: motion.propagate(x, dt, rng), model

@@ -21,21 +21,21 @@ class Options:
         pose: Pose,
         goals: Array,
         viewpoints: Array,
+        held: Pose | None,
         moves: Moves,
         free_space: FreeSpace,
         hazards: Sequence[Hazard],
         routes: Routes | None,
     ) -> None:
-        """The candidates are the `viewpoints`, which are nodes of `routes`, between the `goals`.
+        """The candidates are the `goals`, then the `viewpoints`, which are nodes, then `held`.
 
-        They go before the last goal, so that a held goal stays last. Without routes, a robot
-        moves only in straight lines.
+        Without routes, a robot moves only in straight lines.
         """
-        self._pose, self._routes, self._moves = pose, routes, moves
+        self.pose, self._held, self._routes, self._moves = pose, held, routes, moves
         here = np.array(pose[:2])[:, None]
-        self.poses, self._stations = goals, len(goals) - 1 + np.arange(len(viewpoints))
-        if routes:
-            self.poses = np.insert(goals, -1, _facing_onwards(routes, viewpoints), axis=0)
+        self._stations = len(goals) + np.arange(len(viewpoints))
+        further = [_facing_onwards(routes, viewpoints)] if routes else []
+        self.poses = np.vstack([goals, *further, *([held] if held else [])])
         places = self.poses[:, :2].T
         self.lengths = np.hypot(*(places - here))
 
@@ -58,15 +58,20 @@ class Options:
             refuse(self.refusals, hazard.gaps(places.T) < needed, hazard.refusal)
         refuse(self.refusals, np.isinf(self.lengths), Refusal.NO_ROUTE)
 
+    @property
+    def is_holding(self) -> bool:
+        """Whether the robot is on its way to a goal that is still allowed."""
+        return self._held is not None and self.refusals[-1] == ""
+
     def route(self, candidate: int) -> Array:
         goal = self.poses[candidate, :2]
         if self._routes and not self._is_straight[candidate]:
             return self._routes.route(self._nodes[candidate], goal)
-        return np.array([self._pose[:2], goal])
+        return np.array([self.pose[:2], goal])
 
     def seconds(self, allowed: Array) -> Array:
         """To turn towards each allowed candidate, drive there, and face its way."""
-        pose, poses, lengths = self._pose, self.poses[allowed], self.lengths[allowed]
+        pose, poses, lengths = self.pose, self.poses[allowed], self.lengths[allowed]
         towards = np.where(
             lengths > 0, np.arctan2(poses[:, 1] - pose.y, poses[:, 0] - pose.x), pose.yaw
         )

@@ -6,8 +6,6 @@ import numpy as np
 
 from ..models.geometry import Array, Pose, distance_to_segments
 
-_MOST_LOOKS = 8
-
 
 def milestones(route: Array) -> Array:
     """(K,) Metres along the route to each waypoint."""
@@ -31,13 +29,3 @@ def remainder(route: Array, pose: Pose, tolerance: float) -> Array:
     leg = int(distance_to_segments(here[:, None], route[:-1].T, route[1:].T).argmin())
     passed = leg + 2 < len(route) and np.hypot(*(route[leg + 1] - here)) < tolerance
     return np.vstack([here, route[leg + 1 + passed :]])
-
-
-def looks_along(route: Array, yaw: float, spacing: float) -> tuple[Array, Array]:
-    """Poses (N, 3) along a route, the last at its end facing `yaw`, and the metres to each."""
-    length = milestones(route)[-1]
-    count = min(int(length / spacing) + 1, _MOST_LOOKS)
-    distances = np.linspace(0, length, count + 1)
-    places = points_along(route, distances)
-    x, y = np.diff(places, axis=0).T
-    return np.column_stack([places[1:], np.append(np.arctan2(y, x)[:-1], yaw)]), distances[1:]

@@ -18,9 +18,10 @@ from .choice_of_policy import build_policy
 from .decision import Decision, Refusal
 from .forecast_model import ForecastModel
 from .ground import Ground
-from .pilot import Pilot, Teammate
 from .policies import Policy
+from .robot_planner import RobotPlanner
 from .tasks import Task
+from .teammate import Teammate
 
 __all__ = ["Decision", "Planner", "Refusal", "Task", "Teammate"]
 
@@ -49,7 +50,7 @@ class Planner:
         )
         fence = Area.from_corners(config.planner.fence) or area
         self._ground = Ground(self._model, fence, config.robot.radius)
-        self._pilots: list[Pilot] = []
+        self._planners: list[RobotPlanner] = []
         self.reset()
 
     def reset(self) -> None:
@@ -57,11 +58,11 @@ class Planner:
         settings, robot, ground, tasks = self._settings, self._robot, self._ground, self.tasks
         policy = self._own_policy or build_policy(settings, self._model, robot.count, self._rng)
         ground.forget_search()
-        self._pilots = [
-            Pilot(k, settings, robot, ground, policy, self._rng) for k in range(robot.count)
+        self._planners = [
+            RobotPlanner(k, settings, robot, ground, policy, self._rng) for k in range(robot.count)
         ]
-        for pilot, task in zip(self._pilots, tasks, strict=False):
-            pilot.set_task(task if task.track is None else Task())
+        for planner, task in zip(self._planners, tasks, strict=False):
+            planner.set_task(task if task.track is None else Task())
         self._last_poses: list[Pose | None] = [None] * robot.count
 
     def set_map(self, walls: OccupancyMap | None) -> None:
@@ -76,23 +77,23 @@ class Planner:
 
     @property
     def tasks(self) -> list[Task]:
-        return [pilot.task for pilot in self._pilots]
+        return [planner.mission.task for planner in self._planners]
 
     def set_task(self, task: Task, robot: int | None = None) -> None:
         """For one robot, or for all. Raises ValueError for a task that cannot be done."""
-        if robot is not None and not 0 <= robot < len(self._pilots):
+        if robot is not None and not 0 <= robot < len(self._planners):
             raise ValueError(
-                f"there is no robot {robot}; they are numbered from 0 to {len(self._pilots) - 1}"
+                f"there is no robot {robot}; they are numbered from 0 to {len(self._planners) - 1}"
             )
         area, region = self._model.terrain.area, task.region
         if region and not (area and area.overlaps(region)):
             raise ValueError("the polygon must overlap `area`, outside which no target is expected")
-        for pilot in self._pilots if robot is None else [self._pilots[robot]]:
-            pilot.set_task(task)
+        for planner in self._planners if robot is None else [self._planners[robot]]:
+            planner.set_task(task)
 
     def give_up(self, robot: int) -> None:
         """This robot's driver cannot reach its goal, which is then avoided for a while."""
-        self._pilots[robot].give_up()
+        self._planners[robot].give_up()
 
     def plan(
         self,
@@ -106,22 +107,22 @@ class Planner:
 
         `peers` are robots that other planners steer.
         """
-        pilots, present = self._pilots, [pose for pose in poses if pose]
+        planners, present = self._planners, [pose for pose in poses if pose]
         self._model.adopt(belief.learned)
         self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)
         if self._robot.motion == "drive":
             self._ground.observe(belief, present + [peer.pose for peer in peers])
         else:
-            for pilot in pilots:
-                pilot.decision = Decision()
+            for planner in planners:
+                planner.decision = Decision()
         # A robot whose pose is lost is still in the others' way.
         self._last_poses = [new or old for new, old in zip(poses, self._last_poses, strict=True)]
         # In turn, so that each robot plans in the light of the others' routes.
-        for pilot, pose in zip(pilots, poses, strict=True):
+        for planner, pose in zip(planners, poses, strict=True):
             teammates = [
                 Teammate(place, other.decision.goal, other.decision.route)
-                for other, place in zip(pilots, self._last_poses, strict=True)
-                if other is not pilot and place
+                for other, place in zip(planners, self._last_poses, strict=True)
+                if other is not planner and place
             ]
-            pilot.plan(belief, pose, [*teammates, *peers], now, driving)
-        return [pilot.decision for pilot in pilots]
+            planner.plan(belief, pose, [*teammates, *peers], now, driving)
+        return [planner.decision for planner in planners]

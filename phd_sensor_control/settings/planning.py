@@ -96,6 +96,7 @@ class PlannerSettings:
         "",
         "`lookahead`: rewards evaluated per robot and plan, after the first move's.",
         minimum=0,
+        maximum=20_000,
     )
     discount: float = setting(
         0.9, "", "`lookahead`: worth of a reward one move later.", above=0, maximum=1

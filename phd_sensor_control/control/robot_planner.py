@@ -1,0 +1,202 @@
+"""One robot's plan, given where the other robots are and where they mean to go."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..filters.belief import Belief
+from ..models.geometry import Array, Pose
+from ..settings.planning import PlannerSettings, RobotSettings
+from . import hazards
+from .candidates import Moves, viewpoints
+from .decision import Decision, Refusal, refuse
+from .free_space import Hazard
+from .ground import Ground
+from .mission import Mission
+from .options import Options, way_out
+from .paths import beginning
+from .policies import Policy
+from .progress import Progress
+from .roadmap import Routes
+from .tasks import Task
+from .teammate import Teammate
+
+_TIE = 1e-9
+_LEEWAY = 0.9  # share of a distance that keeps a route which was chosen at the whole of it
+_SHORTEST_MOVE = 1.2  # goal tolerances; a nearer goal would be reached at once
+
+
+class RobotPlanner:
+    def __init__(
+        self,
+        index: int,
+        settings: PlannerSettings,
+        robot: RobotSettings,
+        ground: Ground,
+        policy: Policy,
+        rng: np.random.Generator,
+    ) -> None:
+        self._index, self._settings, self._robot = index, settings, robot
+        self._ground, self._policy, self._rng = ground, policy, rng
+        model = ground.model
+        self._moves = Moves(settings, robot, model.scan_period, model.has_limited_view)
+        self._progress = Progress(settings, model.has_limited_view)
+        self._drives, self._time = robot.motion == "drive", 0.0
+        self._routed_on = ground.free_space
+        self.set_task(Task(settings.task))
+
+    def set_task(self, task: Task) -> None:
+        self.mission = Mission(task, self._settings, self._robot, self._ground, self._rng)
+        self._stand("no plan yet")
+
+    def give_up(self) -> None:
+        self._progress.give_up(self._time)
+        self._stand("the goal was given up")
+
+    def plan(
+        self,
+        belief: Belief,
+        pose: Pose | None,
+        teammates: Sequence[Teammate],
+        now: float,
+        driving: bool,
+    ) -> Decision:
+        """Check the held route at every belief, and choose a goal when that is due."""
+        mission, progress, self._time = self.mission, self._progress, now
+        if pose is None or mission.task.kind == "pause":
+            return self._stand("paused by its task" if pose else "the robot's pose is unknown")
+        if mission.quarry:
+            mission.quarry.update(belief, pose)
+        had_goal = progress.goal is not None
+        if self._drives:
+            progress.advance(pose, now, driving, self._robot.radius)
+        else:
+            progress.drop()
+        about = self._hazards(belief, pose, teammates)
+        is_due = not self._drives or not 0 <= now - self._last_scoring < mission.period
+        if is_due or (had_goal and not self._is_safe(pose, about)):
+            self._last_scoring, self._routed_on = now, self._ground.free_space
+            self.decision = self._choose(mission.of_interest(belief, pose), pose, teammates, about)
+        self.decision = replace(
+            self.decision, goal=progress.goal, route=progress.route, followed=mission.followed
+        )
+        return self.decision
+
+    def _stand(self, why: str) -> Decision:
+        self._progress.drop()
+        self.decision, self._last_scoring = Decision(status=why), -math.inf
+        return self.decision
+
+    def _hazards(self, belief: Belief, pose: Pose, teammates: Sequence[Teammate]) -> list[Hazard]:
+        robot, ground, period = self._robot, self._ground, self.mission.period
+        found = [
+            hazards.obstacles(ground.obstacles.points, robot),
+            hazards.obstacles(self._progress.snags, robot, Refusal.FAILED),
+        ]
+        if self._settings.standoff:
+            motion = ground.model.motion
+            found.append(hazards.targets(belief, motion, pose, period, robot, self._settings))
+        if self._drives and teammates:
+            found.append(hazards.teammates([other.path for other in teammates], robot))
+        return [hazard for hazard in found if hazard.points.size]
+
+    def _is_safe(self, pose: Pose, about: Sequence[Hazard]) -> bool:
+        """Whether there is a goal, and it and the next stretch of its route are still clear."""
+        free_space, route = self._ground.free_space, self._progress.route
+        if self._progress.goal is None or self._routed_on is not free_space:
+            return False
+        ahead = beginning(route, hazards.claimed_length(self._robot) + self._settings.standoff)
+        for hazard in about:
+            is_target = hazard.refusal == Refusal.TARGET
+            kept = self.decision.standoff if is_target else _LEEWAY * hazard.least
+            if not hazard.allows(ahead[:-1].T, ahead[1:].T, kept).all():
+                return False
+            at_start, at_goal = hazard.gaps(route[[0, -1]])
+            if at_goal < min(_LEEWAY * hazard.usual, at_start):
+                return False
+        return bool(free_space.reachable(pose, ahead[1:2], choosing=False)[0])
+
+    def _choose(
+        self, belief: Belief, pose: Pose, teammates: Sequence[Teammate], about: Sequence[Hazard]
+    ) -> Decision:
+        mission, options = self.mission, self._options(belief, pose, about)
+        if options.is_holding and not (self._policy.reconsiders or mission.quarry):
+            return self._set_off(self.decision, options.poses[-1], options.route(-1), about)
+        allowed = options.refusals == ""
+        rewards, parts = np.full(len(allowed), -np.inf), {}
+        if allowed.any():
+            situation = mission.situation(self._index, belief, options, self._moves, teammates)
+            parts = mission.scores(self._policy, situation)
+            rewards[allowed] = sum(parts.values())
+            refuse(options.refusals, ~np.isfinite(rewards), Refusal.NO_SCORE)
+            rewards[options.refusals != ""] = -np.inf
+        decision = Decision(None, "", options.poses, rewards, tuple(options.refusals))
+
+        if self._drives and not (allowed & (options.lengths > 0)).any():
+            length = _SHORTEST_MOVE * self._settings.goal_tolerance
+            if probe := way_out(pose, self._ground.free_space, about, length):
+                decision = replace(decision, status="hemmed in; edging away")
+                return self._set_off(
+                    decision, np.array(probe), np.array([pose, probe])[:, :2], about
+                )
+        if rewards.max() == -np.inf:
+            self._progress.drop()
+            return replace(decision, status=self._why_stuck(pose, options.refusals))
+
+        choice = self._best(rewards, options.is_holding)
+        reasons = {name: float(part[allowed[:choice].sum()]) for name, part in parts.items()}
+        stays = choice == 0 and self._drives
+        status = "the best view is from here" if stays else "on the way to the goal"
+        decision = replace(decision, status=mission.in_words(status, reasons), parts=reasons)
+        if stays:
+            self._progress.drop()
+            return decision
+        return self._set_off(decision, options.poses[choice], options.route(choice), about)
+
+    def _options(self, belief: Belief, pose: Pose, about: Sequence[Hazard]) -> Options:
+        ground, held, quarry = self._ground, self._progress.goal, self.mission.quarry
+        goals, nodes, routes = self._moves.candidates(pose), np.zeros(0, dtype=int), None
+        if self._drives and len(ground.roadmap(pose).nodes):
+            routes = Routes(ground.roadmap(pose), pose, about)
+            nodes = viewpoints(routes, belief, ground.model.reach, self._rng)
+            if quarry:
+                goals = np.vstack([goals, quarry.viewpoints(self.mission.period)])
+        options = Options(pose, goals, nodes, held, self._moves, ground.free_space, about, routes)
+        has_failed = self._progress.failed_near(options.poses) & (options.lengths > 0)
+        refuse(options.refusals, has_failed, Refusal.FAILED)
+        return options
+
+    def _best(self, rewards: Array, is_holding: bool) -> int:
+        # A goal beside a target that walks on is soon out of date.
+        ratio = self._settings.switch_ratio if self.mission.followed is None else 1.0
+        best, held = rewards.max(), rewards[-1]
+        if is_holding and held > -np.inf and best <= held + (ratio - 1) * abs(held):
+            return len(rewards) - 1
+        # Ties, as before any detection, are broken by lot, so that the robot roams.
+        return int(self._rng.choice(np.flatnonzero(rewards >= best - _TIE * abs(best))))
+
+    def _set_off(
+        self, decision: Decision, goal: Array, route: Array, about: Sequence[Hazard]
+    ) -> Decision:
+        """Take a route, and note the distance that it keeps from targets."""
+        self._progress.begin(Pose(*goal.tolist()), route, self._time)
+        for hazard in about:
+            if hazard.refusal == Refusal.TARGET:
+                gap = float(hazard.gaps_along(route[:-1].T, route[1:].T).min())
+                if gap < hazard.usual:
+                    return replace(decision, standoff=max(_LEEWAY * gap, hazard.least))
+        return replace(decision, standoff=self._settings.standoff)
+
+    def _why_stuck(self, pose: Pose, refusals: Array) -> str:
+        here, free_space = np.array(pose[:2])[:, None], self._ground.free_space
+        if free_space.fence and not free_space.fence.contains(here)[0]:
+            return "the robot is outside the area that it must stay in; see planner.fence"
+        if free_space.clearance(here)[0] <= 0:
+            return "the robot is on an occupied or unknown cell of the map, with no free one near"
+        counts = ", ".join(f"{count} {why}" for why, count in Counter(refusals).most_common())
+        return f"every move is refused: {counts}"
