@@ -75,8 +75,9 @@ class Bag(ExitStack):
 
     def message(self, record: Record) -> Any:
         """Raises ValueError for bytes that are no message of the topic's type."""
-        kind, cause = record.connection.msgtype, ""
-        for store in _type_stores(kind, record.connection.msgdef.data):
+        kind = record.connection.msgtype
+        stores, cause = _type_stores(kind, record.connection.msgdef.data)
+        for store in stores:
             try:
                 read = store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
                 return read(record.data, kind)
@@ -114,8 +115,8 @@ def _diagnose(path: Path, error: Exception) -> str:
 
 
 @cache
-def _type_stores(kind: str, definition: str) -> list[Any]:
-    """Ways to read a type: as the bag defines it, or else as each distribution does."""
+def _type_stores(kind: str, definition: str) -> tuple[list[Any], str]:
+    """Ways to read a type, as the bag or else ROS defines it; or why there is none."""
     from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
     if definition:
@@ -126,20 +127,20 @@ def _type_stores(kind: str, definition: str) -> list[Any]:
                     store.register(get_types_from_idl(text))
             else:
                 store.register(get_types_from_msg(definition, kind))
-        except Exception as error:
-            raise ValueError(f"the bag's definition of {kind} cannot be read") from error
-        return [store]
+        except Exception:
+            return [], "the bag's definition of it is not valid"
+        return [store], ""
     # Humble's sqlite3 bags hold no definitions, and its Range has no variance.
     stores = [get_typestore(Stores.ROS2_JAZZY), get_typestore(Stores.ROS2_HUMBLE)]
     if kind in stores[0].types:
-        return stores
+        return stores, ""
     package = kind.partition("/")[0]
     texts = {_RANGE_SCAN: "std_msgs/Header header\nfloat64[] ranges\nfloat64[] bearings"}
     for prefix in filter(None, os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)[::-1]):
         for file in Path(prefix, "share", package, "msg").glob("*.msg"):
             texts[f"{package}/msg/{file.stem}"] = file.read_text(encoding="utf-8")
     if kind not in texts:
-        raise ValueError(f"the bag does not define {kind}; source the workspace that holds it")
+        return [], "the bag does not define it; source the workspace that holds it"
     for name, text in texts.items():
         stores[0].register(get_types_from_msg(text, name))
-    return stores[:1]
+    return stores[:1], ""

@@ -14,6 +14,7 @@ from ..sensing.source import Source, build_sources
 from .bag import Bag, full_name
 
 ODOMETRY = "nav_msgs/msg/Odometry"
+_OTHER_SENSOR = "another --config, or name a driver's own type in the sensor's message_type"
 _SURVEY_TIME = 10.0  # s after the first scan, by when every link of the robot has been sent
 
 
@@ -22,6 +23,7 @@ def fit_to_bag(bag: Bag, config: Config) -> tuple[Config, list[str]]:
     notes: list[str] = []
     config = with_overrides(config, _choose_topics(bag, config, notes))
     if config.robot.count == 1:
+        config = with_overrides(config, _choose_neighbours(bag, config, notes))
         config = with_overrides(config, _PoseSurvey(bag, config).choose(notes))
     return config, notes
 
@@ -33,9 +35,7 @@ def tf_topics(bag: Bag, config: Config) -> dict[str, int | None]:
         full_name(robot_name(robots, r, "tf")): r for r in range(robots)
     }
     if robots == 1:
-        # A lone robot may have been recorded in a namespace.
-        scan = full_name(next(iter(config.sensors.values())).topics[0])
-        owners = {t: 0 for t in bag.types if t.endswith("/tf") and scan.startswith(t[:-2])}
+        owners = dict.fromkeys(_beside_the_sensor(bag, config, "tf"), 0)
     owners["/tf"] = None
     return {
         t + end: r for t, r in owners.items() for end in ("", "_static") if t + end in bag.types
@@ -71,10 +71,29 @@ def _choose_topics(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]
             problems.append(problem)
             hints += [_as_options({key: [topic]}) for topic in free]
     if not taken and not changes:
-        advice = " or ".join(dict.fromkeys(hints)) or "another --config, for a sensor that it holds"
+        advice = " or ".join(dict.fromkeys(hints)) or _OTHER_SENSOR
         raise RecordingError(f"{bag.path}: has {problems[0]}. Try {advice}. {describe_topics(bag)}")
     notes += [f"The bag has {problem}; going on without it." for problem in problems]
     return changes
+
+
+def _choose_neighbours(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]:
+    """A lone robot may have been recorded in a namespace."""
+    changes = {}
+    for key in ("map_topic", "covariance_topic"):
+        topic = getattr(config.ros, key)
+        found = _beside_the_sensor(bag, config, topic.lstrip("/"))
+        if len(found) == 1 and full_name(topic) not in bag.types:
+            changes[f"ros.{key}"] = found[0]
+            notes.append(f"The bag has no {full_name(topic)}; using --set ros.{key}={found[0]}.")
+    return changes
+
+
+def _beside_the_sensor(bag: Bag, config: Config, name: str) -> list[str]:
+    """The topics of this name in the first sensor's namespace, and in those above it."""
+    parts = full_name(next(iter(config.sensors.values())).topics[0]).split("/")
+    topics = ("/".join([*parts[:depth], name]) for depth in range(1, len(parts)))
+    return [topic for topic in topics if topic in bag.types]
 
 
 class _PoseSurvey:
@@ -109,10 +128,7 @@ class _PoseSurvey:
         moves_area = self._config.area.corners and any("ros.map_frame" in o for o in options)
         if len(options) == 1 and not moves_area:
             notes.append(f"The bag has {problem}; using {_as_options(options[0])}.")
-            if options[0].get("ros.map_frame") in (ros.base_frame, *self._frames.values()):
-                notes.append(
-                    "So the sensor is taken to stand still, and tracks are relative to it."
-                )
+            notes += self._assumptions(options[0])
             return options[0]
         advice = " or ".join(map(_as_options, options or self._guesses()))
         frames = ", ".join(sorted(self._tree.frames)) or "none"
@@ -129,6 +145,8 @@ class _PoseSurvey:
             topic: frame_name(message.header.frame_id) or ros.map_frame
             for topic, message in self._odometry.items()
         }
+        if not self._tree and not self._odometry and not any(self._frames.values()):
+            return self._guesses() if len(self._frames) == 1 else []
         if roots == {self._root(ros.map_frame)}:
             by_tf = [ros.map_frame]
         elif self._odometry:
@@ -151,6 +169,19 @@ class _PoseSurvey:
                     changes |= self._mounts(self._odometry[topic].child_frame_id)
                 options.append(changes)
         return options
+
+    def _assumptions(self, changes: dict[str, Any]) -> list[str]:
+        if changes.get("ros.pose_source") == "odometry":
+            return [
+                f"The bag does not say where {frame} is on the robot, so it is taken to be at the "
+                f"centre, facing forward; otherwise set sensors.{source.name}.mounts."
+                for source, frame in self._frames.items()
+                if frame in self._needed - self._tree.frames - {self._config.ros.base_frame}
+            ]
+        on_robot = (self._config.ros.base_frame, *self._frames.values())
+        if not self._tree or changes.get("ros.map_frame") in on_robot:
+            return ["So the sensor is taken to stand still, and tracks are relative to it."]
+        return []
 
     def _guesses(self) -> list[dict[str, Any]]:
         """For sensors that tf does not know, a place on the robot or in the map."""

@@ -101,7 +101,22 @@ def test_the_only_choice_that_can_work_is_taken_and_said(read, frame, absent, se
 
 
 def test_a_robot_in_a_namespace_needs_no_settings(read):
-    assert_all_see_the_post(read(drive_past_a_post(robot="/tb4"))[0])
+    info = {"resolution": 1.0, "width": 1, "height": 1}
+    grid = (START, "/tb4/map", ("nav_msgs/msg/OccupancyGrid", {"info": info, "data": [0]}))
+    scans, reader = read([grid, *drive_past_a_post(robot="/tb4")])
+    assert_all_see_the_post(scans)
+    assert reader.walls.resolution == 1
+
+
+def test_a_mount_that_the_bag_does_not_give_is_a_named_doubt(read):
+    _, reader = read(without(drive_past_a_post(), "/tf", "/tf_static"))
+    assert "otherwise set sensors.main.mounts" in reader.notes[1]
+
+
+def test_a_sensor_with_no_frame_and_no_pose_stands_still(read):
+    (scan,), reader = read([(START, "/detections", bags.radio(START, 2.0, ""))], RADIO)
+    assert scan.pose == (0, 0, 0)
+    assert "stand still" in reader.notes[1]
 
 
 def test_localisation_that_starts_late_keeps_the_map_frame(read):
