@@ -8,9 +8,6 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from ..config import Config
 from ..models.geometry import Array, Pose, distance_to_segments
 from ..settings.planning import PlannerSettings, RobotSettings
 from .polyline import stretch_ahead
@@ -84,9 +81,3 @@ class Follower:
         room = max(room - (_SIDE_GAP if turns_away else _GAP), 0.0)
         speed = min(room / _HEADWAY, math.sqrt(2 * _BRAKING * room))
         return speed if speed >= _CREEP else 0.0
-
-
-def steer(pose: Pose, goal: Pose, config: Config, period: float) -> tuple[float, float]:
-    """Forward and turning speed along the straight line to a goal."""
-    follower = Follower(config.robot, config.planner, period)
-    return follower.steer(pose, np.array([pose[:2], goal[:2]]), goal.yaw)[:2]

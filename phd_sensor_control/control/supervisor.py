@@ -43,6 +43,7 @@ class Knowledge:
     """Of this robot's quietest sensor."""
     has_map: bool
     map_problem: str
+    sensors: Mapping[str, SensorSettings]
     mounts: Mapping[str, Sequence[Pose]]
 
 
@@ -124,7 +125,7 @@ class Supervisor:
             return ""
         if self._steady - self._started < _DISCOVERY:
             return "just started, and still listening for a map"
-        if self._settings.driver == "follower" and not _looks_ahead(self._sensors, known.mounts):
+        if self._settings.driver == "follower" and not _looks_ahead(known.sensors, known.mounts):
             return (
                 "there is no map, and no lidar or sonar looks ahead; "
                 "if nothing stands in the area, set ros.area_is_clear: true"

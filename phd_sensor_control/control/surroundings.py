@@ -7,6 +7,8 @@ limited view, into the gap between two sonars or inside the minimum range still 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,3 +68,14 @@ def in_view(sensor: SensorSettings, pose: Pose, points: Array) -> Array:
     distances, bearings = np.hypot(x, y), wrap_angle(np.arctan2(y, x) - pose.yaw)
     in_cone = np.abs(bearings) <= sensor.field_of_view / 2
     return in_cone & (distances >= sensor.min_range) & (distances <= sensor.max_range)
+
+
+def with_measured_views(
+    sensors: Mapping[str, SensorSettings], learned: Mapping[str, Mapping[str, float]]
+) -> dict[str, SensorSettings]:
+    """A lidar's sweeps may cover less than its settings say, which by default is a full turn."""
+    widths = {name: values.get("field_of_view") for name, values in learned.items()}
+    return {
+        name: replace(sensor, field_of_view=widths.get(name) or sensor.field_of_view)
+        for name, sensor in sensors.items()
+    }

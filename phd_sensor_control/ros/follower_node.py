@@ -12,12 +12,14 @@ from phd_sensor_control.msg import Decision, FusedScan
 
 from ..control.follower import Command, Follower
 from ..control.supervisor import Orders, sees_obstacles
+from ..control.surroundings import with_measured_views
 from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops
 from ..sensing.rigid import MAX_COORDINATE
 from . import topics
 from .conversions import from_points, from_stamp
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Status, dropped, explain_silence
+from .learned import LearnedInput
 from .nav2 import Nav2, cancel_client
 from .node import ConfiguredNode
 from .poses import Poses
@@ -140,6 +142,7 @@ class _Driver(_Listener):
             obstacles = self._name(topics.OBSTACLES)
             node.create_subscription(PointCloud2, obstacles, self._see, topics.RECENT)
             node.create_subscription(FusedScan, topics.FUSED_SCAN, self._look, topics.RECENT)
+            self._learned = LearnedInput(node, on_change=lambda: None)
         node.on_clock_rewind(self._follower.surroundings.clear)
         if node.uses_sim_time:
             node.create_timer(period, self._step)
@@ -174,7 +177,8 @@ class _Driver(_Listener):
             self._follower.surroundings.see(points, self._obstacles_time, pose)
 
     def _look(self, scan: FusedScan) -> None:
-        sensor = self._node.config.sensors.get(scan.sensor)
+        learned = self._learned.values(scan.header)
+        sensor = with_measured_views(self._node.config.sensors, learned).get(scan.sensor)
         is_placed = (np.abs(scan.pose) < MAX_COORDINATE).all()
         if scan.robot == self._robot and sensor and sees_obstacles(sensor) and is_placed:
             self._follower.surroundings.look(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2
@@ -15,6 +15,7 @@ from phd_sensor_control.msg import Intensity
 
 from ..control.planner import Planner
 from ..control.supervisor import Knowledge
+from ..control.surroundings import with_measured_views
 from ..filters.belief import Belief
 from ..models.geometry import Pose
 from ..models.motion import build_motion
@@ -29,6 +30,7 @@ from ..settings.declaration import Setting
 from . import conversions, topics
 from .commander import Commander
 from .diagnostics import OK, WARN, Diagnostics, Status, dropped, explain_silence
+from .learned import LearnedInput
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .poses import Poses
@@ -62,8 +64,10 @@ class PlannerNode(ConfiguredNode):
         self._planned: _Pending | None = None
         self._has_planned_with_map = False
         self._planner = Planner(config, stream(config.seed, "planner"))
+        self._sensors = config.sensors
         self._mounts = {name: configured_mounts(sensor) for name, sensor in config.sensors.items()}
         self._poses = Poses(self, self._plan_when_ready)
+        self._learned = LearnedInput(self, self._plan_when_ready)
         self._map = MapInput(self, self._set_map)
         self.drops = Drops("malformed")
         self._cycle = 0.0
@@ -133,6 +137,8 @@ class PlannerNode(ConfiguredNode):
         if pending is None or self._map.is_awaited:
             return
         is_patient = self.instant().since(pending.arrived) < self.config.ros.pose_wait
+        if is_patient and self._learned.is_awaited(pending.message.header):
+            return
         poses: list[Pose | None] = []
         for robot, commander in enumerate(self._commanders):
             try:
@@ -152,7 +158,9 @@ class PlannerNode(ConfiguredNode):
         self._send()
 
     def _plan(self, pending: _Pending, poses: list[Pose | None]) -> None:
-        message, belief, last = pending.message, pending.belief, self._planned
+        message, last = pending.message, self._planned
+        belief = replace(pending.belief, learned=self._learned.values(message.header))
+        self._sensors = with_measured_views(self.config.sensors, belief.learned)
         if last and (message.epoch != last.message.epoch or belief.time < last.belief.time):
             self._planner.reset()
         for sensor, mounts in pending.mounts.items():
@@ -181,7 +189,7 @@ class PlannerNode(ConfiguredNode):
             commander.act(self._is_asked_to_drive, self._knowledge(robot))
 
     def _knowledge(self, robot: int) -> Knowledge:
-        world = (self._map.walls is not None, self._map.problem, self._mounts)
+        world = (self._map.walls is not None, self._map.problem, self._sensors, self._mounts)
         if self._planned is None:
             silence = self.drops.recent or explain_silence(self, topics.INTENSITY, Intensity)
             return Knowledge(None, silence, 0.0, *world)

@@ -16,7 +16,7 @@ def to_path(route: Array, yaw: float, header: Header) -> Path:
     """Each pose faces the next, and the last faces `yaw`."""
     along_x, along_y = np.diff(route, axis=0).T
     yaws = [*np.arctan2(along_y, along_x), yaw][: len(route)]
-    poses = (to_pose(Pose(*point, facing)) for point, facing in zip(route, yaws, strict=True))
+    poses = (to_pose(Pose(x, y, facing)) for (x, y), facing in zip(route, yaws, strict=True))
     return Path(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses])
 
 

@@ -45,7 +45,7 @@ class Run:
 
     def planning(self, **changes):
         mounts = {name: configured_mounts(sensor) for name, sensor in self.config.sensors.items()}
-        known = Knowledge(self.now, "", self.now, False, "", mounts)
+        known = Knowledge(self.now, "", self.now, False, "", self.config.sensors, mounts)
         return self.supervisor.planning_hazard(replace(known, **changes))
 
 
