@@ -14,6 +14,7 @@ from enum import Enum, auto
 import numpy as np
 
 from ..models.geometry import Array, Pose
+from ..settings.planning import PlannerSettings
 from .polyline import distance_from, point_along, stretch_ahead
 from .supervisor import Limits, has_moved
 
@@ -39,8 +40,8 @@ class Outcome(Enum):
 class Dispatcher:
     """For one robot. Times are the ROS clock's."""
 
-    def __init__(self, speed: float, tolerance: float) -> None:
-        self._tolerance = tolerance
+    def __init__(self, speed: float, settings: PlannerSettings) -> None:
+        self._tolerance, self._yaw_tolerance = settings.goal_tolerance, settings.yaw_tolerance
         self._handover = max(_HANDOVER * speed, _SHORTEST_HANDOVER)
         self.halt()
 
@@ -69,7 +70,7 @@ class Dispatcher:
         if self.waypoint != previous:
             self._arrivals = 0
             self._patience = _PATIENCE_ON_ARRIVAL if previous else _PATIENCE
-        elif self._is_due(now):
+        elif self._is_due(now) and not self._has_arrived(pose, goal):
             self._patience = _PATIENCE
         else:
             return None
@@ -87,7 +88,6 @@ class Dispatcher:
         elif outcome is Outcome.ABORTED:
             self.failure = f"Nav2 aborted the goal{reason and f': {reason}'}"
         else:
-            # Had the robot really arrived, the planner would have moved on before the next call.
             self._is_lost = True
             self._arrivals += outcome is Outcome.SUCCEEDED
             if self._arrivals >= _FALSE_ARRIVALS:
@@ -119,6 +119,11 @@ class Dispatcher:
         if self.is_rejected:
             return now - self._sent > _RETRY
         return self._is_lost or now - max(self._sent, self._moved) > self._patience
+
+    def _has_arrived(self, pose: Pose, goal: Pose) -> bool:
+        """The planner learns of it only with the next scan."""
+        turn = abs(math.remainder(goal.yaw - pose.yaw, math.tau))
+        return pose.distance_to(goal) <= self._tolerance and turn <= self._yaw_tolerance
 
     def _is_spent(self, waypoint: Pose, pose: Pose, route: Array) -> bool:
         if waypoint == self._goal:

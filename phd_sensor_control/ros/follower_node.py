@@ -137,7 +137,9 @@ class _Driver(_Listener):
         self._obstacles_time: float | None = None
         self._hazard, self._command = "", Command()
 
-        node.create_subscription(Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED)
+        self._routes = node.create_subscription(
+            Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED
+        )
         if any(map(sees_obstacles, config.sensors.values())):
             obstacles = self._name(topics.OBSTACLES)
             node.create_subscription(PointCloud2, obstacles, self._see, topics.RECENT)
@@ -212,7 +214,7 @@ class _Driver(_Listener):
         if self._route is not None and np.array_equal(self._route[-1], goal):
             return self._route
         # A planner of the user's own that publishes no routes vouches for the straight line.
-        has_routes = self._node.count_publishers(self._name(topics.ROUTE))
+        has_routes = self._node.count_publishers(self._routes.topic_name)
         return None if has_routes else np.array([start, goal])
 
     def _send(self, command: Command) -> None:

@@ -6,6 +6,7 @@ a hundred messages a second, and could not cancel a goal that another process ha
 
 from __future__ import annotations
 
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -31,6 +32,8 @@ except ImportError:
 
 _OURS = b"phd_sc"  # Our goals' ids begin so, which lets the follower cancel a dead planner's.
 _ACCEPT_TIME = 0.3  # s; a cancellation can overtake a goal on its way
+# A new node may find goal_pose before the action. Nav2 then lists our goal under an id of its own.
+_ADOPTION_TIME = 2.0  # s
 _UNDER_WAY = (GoalStatus.STATUS_ACCEPTED, GoalStatus.STATUS_EXECUTING)
 _OUTCOMES = {
     GoalStatus.STATUS_SUCCEEDED: Outcome.SUCCEEDED,
@@ -51,6 +54,8 @@ class Nav2:
         self._cancel = cancel_client(node, robot)
         self._under_way: list[bytes] = []
         self._latest = b""
+        self._adopted: set[bytes] = set()
+        self._adopts_until = -math.inf
         self._awaited: tuple[Client, Any] | None = None
         if NavigateToPose:
             parts, name = NavigateToPose.Impl, partial(_action_name, node, robot)
@@ -64,7 +69,7 @@ class Nav2:
 
     @property
     def readers(self) -> int:
-        return 1 if self.has_action else int(self._goals.get_subscription_count())
+        return int(self._goals.get_subscription_count()) + self.has_action
 
     @property
     def absence(self) -> str:
@@ -75,12 +80,13 @@ class Nav2:
     def has_foreign_goal(self) -> bool:
         if not self.has_action:
             self._under_way = []  # A Nav2 that is started anew lists nothing until its first goal.
-        return any(not name.startswith(_OURS) for name in self._under_way)
+        return not all(map(self._is_ours, self._under_way))
 
     def send(self, goal: Pose, on_outcome: Callable[[Outcome, str], None]) -> None:
         """The goal replaces any earlier one. Through `goal_pose`, no outcome is ever known."""
         if not self.has_action:
             self._goals.publish(self._stamped(goal))
+            self._adopts_until = time.monotonic() + _ADOPTION_TIME
             return
 
         def on_answer(answer: Any) -> None:
@@ -105,7 +111,7 @@ class Nav2:
     def cancel_ours(self) -> None:
         """A user's own goal is left alone. Repeat this, for a goal that was still on its way."""
         for name in self._under_way:
-            if name.startswith(_OURS):
+            if self._is_ours(name):
                 self._cancel_goal(name)
 
     def close(self) -> None:
@@ -118,6 +124,11 @@ class Nav2:
     def _list(self, statuses: GoalStatusArray) -> None:
         under_way = (goal for goal in statuses.status_list if goal.status in _UNDER_WAY)
         self._under_way = [bytes(goal.goal_info.goal_id.uuid) for goal in under_way]
+        if time.monotonic() < self._adopts_until:
+            self._adopted = set(self._under_way)
+
+    def _is_ours(self, name: bytes) -> bool:
+        return name.startswith(_OURS) or name in self._adopted
 
     def _ask(self, client: Client, on_answer: Callable[[Any], None], **fields: Any) -> None:
         """About the latest goal. An answer about an earlier one is of no use any more."""

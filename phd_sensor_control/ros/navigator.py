@@ -23,7 +23,7 @@ class Navigator:
         """`give_up` is called when Nav2 cannot, or may not, take the robot to its goal."""
         self._node, self._give_up, config = node, give_up, node.config
         self._fence = Area.from_corners(config.planner.fence or config.area.corners)
-        self._dispatcher = Dispatcher(config.robot.speed, config.planner.goal_tolerance)
+        self._dispatcher = Dispatcher(config.robot.speed, config.planner)
         self._nav2 = Nav2(node, robot)
         self._readers = 0
         self._tally = Counter[str]()

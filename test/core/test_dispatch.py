@@ -10,8 +10,9 @@ from phd_sensor_control.control.polyline import distance_from
 from phd_sensor_control.control.supervisor import Limits
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.settings.planning import PlannerSettings
 
-STEP, SPEED, TOLERANCE = 0.2, 0.5, 0.3
+STEP, SPEED = 0.2, 0.5
 FREE = Limits(None, np.zeros((2, 0)), 1.0)
 START, GOAL = Pose(0.0, 0.0), Pose(2.0, 0.0, 1.0)
 
@@ -27,7 +28,7 @@ def towards(pose, goal):
 
 @pytest.fixture
 def dispatcher():
-    return Dispatcher(SPEED, TOLERANCE)
+    return Dispatcher(SPEED, PlannerSettings())
 
 
 def test_a_near_goal_is_sent_as_it_is_and_once_while_the_robot_moves(dispatcher):
@@ -66,6 +67,12 @@ def test_a_goal_that_succeeded_at_the_old_place_is_sent_again_at_once(dispatcher
         dispatcher.report(Outcome.ACCEPTED)
         dispatcher.report(Outcome.SUCCEEDED)
     assert "stops short" in dispatcher.failure
+
+
+def test_a_goal_that_was_reached_is_not(dispatcher):
+    ask(dispatcher, 0.0)
+    dispatcher.report(Outcome.SUCCEEDED)
+    assert not any(ask(dispatcher, step * STEP, Pose(1.8, 0.0, 0.8)) for step in range(1, 20))
 
 
 def test_it_tries_until_the_navigator_is_active(dispatcher):

@@ -70,7 +70,7 @@ def test_a_robot_whose_motors_were_off_drives_again_after_a_pause():
 def test_turning_that_does_not_show_is_stopped_too():
     run = Run(speed=0.0)
     for step in range(1, 30):
-        run.supervisor.note_command(0.0, 1.0)
+        run.supervisor.note_command(0.0, 2.0)
         run.supervisor.observe(
             run.now + step * STEP, run.steady, (run.now + step * STEP, Pose(0, 0))
         )
