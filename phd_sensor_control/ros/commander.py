@@ -128,6 +128,8 @@ class Commander:
             level = ERROR
         elif navigator and navigator.failures.recent:
             level, text = WARN, navigator.failures.recent
+        elif self._choice.refusals and all(self._choice.refusals):
+            level = WARN
         return Status(self._name("goal"), level, text, navigator.counts if navigator else {})
 
     def _name(self, name: str) -> str:

@@ -17,7 +17,7 @@ from sensor_msgs.msg import LaserScan
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics, transforms
 from phd_sensor_control.ros.conversions import from_pose, to_grid, to_header, to_pose
-from phd_sensor_control.ros.diagnostics import ERROR
+from phd_sensor_control.ros.diagnostics import ERROR, WARN
 from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.planner_node import PlannerNode
 
@@ -236,6 +236,13 @@ def test_the_follower_stops_short_of_a_panel_in_its_scan_and_drives_on_when_it_i
     robot.scan = lambda: order_ahead(rig, 4.0)
     robot.reports(DRIVER, "the last look for obstacles is", robot.roll)
     assert not robot.is_moving()
+
+
+def test_a_robot_that_can_go_nowhere_says_so_as_a_warning(rig):
+    robot = Robot(rig, "goal_pose", {"area.x": [5, 9], "area.y": [5, 9]})
+    robot.drive()
+    assert robot.reports(GOAL, "outside the area").level == WARN
+    robot.assert_untouched()
 
 
 def test_the_follower_does_not_drive_blind(rig):
