@@ -142,4 +142,10 @@ def _draw_map(ends: Floats, thickness: float, corners: Floats) -> OccupancyMap:
     low, high = points.min(axis=0) - thickness, points.max(axis=0) + thickness
     extent = float(np.ptp(points, axis=0).max()) or thickness
     resolution = max(min(thickness / 2, extent / _CELLS_ACROSS), extent / 2000)
-    return OccupancyMap.from_walls(walls, thickness, (*low.tolist(), *high.tolist()), resolution)
+    bounds = (*low.tolist(), *high.tolist())
+    try:
+        return OccupancyMap.from_walls(walls, thickness, bounds, resolution)
+    except ValueError as error:
+        raise ConfigError(
+            f"world.walls: cannot map them and the area, which span {extent:g} m: {error}"
+        ) from None

@@ -7,7 +7,7 @@ import pytest
 from geometry_msgs.msg import Point, PointStamped, Twist, Vector3
 from nav_msgs.msg import OccupancyGrid, Odometry
 from phd_sensor_control.msg import Decision, Tracks
-from sensor_msgs.msg import Range
+from sensor_msgs.msg import LaserScan, Range
 from sim_support import configure, positions, time_of
 from std_msgs.msg import Float64
 
@@ -21,6 +21,7 @@ from phd_sensor_control.ros.planner_node import PlannerNode
 from phd_sensor_control.ros.simulator.setup import simulation_overrides
 from phd_sensor_control.ros.simulator_node import SimulatorNode
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
+from phd_sensor_control.simulation.scenery import build_scenery
 
 LOCKSTEP = {"simulator.lockstep": True, "simulator.speed": 0}
 EMPTY_ROOM = {"world.wanderers": 0, "simulator.speed": 10, "world.starts": [2, 2, 0]}
@@ -124,6 +125,22 @@ def test_a_clicked_point_becomes_a_target_unless_no_target_can_be_there(rig):
         rig.publish("clicked_point", PointStamped(header=to_header(0, frame), point=point))
     rig.wait(lambda: truth and truth[-1].tracks)
     assert positions(truth[-1]).tolist() == [[4, 3]]
+
+
+def test_the_lidar_and_the_pose_are_published_as_a_flawed_driver_would(rig):
+    flaws = {"world.lidar_driver": "urg", "world.jumps": [0.1, 0, 0, 1], "world.pose_std": 0.01}
+    config = configure(rig, "building", {**flaws, "world.people": 0})
+    sweeps, odometry = rig.record(LaserScan, "scan"), rig.record(Odometry, "odom")
+    rig.add(SimulatorNode())
+    rig.wait(lambda: sweeps and odometry and time_of(odometry[-1]) > 0.5)
+    ranges, sweep = np.array(sweeps[-1].ranges), sweeps[-1]
+    bearings = np.linspace(sweep.angle_min, sweep.angle_max, len(ranges))
+    true = build_scenery(config).solids.cast(np.array([[1.5], [7.0]]), bearings)
+    assert np.nanmedian(np.abs(ranges - true)) < 0.02
+    assert np.isnan(ranges[true > 8.1]).all()
+    assert sweep.time_increment * len(ranges) == pytest.approx(config.scan_period)
+    assert from_pose(odometry[-1].pose.pose).yaw == pytest.approx(1)
+    assert odometry[-1].pose.covariance[0] == pytest.approx(1e-4)
 
 
 def test_a_sonar_is_published_as_range_messages_in_its_own_frame(rig):

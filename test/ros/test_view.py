@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import yaml
 from geometry_msgs.msg import Point
-from phd_sensor_control.msg import FusedScan, Intensity, Track, Tracks
+from nav_msgs.msg import Path as PathMessage
+from phd_sensor_control.msg import Decision, FusedScan, Intensity, Reasons, Track, Tracks, TrackTags
 from sensor_msgs.msg import PointCloud2
 from sim_support import configure
 from visualization_msgs.msg import Marker, MarkerArray
@@ -18,6 +19,7 @@ from phd_sensor_control.ros.conversions import to_header
 from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.markers_node import MarkersNode
 from phd_sensor_control.ros.planner_node import PlannerNode
+from phd_sensor_control.ros.routes import to_path
 from phd_sensor_control.ros.simulator_node import SimulatorNode
 from phd_sensor_control.ros.view.rviz import fitted_view
 
@@ -65,6 +67,9 @@ def test_an_ellipse_holds_95_percent_scales_with_the_area_and_vanishes(rig, name
     assert ellipse.scale.x == pytest.approx(side / 400)
     assert [label.text for label in named(drawings, "ids")] == ["7"]
 
+    rig.publish("track_tags", TrackTags(ids=[7], tags=["keys"]))
+    rig.wait(lambda: named(drawings, "ids")[0].text == "7: keys")
+
     rig.publish("tracks", Tracks())
     rig.wait(lambda: [marker.action for marker in drawings[-1].markers] == [Marker.DELETEALL])
 
@@ -84,7 +89,29 @@ def test_clutter_is_drawn_apart_from_detections(rig):
         np.testing.assert_allclose(np.linalg.norm(points(ring) - 10, axis=1), radius)
 
 
-@pytest.mark.parametrize(("name", "view"), [("paper", "paper"), ("room", "room")])
+def test_the_route_the_refusals_and_the_parts_of_the_reward_are_shown(rig):
+    configure(rig, "room")
+    drawings = rig.record(MarkerArray, "view/plan")
+    rig.add(MarkersNode())
+    route = np.array([(1.0, 1.0), (1.0, 4.0), (3.0, 4.0)])
+    routes = rig.node.create_publisher(PathMessage, "route", topics.LATCHED)
+    routes.publish(to_path(route, 0.0, to_header(1, "map")))
+    # One heading is refused at the first place, and the only one at the second.
+    candidates = [3.0, 4.0, 0.0, 3.0, 4.0, 1.0, 7.0, 2.0, 0.0]
+    rewards, refusals = [4.0, -math.inf, -math.inf], ["", "failed lately", "too near a wall"]
+    parts = {"part_names": ["search", "tracking"], "parts": [3.0, 1.0]}
+    rig.publish("reasons", Reasons(task="search", refusals=refusals, **parts))
+    rig.publish("decision", Decision(has_goal=True, candidates=candidates, rewards=rewards))
+
+    rig.wait(lambda: [len(line.points) for line in named(drawings, "route")] == [4])
+    [cross] = rig.wait(lambda: named(drawings, "refused: too near a wall"))
+    assert points(named(drawings, "route")[0])[[0, 1, 3]].tolist() == route.tolist()
+    assert points(cross).mean(axis=0) == pytest.approx((7, 2))
+    assert [text.text for text in named(drawings, "refusals")] == ["1 x too near a wall"]
+    assert named(drawings, "task")[0].text == "Task: search. Reward: 75% search, 25% tracking"
+
+
+@pytest.mark.parametrize(("name", "view"), [("paper", "paper"), ("building", "room")])
 def test_every_display_of_a_view_gets_data_that_rviz_accepts(rig, name, view):
     config = configure(rig, name, {"simulator.lockstep": True, "simulator.speed": 10})
     for kind in (SimulatorNode, FilterNode, PlannerNode, MarkersNode):

@@ -6,7 +6,6 @@ import time
 from functools import partial
 from typing import Any
 
-import numpy as np
 from nav_msgs.msg import Path
 
 from phd_sensor_control.msg import Decision
@@ -14,7 +13,7 @@ from phd_sensor_control.msg import Decision
 from ...control import planner
 from ...models.geometry import Pose
 from ...simulation.pilot import Pilot
-from .. import conversions, topics
+from .. import conversions, routes, topics
 from ..node import ConfiguredNode
 from .stage import Stage
 
@@ -57,7 +56,7 @@ class Lockstep:
             return
         stamp = conversions.to_stamp(stage.simulation.time)
         is_filtered = stage.referee.scored_until == conversions.from_stamp(stamp)
-        answers = [*self._decisions, *(route for route in self._routes if route.header.frame_id)]
+        answers = [*self._decisions, *self._routes]
         if not is_filtered or any(answer.header.stamp != stamp for answer in answers):
             self._repeat(now, "planner" if is_filtered else "filter")
         elif stage.is_over:
@@ -86,7 +85,7 @@ class Lockstep:
 
 def _order(decision: Decision, path: Path) -> planner.Decision:
     # HELD says only that the planner's clock lags a little, which must not change the run.
-    moves = decision.has_goal and decision.state != Decision.PAUSED
-    points = [(point.pose.position.x, point.pose.position.y) for point in path.poses]
-    route = np.array(points or [decision.start[:2], decision.goal[:2]])
-    return planner.Decision(Pose(*decision.goal.tolist()) if moves else None, route=route)
+    route = routes.from_path(path, path.header.frame_id)
+    if route is None or not decision.has_goal or decision.state == Decision.PAUSED:
+        return planner.Decision()
+    return planner.Decision(Pose(*decision.goal.tolist()), route=route)
