@@ -60,6 +60,7 @@ def as_another_lidar(frames, rng, strides):
         rng.choice([np.inf, 12, 6, 3]),
         rng.normal(0, 1.2, 4) + 1j * rng.normal(0, 1.2, 4),
     )
+    gloss = rng.choice([-np.inf, -0.3, 0.3])
     changed = []
     for time, sweep, pose in frames:
         sweep = replace(
@@ -75,6 +76,8 @@ def as_another_lidar(frames, rng, strides):
             places = points * cmath.exp(1j * pose.yaw) + complex(pose.x, pose.y)
             texture = np.sin((places[:, None] * patches).real).sum(axis=1) / 3
             strength = (facing + 0.05) * np.exp(texture + rng.normal(0, 0.25, len(depths)))
+            # Glass answers only where the beam meets it squarely.
+            strength[(texture < gloss) & (facing < rng.uniform(0.98, 1.0))] = 0.0
             lost = (depths / fade > strength) | (rng.random(len(depths)) < dropouts)
             ranges[hit] = np.where(
                 lost, np.inf, depths + rng.normal(0, noise * depths**2).clip(-0.2, 0.2)

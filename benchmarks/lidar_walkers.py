@@ -45,7 +45,7 @@ def returns(sweep, pose):
     return place(sweep.ranges[hit] * np.exp(1j * bearings(sweep)[hit]), pose)
 
 
-def plan_walks(frames, rng, spacing=8.0, least=3):
+def plan_walks(frames, rng, spacing=8.0, least=3, paces=(0.5, 1.5)):
     """Positions (walkers, frames) as x + iy, for frames of (time, sweep, pose).
 
     There is a walker for each `spacing` metres of the lidar's path.
@@ -64,17 +64,17 @@ def plan_walks(frames, rng, spacing=8.0, least=3):
     for home in np.interp((np.arange(count) + 0.5) / count * driven[-1], driven, path):
         places = free[np.abs(free - home) < ROAMING]
         attempts = (
-            _roam(times, places, scene, np.array(walks), rng)
+            _roam(times, places, scene, np.array(walks), paces, rng)
             for _ in range(5 if len(places) else 0)
         )
         walks += islice((walk for walk in attempts if walk is not None), 1)
     return np.array(walks[1:])
 
 
-def _roam(times, places, scene, others, rng):
+def _roam(times, places, scene, others, paces, rng):
     """One walk, or None where it ran into a dead end."""
     walk = np.empty(len(times), dtype=complex)
-    here, now, pace, may_stop = rng.choice(places), times[0], rng.uniform(0.4, 1.6), False
+    here, now, pace, may_stop = rng.choice(places), times[0], rng.uniform(*paces), False
     for _ in range(30 * round(times[-1] - times[0])):
         stops = may_stop and rng.random() < STOP_CHANCE
         goal = here if stops else rng.choice(places)

@@ -27,7 +27,7 @@ from phd_sensor_control.sensing.lidar.plane import seen_from
 from phd_sensor_control.sensing.lidar.sweep import Beams
 from phd_sensor_control.settings.lidar import LaserSettings
 
-SEED, ROUNDS, HIDDEN = 1000, 2, 16
+SEED, ROUNDS, HIDDEN = 1000, 3, 16
 DECAY = 3e-4
 """The penalty on squared weights, which keeps the verdicts smooth on lidars that it never saw."""
 ON_A_PERSON, CLEAR_OF_PEOPLE = 0.4, 0.6  # m
@@ -38,7 +38,8 @@ def matched(frames, people=None):
     """The frames as (time, beams, pose), with the poses that scan matching finds."""
     odometry, result = LidarOdometry(), []
     for index, (time, sweep, pose) in enumerate(frames):
-        beams = odometry.follow(Beams.read(sweep, STILL, BODY_RADIUS), (0, 0), time, pose, STILL)
+        beams = Beams.read(sweep, STILL, BODY_RADIUS).timed(0, 0)
+        odometry.follow(beams, time, pose, STILL)
         gaps = np.abs(beams.points[:, None] - (people[index] if people else np.empty(0)))
         odometry.remember(beams.points[(gaps > CLEAR_OF_PEOPLE).all(axis=1)], time)
         result.append((time, beams, odometry.pose))
@@ -53,7 +54,7 @@ def with_walkers(frames, rng):
         dropouts=rng.uniform(0, 0.35),
         fade=rng.choice([np.inf, np.inf, 7, 4]),
     )
-    walks = plan_walks(frames, rng, spacing=10, least=2)
+    walks = plan_walks(frames, rng, spacing=8, least=3, paces=(0.15, 1.7))
     drawn, _ = draw(frames, walks, look, rng)
     people = [seen_from(walks[:, k], pose) for k, (_, _, pose) in enumerate(frames)]
     return matched(drawn, people), people, True
@@ -61,13 +62,13 @@ def with_walkers(frames, rng):
 
 def scenes(folder, rooms, rng):
     for frames in rooms:
-        for _ in range(3):
+        for _ in range(4):
             start = rng.integers(len(frames) // 2)
             part = frames[start : start + len(frames) // 2][:: rng.choice([1, 1, 2])]
             if rng.random() < 0.5:
                 part = [(-time, sweep, pose) for time, sweep, pose in part[::-1]]
             yield with_walkers(as_another_lidar(part, rng, (1, 1, 2, 3)), rng)
-    for _ in range(14):
+    for _ in range(20):
         period = rng.choice([0.05, 0.1, 0.13, 0.2])
         world = {"beams": 1080, "walking_speed": rng.uniform(0.2, 1.2), "lidar_driver": "instant"}
         frames = furnished_building(rng.integers(1000, 10**6), 200 * period, period, **world)
@@ -145,6 +146,7 @@ def main():
         )
         rows.append(new)
         examples = np.concatenate(rows)
+        np.save("/tmp/lidar/ex.npy", examples)  # SCRATCH
         classifier = fit(examples[:, 0], examples[:, 1:], rng)
     weights = {name: np.round(values, 4).tolist() for name, values in classifier._asdict().items()}
     WEIGHTS.write_text(json.dumps(weights) + "\n", encoding="utf-8")

@@ -26,6 +26,8 @@ _NEW_GROUND = 0.2
 """Metres to move before the evidence is about another place."""
 _SURE, _MOST_CREDIT = 5.0, 15.0
 """Sums of log-odds, one for each new piece of ground."""
+_WORST_STEP = -2.0
+"""The most that one step can count against a walker, who may be brushing past a wall."""
 _WALK = 0.45
 """Metres from where it was first seen. Furniture seems to shift by less as the view changes."""
 _KNOWN_WALKER = 3.0
@@ -110,7 +112,7 @@ class Candidate:
     def judge(self, log_odds: float) -> None:
         """Take the classifier's verdict. Whoever has walked stays a person when they stop."""
         if self.on_new_ground:
-            self._credit = min(max(self._credit + log_odds, 0.0), _MOST_CREDIT)
+            self._credit = min(max(self._credit + max(log_odds, _WORST_STEP), 0.0), _MOST_CREDIT)
         if self._still_for > _PATIENCE * min(self._walked, _LONGEST_WALK):
             self._credit = 0.0
         self.log_odds = max(log_odds, _KNOWN_WALKER) if self.is_walker else log_odds

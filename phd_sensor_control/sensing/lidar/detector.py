@@ -19,7 +19,7 @@ from .odometry import LidarOdometry
 from .people import PeopleFinder
 from .plane import as_rows, place, seen_from
 from .sweep import Beams, Sweep
-from .timing import PoseAt, SweepTiming, velocity_during
+from .timing import PoseAt, SweepTiming, Taken, velocity_during
 
 _LONGEST_SWEEP = 0.5
 """Seconds. No lidar is slower."""
@@ -135,12 +135,12 @@ class LidarDetector:
         is_timed = 0 < claimed <= _LONGEST_SWEEP
         duration = claimed if is_timed else min(abs(turn), _LONGEST_SWEEP) * beams.share_of_turn
         timing = self._timing = self._timing or SweepTiming(is_timed)
-        is_retimed = timing.learn(beams, duration, time, pose, pose_at, walls)
+        is_retimed = timing.learn(Taken(beams, duration, time, pose), pose_at, walls)
         if is_retimed or not 0 <= interval <= _LONGEST_SILENCE:
             self._forget_the_scene()
         span = timing.span(duration)
-        velocity = velocity_during(span, time, pose, pose_at)
-        return self._odometry.follow(beams, span, time, pose, velocity)
+        velocity = velocity_during(sum(span), time, pose, pose_at)
+        return self._odometry.follow(beams.timed(*span), time, pose, velocity)
 
     def _horizon(self, beams: Beams, centres: Array) -> Horizon:
         """How far a target would have been seen along each beam."""

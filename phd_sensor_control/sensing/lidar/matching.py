@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from ...models.geometry import Array, Pose
 from .plane import as_rows
+from .sweep import Beams
 
 _SPACING = 0.12
 """Metres between the points of an outline: enough for their direction to outweigh range noise."""
@@ -32,7 +32,7 @@ class Outline(NamedTuple):
     @classmethod
     def through(cls, points: Array) -> Outline:
         """From returns in the order of their beams."""
-        points = thinned(points)
+        points = _thinned(points, points)
         if len(points) < 3:
             return cls(points, np.zeros_like(points))
         chords = np.diff(points)
@@ -44,22 +44,24 @@ class Outline(NamedTuple):
         return cls(points, np.where(normals[1:-1] != 0, normals[1:-1], beside))
 
 
-def thinned(points: Array) -> Array:
-    """The mean of each run of returns that is about `_SPACING` long."""
+def _thinned(points: Array, values: Array) -> Array:
+    """The mean of `values` over each run of returns that is about `_SPACING` long."""
     if not len(points):
-        return points
+        return values
     steps = np.abs(np.diff(points, prepend=points[0]))
     # Range noise would lengthen a path from return to return, so a run is measured across beams.
     across = np.abs(points) * np.abs(np.angle(points * np.append(points[0], points[:-1]).conj()))
     runs = np.floor(np.cumsum(np.where(steps > _SPACING / 2, steps, across)) / _SPACING)
     starts = np.flatnonzero(np.diff(runs, prepend=-1))
-    return np.add.reduceat(points, starts) / np.diff(starts, append=len(points))
+    return np.add.reduceat(values, starts, axis=-1) / np.diff(starts, append=len(points))
 
 
 class Fit(NamedTuple):
     cost: float
     """The negative logarithm of its probability, but for a constant."""
     pose: Pose
+    turn_rate: float
+    """What the sweep was straightened with too little of, in rad/s."""
 
 
 class Reference:
@@ -68,15 +70,19 @@ class Reference:
         self._normals = np.concatenate([outline.normals for outline in outlines])
         self._tree = cKDTree(as_rows(self._points).T, balanced_tree=False)
 
-    def match(self, points: Array, guess: Pose, position_std: float, yaw_std: float) -> Fit:
-        """Fit thinned points of the lidar's frame. What they leave open stays as guessed."""
-        if not (len(points) and len(self._points)):
-            return Fit(0.0, guess)
-        points = points[:: 1 + len(points) // _MOST_POINTS]
-        prior = np.array([position_std, position_std, yaw_std]) ** -2.0
-        change = np.zeros(3)
+    def match(self, beams: Beams, guess: Pose, stds: tuple[float, float, float]) -> Fit:
+        """What the sweep leaves open stays as guessed.
+
+        `stds` are the guess's errors in position, yaw and turn rate.
+        """
+        if not (len(beams.points) and len(self._points)):
+            return Fit(0.0, guess, 0.0)
+        sample = _thinned(beams.points, np.array([beams.points, beams.delays[beams.hits]]))
+        points, delays = sample[:, :: 1 + sample.shape[1] // _MOST_POINTS]
+        prior = np.array([stds[0], *stds]) ** -2.0
+        change, delays = np.zeros(4), delays.real
         for kernel in _KERNELS:
-            arms = points * cmath.exp(1j * (guess.yaw + change[2]))
+            arms = points * np.exp(1j * (guess.yaw + change[2] + change[3] * delays))
             placed = arms + complex(guess.x + change[0], guess.y + change[1])
             gaps, nearest = self._tree.query(placed.view(float).reshape(-1, 2))
             offsets, normals = placed - self._points[nearest], self._normals[nearest]
@@ -84,7 +90,8 @@ class Reference:
             errors = np.where(gaps < _FURTHEST_PAIR, (offsets * normals.conj()).real, 1e3)
             # Geman and McClure's weights let go of what has moved.
             weights = (_NOISE * (1 + (errors / kernel) ** 2)) ** -2
-            slopes = np.array([normals.real, normals.imag, (normals * arms.conj()).imag])
+            levers = (normals * arms.conj()).imag
+            slopes = np.array([normals.real, normals.imag, levers, levers * delays])
             weighted = slopes * weights
             step = np.linalg.solve(
                 weighted @ slopes.T + np.diag(prior), weighted @ errors + prior * change
@@ -92,4 +99,5 @@ class Reference:
             change -= step
         errors -= step @ slopes
         misfit = np.sum(errors**2 / (1 + (errors / kernel) ** 2)) / _NOISE**2
-        return Fit(float(misfit + prior @ change**2) / 2, Pose(*(change + guess).tolist()))
+        pose = Pose(*(change[:3] + guess).tolist())
+        return Fit(float(misfit + prior @ change**2) / 2, pose, float(change[3]))

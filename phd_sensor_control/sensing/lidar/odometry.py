@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import deque
 
 from ...models.geometry import Array, Pose
-from .matching import Fit, Outline, Reference, thinned
+from .matching import Outline, Reference
 from .plane import move_between, place, scaled
 from .sweep import Beams
 from .timing import odometry_error
@@ -17,8 +17,8 @@ from .timing import odometry_error
 _OUTLINES = 4
 _OUTLINE_INTERVAL = 0.35
 """Seconds between the sweeps that are matched against."""
-_COASTING_ERROR = (0.06, 0.06)
-"""Metres and radians that a robot strays from a constant velocity in one sweep."""
+_COASTING_ERROR = (0.06, 0.06, 0.2)
+"""Metres, radians and rad/s that a robot strays from a constant velocity in one sweep."""
 _COASTING_COST = 4.0
 """Log-odds against the reported pose being wrong."""
 _JUMP = 0.3
@@ -33,32 +33,30 @@ class LidarOdometry:
         self._outline_time, self._has_pose = 0.0, False
         self._reference: Reference | None = None
 
-    def follow(
-        self, beams: Beams, span: tuple[float, float], time: float, reported: Pose, velocity: Pose
-    ) -> Beams:
+    def follow(self, beams: Beams, time: float, reported: Pose, velocity: Pose) -> Beams:
         """Move `pose` to this sweep, and return the sweep straightened."""
-        straight = beams.straightened(velocity, *span)
         last, self._last = self._last, (time, reported)
         if last is None or self._reference is None:
-            return straight
+            return beams.straightened(velocity)
         interval = time - last[0]
         move, coasted = move_between(last[1], reported), scaled(self._velocity, interval)
         # A pose that has never changed may be no pose.
         self._has_pose |= any(move)
         surprise = max(map(abs, move_between(coasted, move)))
-        fits = []
+        guesses = []
         if self._has_pose:
-            cost, pose = self._match(self._reference, straight, move, odometry_error(move))
-            fits.append((cost + (surprise / _JUMP) ** 2, pose, straight))
+            guesses.append((move, velocity, odometry_error(move), (surprise / _JUMP) ** 2))
         if not self._has_pose or surprise > _COASTING_ERROR[0]:
-            straight = beams.straightened(self._velocity, *span)
-            cost, pose = self._match(self._reference, straight, coasted, _COASTING_ERROR)
-            fits.append((cost + _COASTING_COST, pose, straight))
-        _, pose, straight = min(fits, key=lambda fit: fit[0])
+            guesses.append((coasted, self._velocity, _COASTING_ERROR, _COASTING_COST))
+        fits = []
+        for step, rate, stds, doubt in guesses:
+            fit = self._reference.match(beams.straightened(rate), self.pose.compose(step), stds)
+            fits.append((fit.cost + doubt, fit.pose, rate._replace(yaw=rate.yaw + fit.turn_rate)))
+        _, pose, velocity = min(fits)
         if interval > 0:
             self._velocity = scaled(move_between(self.pose, pose), 1 / interval)
         self.pose = pose
-        return straight
+        return beams.straightened(velocity)
 
     def remember(self, fixed: Array, time: float) -> None:
         """Offer the last sweep's returns on things that do not move, for later ones to match."""
@@ -68,10 +66,3 @@ class LidarOdometry:
         turned = place(normals, Pose(0.0, 0.0, self.pose.yaw))
         self._outlines.append(Outline(place(points, self.pose), turned))
         self._reference, self._outline_time = Reference(self._outlines), time
-
-    def _match(
-        self, reference: Reference, beams: Beams, move: Pose, error: tuple[float, float]
-    ) -> Fit:
-        position = place(complex(move.x, move.y), self.pose)
-        guess = Pose(position.real, position.imag, self.pose.yaw + move.yaw)
-        return reference.match(thinned(beams.points), guess, *error)

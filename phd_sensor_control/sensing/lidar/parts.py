@@ -63,12 +63,12 @@ def describe(
     )
     around = filled((centres[:, None] + _RING).ravel()).reshape(-1, len(_RING))
 
-    history = [novelty, looks.fixed, looks.free, looks.silent, looks.walker]
-    novelties, fixed, free, silent, walker = (pieces.mean(values)[chosen] for values in history)
+    history = [novelty, looks.fixed, looks.free, looks.silent, looks.walker, looks.fixed_for]
+    novelties, fixed, free, silent, walker, stood = (pieces.mean(values)[chosen] for values in history)
     cues = np.array(
         [
             novelties.clip(-4, 6),
-            *np.log1p([fixed, free, silent, counts]),
+            *np.log1p([fixed, free, silent, stood.clip(0, 10), counts]),
             *np.log([widths + 0.02, counts * spacings + 0.02, spacings + 0.005]),
             np.log(pieces.distances[chosen].clip(0.5, 10)),
             np.abs(np.abs(end) - np.abs(start)) / (widths + 0.02),

@@ -60,8 +60,8 @@ class Beams:
     bearings: Array
     depths: Array
     """Infinite where nothing came back, and 0 where the beam says nothing."""
-    phases: Array
-    """Each beam's place in the message, from 0 to 1."""
+    delays: Array
+    """When each beam was measured: its place in the message from 0 to 1, until it is `timed`."""
     step: float
     reach: float
 
@@ -99,11 +99,15 @@ class Beams:
         """Where those beams ended."""
         return self.depths[self.hits] * np.exp(1j * self.bearings[self.hits])
 
-    def straightened(self, velocity: Pose, first: float, last: float) -> Beams:
-        """As seen from one pose, if the message's ends were measured so many seconds after it."""
-        if first == last == 0 or not any(velocity):
+    def timed(self, first: float, last: float) -> Beams:
+        """With the message's ends measured so many seconds after its stamp."""
+        return replace(self, delays=first + (last - first) * self.delays)
+
+    def straightened(self, velocity: Pose) -> Beams:
+        """As seen from where the lidar was at the stamp."""
+        delays = self.delays
+        if not (any(velocity) and delays.any()):
             return self
-        delays = first + (last - first) * self.phases
         bearings, depths = self.bearings + velocity.yaw * delays, self.depths.copy()
         shifts = (complex(velocity.x, velocity.y) * delays * np.exp(-1j * bearings))[self.hits]
         along_beam = depths[self.hits] + shifts

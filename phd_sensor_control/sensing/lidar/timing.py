@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.geometry import Pose
+from ...models.geometry import Array, Pose
 from ...models.occupancy import OccupancyMap
-from .matching import Outline, Reference, thinned
+from .matching import Outline, Reference
 from .plane import as_rows, move_between, place, scaled
 from .sweep import Beams
 
@@ -31,12 +31,22 @@ _SETTLED = 200.0
 """A lead in log-likelihood that ends the trials."""
 _MAP_ERROR = 0.15
 """Metres between a wall on the map and a well-localised robot's view of it."""
+_RETURNS_OF_A_SWEEP = 30
+"""How many independent ones it is worth against the map, as neighbours share their error."""
+_KNOWN_TURN_RATE = 0.01
+"""rad/s of error. A fit that could choose the rate would mend a wrong timing."""
+
+
+class Taken(NamedTuple):
+    beams: Beams
+    duration: float
+    time: float
+    pose: Pose
 
 
 class _Trial(NamedTuple):
-    time: float
-    pose: Pose
-    beams: list[Beams]
+    sweep: Taken
+    straight: list[Beams]
     """Under each timing."""
     turn: float
 
@@ -45,6 +55,7 @@ class SweepTiming:
     def __init__(self, claims_a_duration: bool) -> None:
         self._costs = np.full(len(_TIMINGS), _HEAD_START)
         self._costs[0 if claims_a_duration else -1] = 0.0
+        self._waiting: Taken | None = None
         self._last: _Trial | None = None
 
     def span(self, duration: float) -> tuple[float, float]:
@@ -52,52 +63,54 @@ class SweepTiming:
         first, last = _TIMINGS[int(self._costs.argmin())]
         return first * duration, last * duration
 
-    def learn(
-        self,
-        beams: Beams,
-        duration: float,
-        time: float,
-        pose: Pose,
-        pose_at: PoseAt,
-        walls: OccupancyMap | None,
-    ) -> bool:
-        """Try each timing on this sweep, if that is due. Returns whether the best one changed."""
+    def learn(self, sweep: Taken, pose_at: PoseAt, walls: OccupancyMap | None) -> bool:
+        """Returns whether the best timing has changed."""
         best, second = np.argsort(self._costs)[:2]
-        last = self._last
-        if self._costs[second] - self._costs[best] > _SETTLED or (
-            last and time - last.time < _TRIAL_INTERVAL
-        ):
+        if self._costs[second] - self._costs[best] > _SETTLED:
             return False
-        spans = [(first * duration, end * duration) for first, end in _TIMINGS]
-        velocities = [velocity_during(span, time, pose, pose_at) for span in spans]
-        tried = [beams.straightened(v, *span) for v, span in zip(velocities, spans, strict=True)]
-        turn = duration * max(abs(velocity.yaw) for velocity in velocities)
-        self._last = _Trial(time, pose, tried, turn)
-        if walls is not None and turn > _TELLING_TURN:
-            for index, candidate in enumerate(tried):
-                gaps = walls.wall_distance(as_rows(place(candidate.points, pose)))
-                misfit = np.minimum(gaps / _MAP_ERROR, 2.0) ** 2 / 2
-                # Neighbouring returns share their error: a sweep counts as thirty.
-                self._costs[index] += 30 * misfit.sum() / max(len(misfit), 1)
-        if last and max(turn, last.turn) > _TELLING_TURN:
-            move = move_between(last.pose, pose)
-            for index, (before, now) in enumerate(zip(last.beams, tried, strict=True)):
-                reference = Reference([Outline.through(before.points)])
-                points = thinned(now.points)
-                fit = reference.match(points, move, *odometry_error(move))
-                self._costs[index] += fit.cost * min(1.0, 100 / max(len(points), 1))
+        # A sweep is tried when the next one comes, once the poses after its stamp are known.
+        waiting, self._waiting = self._waiting, sweep
+        if waiting and not (
+            self._last and abs(waiting.time - self._last.sweep.time) < _TRIAL_INTERVAL
+        ):
+            self._try(waiting, sweep.time - waiting.time, pose_at, walls)
         return bool(self._costs.argmin() != best)
 
+    def _try(self, sweep: Taken, known: float, pose_at: PoseAt, walls: OccupancyMap | None) -> None:
+        beams, duration, time, pose = sweep
+        straight, turn = [], 0.0
+        for first, last in _TIMINGS:
+            velocity = velocity_during(min((first + last) * duration, known), time, pose, pose_at)
+            straight.append(beams.timed(first * duration, last * duration).straightened(velocity))
+            turn = max(turn, abs(velocity.yaw) * duration)
+        before, self._last = self._last, _Trial(sweep, straight, turn)
+        if walls is not None and turn > _TELLING_TURN:
+            self._costs += [_misfit(place(tried.points, pose), walls) for tried in straight]
+        if before and max(turn, before.turn) > _TELLING_TURN:
+            move = move_between(before.sweep.pose, pose)
+            stds = (*odometry_error(move)[:2], _KNOWN_TURN_RATE)
+            self._costs += [
+                Reference([Outline.through(earlier.points)]).match(later, move, stds).cost
+                for earlier, later in zip(before.straight, straight, strict=True)
+            ]
 
-def velocity_during(span: tuple[float, float], time: float, pose: Pose, pose_at: PoseAt) -> Pose:
-    """The lidar's, in its own frame; from just before the stamp if later poses are not known."""
-    far_end = sum(span)
+
+def _misfit(points: Array, walls: OccupancyMap) -> float:
+    errors = np.minimum(walls.wall_distance(as_rows(points)) / _MAP_ERROR, 2.0)
+    return _RETURNS_OF_A_SWEEP * float(errors @ errors) / 2 / max(len(errors), 1)
+
+
+def velocity_during(far_end: float, time: float, pose: Pose, pose_at: PoseAt) -> Pose:
+    """The lidar's, in its own frame, between the stamp and so many seconds after it.
+
+    Where later poses are not known yet, it is the velocity just before the stamp.
+    """
     for delay in (far_end, -abs(far_end)):
         if delay and (other := pose_at(time + delay)) is not None:
             return scaled(move_between(pose, other), 1 / delay)
     return Pose(0.0, 0.0)
 
 
-def odometry_error(move: Pose) -> tuple[float, float]:
-    """Deviations of position and yaw after a move: wheels slip by a tenth, and stamps jitter."""
-    return 0.015 + 0.1 * abs(complex(move.x, move.y)), 0.02 + 0.1 * abs(move.yaw)
+def odometry_error(move: Pose) -> tuple[float, float, float]:
+    """Deviations of position, yaw and turn rate. Wheels slip by a tenth, and stamps jitter."""
+    return 0.015 + 0.1 * abs(complex(move.x, move.y)), 0.02 + 0.1 * abs(move.yaw), 0.3
