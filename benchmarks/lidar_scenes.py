@@ -4,7 +4,7 @@ import cmath
 from dataclasses import fields, replace
 
 import numpy as np
-from lidar_walkers import bearings, has_return
+from lidar_walkers import bearings, has_return, returns
 
 from phd_sensor_control.config import load_config
 from phd_sensor_control.models.geometry import Pose, wrap_angle
@@ -50,6 +50,40 @@ def furnished_building(seed, duration, period=0.15, reach=10.0, **world):
         stamped = pose if np.isclose(message.stamp, step * period) else start
         frames.append((message.stamp, as_sweep(message), stamped))
     return frames
+
+
+def with_glass_and_doors(frames, rng, count):
+    """Panes beside the path, which glint at some angles, and swinging doors."""
+    panes, doors = [], []
+    for index in rng.integers(len(frames) - 10, size=count):
+        (_, sweep, pose), later = frames[index], frames[index + 10][2]
+        along = cmath.exp(1j * np.arctan2(later.y - pose.y, later.x - pose.x))
+        middle = complex(pose.x, pose.y) + 1j * along * rng.choice([-1, 1]) * rng.uniform(0.7, 3)
+        # Bars and frames also throw light back at a slant.
+        for slant in (0.0, rng.uniform(-1.2, 1.2), rng.uniform(-1.2, 1.2)):
+            panes.append((middle - 5 * along, 10 * along, slant, rng.uniform(0.01, 0.07)))
+        leaf = rng.uniform(0.7, 1.0) * cmath.exp(2j * np.pi * rng.random())
+        doors.append((rng.choice(returns(sweep, pose)), leaf, rng.uniform(0.3, 1.0)))
+    changed = []
+    for time, sweep, pose in frames:
+        lidar, rays = complex(pose.x, pose.y), np.exp(1j * (bearings(sweep) + pose.yaw))
+        swung = [
+            (hinge, leaf * np.exp(1j * np.clip(1.5 * np.sin(rate * time), -0.8, 0.8)), 0.0, np.inf)
+            for hinge, leaf, rate in doors
+        ]
+        ranges = sweep.ranges.copy()
+        nearest = np.where(has_return(sweep), ranges, sweep.range_max)
+        for start, side, slant, glint in panes + swung:
+            slants = side * rays.conj() + 1e-12j
+            depths = ((lidar - start) * side.conjugate()).imag / slants.imag
+            shares = ((lidar - start) * rays.conj()).imag / slants.imag
+            hit = (depths > 0.4) & (depths < nearest) & (shares > 0) & (shares < 1)
+            off = np.arctan(slants.real / slants.imag) - slant + rng.normal(0, 0.03)
+            hit &= np.abs(off) < glint * max(rng.uniform(-0.3, 1.5), 1e-6)
+            noise = rng.normal(0, 0.012, hit.sum()) + rng.normal(0, 0.02)
+            nearest[hit] = ranges[hit] = depths[hit] + noise
+        changed.append((time, replace(sweep, ranges=ranges), pose))
+    return changed
 
 
 def as_another_lidar(frames, rng, strides):

@@ -14,7 +14,7 @@ from phd_sensor_control.sensing.lidar.plane import as_rows, place, seen_from
 from phd_sensor_control.simulation.shapes import Shapes
 
 STOP, STOP_CHANCE = 10.0, 0.2
-ROAMING = 4.0  # m from a walker's home
+SHORTEST_STRETCH = 1.0  # m
 CLEARANCE = 0.35  # m from a walker's centre to any real return
 PASSING = 0.55  # m from a walker's centre to another's, or to the lidar
 STRIDE, SWING, HIP = 1.3, (0.1, 0.35), 0.1  # m
@@ -45,10 +45,10 @@ def returns(sweep, pose):
     return place(sweep.ranges[hit] * np.exp(1j * bearings(sweep)[hit]), pose)
 
 
-def plan_walks(frames, rng, spacing=8.0, least=3, paces=(0.5, 1.5)):
+def plan_walks(frames, rng, spacing=8.0, least=3, paces=(0.5, 1.5), roaming=4.0):
     """Positions (walkers, frames) as x + iy, for frames of (time, sweep, pose).
 
-    There is a walker for each `spacing` metres of the lidar's path.
+    There is a walker for each `spacing` metres of the lidar's path, who stays within `roaming`.
     """
     times = np.array([time for time, _, _ in frames])
     path = np.array([complex(pose.x, pose.y) for _, _, pose in frames])
@@ -62,7 +62,7 @@ def plan_walks(frames, rng, spacing=8.0, least=3, paces=(0.5, 1.5)):
     count = max(least, round(driven[-1] / spacing))
     walks = [path]
     for home in np.interp((np.arange(count) + 0.5) / count * driven[-1], driven, path):
-        places = free[np.abs(free - home) < ROAMING]
+        places = free[np.abs(free - home) < roaming]
         attempts = (
             _roam(times, places, scene, np.array(walks), paces, rng)
             for _ in range(5 if len(places) else 0)
@@ -72,32 +72,51 @@ def plan_walks(frames, rng, spacing=8.0, least=3, paces=(0.5, 1.5)):
 
 
 def _roam(times, places, scene, others, paces, rng):
-    """One walk, or None where it ran into a dead end."""
-    walk = np.empty(len(times), dtype=complex)
-    here, now, pace, may_stop = rng.choice(places), times[0], rng.uniform(*paces), False
+    """One walk, or None where there is no room for it."""
+    walk, pace = np.empty(len(times), dtype=complex), rng.uniform(*paces)
+    corners, failures = [(rng.choice(places), times[0], False)], 0
     for _ in range(30 * round(times[-1] - times[0])):
-        stops = may_stop and rng.random() < STOP_CHANCE
+        here, now, may_stop = corners[-1]
+        stops = may_stop and not failures and rng.random() < STOP_CHANCE
         goal = here if stops else rng.choice(places)
         duration = STOP if stops else abs(goal - here) / pace
-        may_stop = False
-        if not stops and abs(goal - here) < 1.0:
-            continue
         during = (times >= now) & (times < now + duration)
         stretch = here + (goal - here) * (times[during] - now) / duration
-        if (np.abs(others[:, during] - stretch) < PASSING).any():
-            continue
-        if (scene.query(as_rows(stretch).T)[0] < CLEARANCE).any():
-            continue
-        walk[during], here, now, may_stop = stretch, goal, now + duration, not stops
-        if now > times[-1]:
-            return walk
+        if (
+            (stops or abs(goal - here) > SHORTEST_STRETCH)
+            and (np.abs(others[:, during] - stretch) > PASSING).all()
+            and (scene.query(as_rows(stretch).T)[0] > CLEARANCE).all()
+        ):
+            walk[during], failures = stretch, 0
+            corners.append((goal, now + duration, not stops))
+            if now + duration > times[-1]:
+                return walk
+        elif (failures := failures + 1) % 30 == 0:
+            # A dead end: go back a corner, or start somewhere else.
+            corners = corners[:-1] or [(rng.choice(places), times[0], False)]
     return None
+
+
+def keep_company(frames, ahead, aside=0.0):
+    """The walk of someone who stays so many metres further along the lidar's path."""
+    path = np.array([complex(pose.x, pose.y) for _, _, pose in frames])
+    driven = np.append(0, np.cumsum(np.abs(np.diff(path))))
+    onwards = path[-1] + 5 * np.exp(
+        1j * np.angle(path[-1] - np.interp(driven[-1] - 1, driven, path))
+    )
+    before, here, after = (
+        np.interp(
+            driven + ahead + more, np.append(driven, driven[-1] + 5), np.append(path, onwards)
+        )
+        for more in (-0.5, 0, 0.5)
+    )
+    return here + 1j * aside * np.exp(1j * np.angle(after - before))
 
 
 def draw(frames, walks, look, rng):
     """The frames with the walkers in them, and the returns (walkers, frames) on each."""
     steps = np.diff(walks, axis=1, prepend=2 * walks[:, :1] - walks[:, 1:2])
-    moving = np.abs(steps) > 1e-6
+    moving = np.abs(steps) > 0.005
     last_moved = np.maximum.accumulate(moving * np.arange(len(frames)), axis=1)
     headings = np.exp(1j * np.angle(np.take_along_axis(steps, last_moved, axis=1)))
     phases = 2 * np.pi * (np.cumsum(np.abs(steps), axis=1) / STRIDE + rng.random((len(walks), 1)))

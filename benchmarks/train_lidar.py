@@ -13,8 +13,8 @@ import json
 from pathlib import Path
 
 import numpy as np
-from lidar_scenes import as_another_lidar, furnished_building, read_sweeps
-from lidar_walkers import Look, draw, plan_walks
+from lidar_scenes import as_another_lidar, furnished_building, read_sweeps, with_glass_and_doors
+from lidar_walkers import Look, draw, keep_company, plan_walks
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -27,7 +27,7 @@ from phd_sensor_control.sensing.lidar.plane import seen_from
 from phd_sensor_control.sensing.lidar.sweep import Beams
 from phd_sensor_control.settings.lidar import LaserSettings
 
-SEED, ROUNDS, HIDDEN = 1000, 3, 16
+SEED, ROUNDS, HIDDEN = 1000, 3, 24
 DECAY = 3e-4
 """The penalty on squared weights, which keeps the verdicts smooth on lidars that it never saw."""
 ON_A_PERSON, CLEAR_OF_PEOPLE = 0.4, 0.6  # m
@@ -54,7 +54,13 @@ def with_walkers(frames, rng):
         dropouts=rng.uniform(0, 0.35),
         fade=rng.choice([np.inf, np.inf, 7, 4]),
     )
-    walks = plan_walks(frames, rng, spacing=8, least=3, paces=(0.15, 1.7))
+    frames = with_glass_and_doors(frames, rng, rng.choice([0, 2, 4]))
+    walks = plan_walks(
+        frames, rng, spacing=8, least=3, paces=(0.15, 1.7), roaming=rng.choice([4, 10])
+    ).reshape(-1, len(frames))
+    if rng.random() < 0.3:
+        company = keep_company(frames, *rng.choice([(1.0, 0), (2.0, 0), (0.2, 0.7), (0.5, -0.7)]))
+        walks = np.vstack([walks, company])
     drawn, _ = draw(frames, walks, look, rng)
     people = [seen_from(walks[:, k], pose) for k, (_, _, pose) in enumerate(frames)]
     return matched(drawn, people), people, True
@@ -71,7 +77,11 @@ def scenes(folder, rooms, rng):
     for _ in range(20):
         period = rng.choice([0.05, 0.1, 0.13, 0.2])
         world = {"beams": 1080, "walking_speed": rng.uniform(0.2, 1.2), "lidar_driver": "instant"}
-        frames = furnished_building(rng.integers(1000, 10**6), 200 * period, period, **world)
+        world["pause"] = rng.choice([1, 1, 1, 3, 1000])
+        world |= rng.choice([{}, {}, {"rooms": 0, "furniture": 25}, {"rooms": 2}])
+        frames = furnished_building(
+            rng.integers(1000, 10**6), 200 * period, period, rng.choice([5, 12, 15]), **world
+        )
         yield with_walkers(as_another_lidar(frames, rng, (1, 1, 2, 3, 3)), rng)
     for path in sorted(folder.glob("positive_*.bag")):
         with Bag(path) as bag:
@@ -146,7 +156,6 @@ def main():
         )
         rows.append(new)
         examples = np.concatenate(rows)
-        np.save("/tmp/lidar/ex.npy", examples)  # SCRATCH
         classifier = fit(examples[:, 0], examples[:, 1:], rng)
     weights = {name: np.round(values, 4).tolist() for name, values in classifier._asdict().items()}
     WEIGHTS.write_text(json.dumps(weights) + "\n", encoding="utf-8")

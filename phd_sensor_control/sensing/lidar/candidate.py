@@ -6,6 +6,7 @@ returns in every scan. So the past is summed up here, and the filter gets the od
 
 from __future__ import annotations
 
+import cmath
 import math
 
 import numpy as np
@@ -49,8 +50,8 @@ class Candidate:
     def __init__(self, parts: list[Part], pose: Pose, time: float) -> None:
         self.parts, self.seen, self.log_odds = parts, time, -math.inf
         self.position = self._origin = self._anchor = place(centre_of(parts), pose)
-        self._first_seen, self._first_view = time, centre_of(parts)
-        self._velocity, self._sightings = 0j, 0
+        self._first_seen, self._lidar = time, complex(pose.x, pose.y)
+        self._velocity, self._lidar_velocity, self._sightings = 0j, 0j, 0
         self._footprint = np.empty(0, dtype=complex)
         self._credit = self._walked = self._still_for = self._path = 0.0
         self._recalled: Array | float = 0.0
@@ -73,13 +74,16 @@ class Candidate:
     def observe(self, beams: Beams, pose: Pose, time: float) -> Array:
         """Move to `parts`, and return the cues: this sweep's, their mean so far, and the walk's."""
         parts, interval, view = self.parts, time - self.seen, centre_of(self.parts)
-        centre = place(view, pose)
+        centre, lidar = place(view, pose), complex(pose.x, pose.y)
         surprise = abs(centre - self.expected(time))
         self._sightings += 1
         if interval > 0:
             share = max(-math.expm1(-interval / _STEP_TIME), 1 / self._sightings)
             self._velocity += share * ((centre - self.position) / interval - self._velocity)
-        self.position, self.seen = centre, time
+            self._lidar_velocity += share * (
+                (lidar - self._lidar) / interval - self._lidar_velocity
+            )
+        self.position, self._lidar, self.seen = centre, lidar, time
 
         left = self._left_behind(beams, pose)
         self.on_new_ground = abs(centre - self._anchor) > _NEW_GROUND
@@ -98,11 +102,16 @@ class Candidate:
         now = np.concatenate([of_body, (parts[0].cues + parts[-1].cues) / 2])
         share = max(-math.expm1(-interval / _RECALL_TIME), 1 / self._sightings)
         self._recalled = self._recalled + share * (now - self._recalled)
+        sight = cmath.exp(-1j * cmath.phase(centre - lidar))
         walk = [
             min(abs(self._velocity), 2.5),
             min(abs(centre - self._origin), 2.0),
             abs(centre - self._origin) / (self._path + _NEW_GROUND),
-            min(abs(view - self._first_view), 2.0),
+            # A glint on glass keeps pace with the lidar, square to its line of sight.
+            min(abs(self._velocity - self._lidar_velocity), 2.0),
+            min(abs((self._velocity * sight).real), 1.5),
+            min(abs((self._lidar_velocity * sight).real), 1.0),
+            min(abs((self._lidar_velocity * sight).imag), 1.0),
             min(time - self._first_seen, _RECALL_TIME),
             1 / self._sightings,
         ]

@@ -135,8 +135,8 @@ class LidarDetector:
         is_timed = 0 < claimed <= _LONGEST_SWEEP
         duration = claimed if is_timed else min(abs(turn), _LONGEST_SWEEP) * beams.share_of_turn
         timing = self._timing = self._timing or SweepTiming(is_timed)
-        is_retimed = timing.learn(Taken(beams, duration, time, pose), pose_at, walls)
-        if is_retimed or not 0 <= interval <= _LONGEST_SILENCE:
+        timing.learn(Taken(beams, duration, time, pose), pose_at, walls)
+        if not 0 <= interval <= _LONGEST_SILENCE:
             self._forget_the_scene()
         span = timing.span(duration)
         velocity = velocity_during(sum(span), time, pose, pose_at)

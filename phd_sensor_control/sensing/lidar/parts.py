@@ -64,7 +64,9 @@ def describe(
     around = filled((centres[:, None] + _RING).ravel()).reshape(-1, len(_RING))
 
     history = [novelty, looks.fixed, looks.free, looks.silent, looks.walker, looks.fixed_for]
-    novelties, fixed, free, silent, walker, stood = (pieces.mean(values)[chosen] for values in history)
+    novelties, fixed, free, silent, walker, stood = (
+        pieces.mean(values)[chosen] for values in history
+    )
     cues = np.array(
         [
             novelties.clip(-4, 6),

@@ -18,8 +18,6 @@ from .walkers import Walkers
 
 _ON_THE_MAP = -4.0
 """Log-ratio for a return on a mapped wall."""
-_MAP_PATIENCE = 5.0
-"""Something that a map lacks is this many times slower to be taken for furniture."""
 _NEGLIGIBLE = 0.0
 """Log-odds below which a detection is left out."""
 _SAME_PERSON = 0.5
@@ -43,11 +41,10 @@ class PeopleFinder:
         things = Segments(beams, breaks(beams, settings.gap))
         wall_lengths = (things.spacings * (things.widths > settings.max_width))[things.labels]
         looks = self.memory.recall(beams.points, wall_lengths, pose, time)
-        novelty, still_for = looks.log_ratio(), looks.fixed_for
+        novelty = looks.log_ratio()
         carried = self.memory.carried(beams.points, pose, time)
         if mapped is not None:
             novelty += _ON_THE_MAP * mapped
-            still_for = np.where(mapped, np.inf, still_for / _MAP_PATIENCE)
 
         pieces, chosen = foreground(beams, things, looks, novelty, settings.max_width)
         chosen = chosen[pieces.mean(carried)[chosen] < 0.5]
@@ -61,7 +58,7 @@ class PeopleFinder:
             for part in candidate.parts:
                 moving[part.returns], scene[part.returns] = candidate.is_walker, False
         scene &= ~carried
-        found += zip(*self._standing.update(beams, still_for, pose), strict=True)
+        found += self._standing.update(beams, mapped, pose, time)
         self.memory.remember(beams, moving, pose, time)
 
         centres: list[complex] = []

@@ -1,56 +1,91 @@
 """People who have not been seen to move, known by their shape alone: two legs, and room around.
 
-Some furniture looks like that from some side, so the look must last, and it counts for less the
-longer the thing is known to have stood there.
+Some furniture looks like that from some side, so the look must last. With no map to show the
+furniture, it also counts for less the longer the thing stays where it is.
 """
 
 from __future__ import annotations
 
-from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...models.geometry import Array, Pose
-from .plane import place
-from .segments import Segments, breaks
+from .plane import place, seen_from
+from .segments import Segments, breaks, pair_up
 from .sweep import Beams
 
 _GAP = 0.06
 """Metres between returns that part two legs."""
-_LEG, _STANCE = (0.08, 0.24), (0.14, 0.45)
+_LEG, _STANCE = (0.06, 0.2), (0.14, 0.35)
 """Metres: a leg's width, and from one leg to the other."""
+_BOTH_LEGS = 0.19
+"""Metres of width that they have together. A chair's have less."""
 _LEAST_RETURNS = 3
 _ROOM = 0.55
-"""Metres around a person's centre that hold nothing else."""
-_SWEEPS, _SAME_PLACE = 8, 0.2
-_PRIOR, _EACH_LOOK = -6.5, 1.5
-"""Log-odds of such a pair being a person, and what each of the last sweeps that showed it adds."""
-_RESTLESSNESS = 1.0
-"""Log-odds lost for each second that it has not moved."""
+"""Metres around a person's centre that hold nothing but legs."""
+_SAME_PLACE = 0.25
+_PRIOR, _MOST_LOOKS = -1.8, 6.0
+"""Log-odds of such a pair being a person. Each look at it adds one, up to so many."""
+_LOOK_TIME = 0.12
+"""Seconds. Sweeps that follow each other faster add up to one look."""
+_ONE_LEG, _NO_LEG = -0.1, -0.7
+"""What a look adds that shows less than the pair."""
+_RESTLESSNESS = 0.3
+"""Log-odds lost for each second that it stays."""
+_REMEMBERED = 60.0
+"""Seconds."""
+
+
+@dataclass
+class _Spot:
+    position: complex
+    first_seen: float
+    last_seen: float
+    looks: float = 0.0
 
 
 class Standing:
     def __init__(self) -> None:
-        self._earlier: deque[Array] = deque(maxlen=_SWEEPS)
+        self._spots: list[_Spot] = []
+        self._time = -np.inf
 
-    def update(self, beams: Beams, still_for: Array, pose: Pose) -> tuple[Array, Array]:
-        """Centres in the lidar's frame, and their log-odds. `still_for` is for each return."""
-        runs = Segments(beams, breaks(beams, _GAP))
-        legs = np.flatnonzero(
-            (runs.counts >= _LEAST_RETURNS) & (runs.widths > _LEG[0]) & (runs.widths < _LEG[1])
-        )
-        stances = np.abs(runs.centres[legs, None] - runs.centres[legs])
-        pairs = legs[np.argwhere(np.triu((stances > _STANCE[0]) & (stances < _STANCE[1])))]
-        centres = runs.centres[pairs].mean(axis=1)
-        around = np.count_nonzero(np.abs(centres[:, None] - beams.points) < _ROOM, axis=1)
-        # One leg may hide an edge of the other, and one stray return may lie between them.
-        alone = (around <= runs.counts[pairs].sum(axis=1) + 1) & (
-            runs.hidden_edges[pairs].sum(axis=1) <= 1
-        )
-        pairs, centres = pairs[alone], centres[alone]
+    def update(
+        self, beams: Beams, mapped: Array | None, pose: Pose, time: float
+    ) -> list[tuple[complex, float]]:
+        """Centres in the lidar's frame, each with its log-odds."""
+        legs, pairs = (place(centres, pose) for centres in _legs_and_pairs(beams, mapped))
+        share, self._time = min((time - self._time) / _LOOK_TIME, 1.0), time
+        spots = self._spots = [s for s in self._spots if time - s.last_seen < _REMEMBERED]
+        for centre in pairs.tolist():
+            spot = next((s for s in spots if abs(s.position - centre) < _SAME_PLACE), None)
+            if spot is None:
+                spots.append(spot := _Spot(centre, time, time))
+            spot.position, spot.last_seen = centre, time
+            spot.looks = min(spot.looks + share, _MOST_LOOKS)
 
-        placed = place(centres, pose)
-        self._earlier.append(placed)
-        looks = (np.abs(placed[:, None] - np.concatenate(self._earlier)) < _SAME_PLACE).sum(axis=1)
-        stood = runs.mean(still_for)[pairs].max(axis=1, initial=0.0)
-        return centres, _PRIOR + _EACH_LOOK * looks - _RESTLESSNESS * stood
+        found = []
+        for spot in (spot for spot in spots if spot.looks):
+            is_shown = bool((np.abs(legs - spot.position) < _SAME_PLACE).any())
+            if spot.last_seen < time:
+                spot.looks = max(spot.looks + share * (_ONE_LEG if is_shown else _NO_LEG), 0.0)
+            if is_shown:
+                doubt = _RESTLESSNESS * (time - spot.first_seen) if mapped is None else 0.0
+                found.append((seen_from(spot.position, pose), _PRIOR + spot.looks - doubt))
+        return found
+
+
+def _legs_and_pairs(beams: Beams, mapped: Array | None) -> tuple[Array, Array]:
+    runs = Segments(beams, breaks(beams, _GAP))
+    is_leg = (runs.counts >= _LEAST_RETURNS) & (runs.widths > _LEG[0]) & (runs.widths < _LEG[1])
+    legs = np.flatnonzero(is_leg if mapped is None else is_leg & ~mapped[runs.first])
+    stances = np.abs(runs.centres[legs, None] - runs.centres[legs])
+    groups = pair_up(runs.centres[legs], (stances > _STANCE[0]) & (stances < _STANCE[1]))
+    pairs = legs[np.array([group for group in groups if len(group) == 2], dtype=int).reshape(-1, 2)]
+    centres = runs.centres[pairs].mean(axis=1)
+    # Others may stand beside them, and a stray return may lie between the legs.
+    others = beams.points[~np.isin(runs.labels, pairs)]
+    alone = np.count_nonzero(np.abs(centres[:, None] - others) < _ROOM, axis=1) <= 1
+    alone &= runs.hidden_edges[pairs].sum(axis=1) <= 1
+    alone &= runs.widths[pairs].sum(axis=1) > _BOTH_LEGS
+    return runs.centres[legs], centres[alone]
