@@ -19,7 +19,7 @@ from phd_sensor_control.msg import FusedScan, Intensity, RangeScan, Track
 from ..filters.belief import Belief, Estimate, UndetectedGrid
 from ..models.geometry import Array, Pose
 from ..models.scan import Scan
-from ..sensing.messages import read_grid, read_transform, seconds
+from ..sensing.messages import read_transform, seconds
 
 _POINT_FIELDS = [
     PointField(name=axis, offset=4 * index, datatype=PointField.FLOAT32, count=1)
@@ -34,7 +34,7 @@ def to_stamp(time: float) -> Time:
     return Time(sec=whole + carry, nanosec=nanoseconds)
 
 
-from_stamp, from_grid = seconds, read_grid
+from_stamp = seconds
 
 
 def to_header(time: float, frame: str) -> Header:

@@ -38,8 +38,7 @@ class LiveFeed(ScanFeed):
     def statuses(self) -> Iterator[Status]:
         for source in self.sources:
             timeout = max(self._node.config.ros.timeout, 3 * source.rhythm.period)
-            decoder, heard = source.decoder, source.last_heard
-            problem = source.drops.recent or decoder.advice or decoder.view_advice
+            problem, heard = source.drops.recent or source.decoder.advice, source.last_heard
             level, text = (WARN, problem) if problem else (OK, "receiving")
             if heard is None or self._node.instant().since(heard) > timeout:
                 silence = explain_silence(self._node, source.topic, _message_class(source))

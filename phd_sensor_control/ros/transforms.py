@@ -9,7 +9,6 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from ..models.geometry import Pose
-from ..sensing.frames import PoseUnknown
 from .conversions import to_header, to_quaternion
 
 try:
@@ -17,7 +16,7 @@ try:
 except ImportError:
     TFMessage = None
 
-__all__ = ["AVAILABLE", "STATIC", "Link", "PoseUnknown", "TFMessage", "TransformWriter"]
+__all__ = ["AVAILABLE", "STATIC", "Link", "TFMessage", "TransformWriter"]
 
 AVAILABLE = TFMessage is not None
 STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)

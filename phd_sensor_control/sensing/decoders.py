@@ -57,8 +57,6 @@ class Decoder:
         self._sensor, self._wall_margin, self._body_radius = sensor, laser.wall_margin, body_radius
         is_lidar = settings.input == "laser" and not settings.message_type
         self.detector = build_detector(laser, name, settings, body_radius) if is_lidar else None
-        self.view_advice = ""
-        """How the configured view, which is all that the planner knows, is too wide."""
         self._mismatch = ""
         self._nearest: deque[float] = deque(maxlen=10)
 
@@ -118,7 +116,6 @@ class Decoder:
             message.scan_time,
         )
         sweep.check()
-        self._check_view(abs(sweep.angle_increment) * sweep.ranges.size)
         return sweep
 
     def _read_ranges(
@@ -144,7 +141,7 @@ class Decoder:
             furthest = message.max_range if message.max_range > 0 else furthest
             if settings.returns == "nearest" and message.field_of_view >= _NARROWEST_CONE:
                 cone = min(cone, message.field_of_view)
-                self._check_view(message.field_of_view)
+                self._check_cone(message.field_of_view)
         if settings.tags and scan.tags is None:
             scan = replace(scan, tags=(settings.tags[self.unit],) * len(scan.ranges))
         returns = keep_returns(scan, nearest, furthest)
@@ -176,6 +173,7 @@ class Decoder:
             self._nearest.append(float(nearest))
         return ranges
 
-    def _check_view(self, width: float) -> None:
+    def _check_cone(self, width: float) -> None:
+        """The filter uses each message's own cone, but the planner knows only the setting."""
         if width < 0.9 * self._sensor.field_of_view:
-            self.view_advice = f"set sensors.{self.name}.field_of_view to its {width:.2f} rad"
+            self._mismatch = f"set sensors.{self.name}.field_of_view to its {width:.2f} rad"

@@ -112,7 +112,9 @@ class PoseBuffer:
             return None
 
     def tree(self, robot: int) -> TransformTree:
-        return self._own_trees[robot] or self._shared_tree
+        """The robot's own, unless that is empty or only the shared one has the map frame."""
+        own, shared, map_frame = self._own_trees[robot], self._shared_tree, self._settings.map_frame
+        return own if map_frame in own or (own and map_frame not in shared) else shared
 
     def _look_up(self, robot: int, frame: str, time: float | None) -> Placement:
         tree, map_frame = self.tree(robot), self._settings.map_frame
@@ -124,8 +126,9 @@ class PoseBuffer:
 
     def _known_as(self, robot: int, frame: str) -> str:
         """On a robot's own tf topic, as Nav2 sets it up, frames need no prefix."""
-        tree = self._own_trees[robot]
-        return frame.removeprefix(self._name(robot, "")) if tree and frame not in tree else frame
+        tree = self.tree(robot)
+        is_unprefixed = tree is not self._shared_tree and frame not in tree
+        return frame.removeprefix(self._name(robot, "")) if is_unprefixed else frame
 
     def _error(self, robot: int, time: float) -> tuple[float, float]:
         errors = self._errors[robot]

@@ -308,6 +308,15 @@ def test_a_team_is_used_whole_where_the_recorders_clock_is_the_odd_one(read):
     assert_all_see_the_post(read(rows, BEARINGS | {"robot.count": 3})[0], 90)
 
 
+def test_robots_that_share_tf_are_told_apart_by_the_prefix_of_their_frames(read):
+    rows = [(START, "/robot1/tf_static", bags.tf(0.0, "base_link", "camera"))]
+    for k in (1, 2):
+        rows.append((START, "/tf", bags.tf(START, "map", f"robot{k}/base_link", x=k)))
+        rows.append((START, f"/robot{k}/detections", bags.radio(START, 2.0, "")))
+    scans, _ = read(rows, RADIO | {"robot.count": 2})
+    assert [(scan.robot, scan.pose.x) for scan in scans] == [(0, 1), (1, 2)]
+
+
 def test_late_scans_are_passed_on_and_delay_no_others(read):
     scans, _ = read(team(delay=0.45), BEARINGS | {"robot.count": 3})
     assert_all_see_the_post(scans, 90)

@@ -14,12 +14,13 @@ from std_msgs.msg import Float64
 from phd_sensor_control.config import ConfigError, load_config
 from phd_sensor_control.evaluation.metrics import ospa
 from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_grid, from_pose, to_header
+from phd_sensor_control.ros.conversions import from_pose, to_header
 from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.planner_node import PlannerNode
 from phd_sensor_control.ros.simulator.setup import simulation_overrides
 from phd_sensor_control.ros.simulator_node import SimulatorNode
+from phd_sensor_control.sensing.messages import read_grid
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 from phd_sensor_control.simulation.scenery import build_scenery
 
@@ -109,7 +110,7 @@ def test_in_real_time_the_follower_drives_through_the_published_map(rig):
         return np.array([from_pose(message.pose.pose)[:2] for message in odometry])
 
     rig.wait(lambda: math.dist(path()[0], path()[-1]) > 1.5)
-    walls = from_grid(maps[0])
+    walls = read_grid(maps[0])
     assert walls.occupied(np.reshape(config.world.walls, (-1, 2)).T).all()
     assert walls.wall_distance(path().T).min() > config.robot.radius
 
