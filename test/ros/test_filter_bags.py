@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from rig import DEEP, SMALL
+from rig import DEEP
 from sensor_msgs.msg import Range
-from test_filter_inputs import Filter, positions
+from test_filter_inputs import Filter
 
 from phd_sensor_control.evaluation.replay import replay
 from phd_sensor_control.ros import topics, transforms
+from phd_sensor_control.ros.conversions import from_stamp
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "evaluation"))
 import bag_support as bags
@@ -64,14 +65,17 @@ def test_the_node_and_replay_give_the_same_tracks(rig, tmp_path, pose_source):
 @pytest.mark.parametrize("pose_source", POSE_SOURCES)
 def test_the_node_lives_through_arbitrary_field_values_and_tracks_again(rig, pose_source):
     rows, settings = bags.every_input(60)
-    live = Filter(rig, {**SMALL, **settings, "ros.pose_source": pose_source})
+    live = Filter(rig, {**settings, "ros.pose_source": pose_source, "ros.max_latency": 600.0})
     rng = np.random.default_rng(0)
     for index, messages in enumerate(rounds(rows)[:-1]):
         rig.set_clock(messages[0][0])
         send(rig, bags.arbitrary(messages, rng) if 0 < index < 40 else messages, pose_source)
-        if index < 50:
-            rig.spin(0.02)
-        else:
-            tracks = live.result()
+        rig.spin(0.01)
+    last = rig.time
+    # The clock runs on, so that a scan whose pose was spoilt stops waiting for it.
+    rig.wait(
+        lambda: live.tracks and from_stamp(live.tracks[-1].header.stamp) == last,
+        lambda: rig.set_clock(rig.time + 0.3),
+    )
     assert not re.search(r"\b(nan|inf)\b", repr(live.tracks))
-    assert len(positions(tracks))
+    assert live.tracks[-1].tracks
