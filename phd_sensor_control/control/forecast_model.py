@@ -16,6 +16,8 @@ from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
 
+_TIMES = 16
+
 
 class ForecastModel:
     def __init__(
@@ -49,6 +51,12 @@ class ForecastModel:
     def fair_precision(self) -> float:
         """A range that is known to three times the sensor's noise is known well enough."""
         return 3 * min(sensor.least_noise for sensor in self._sensors.values())
+
+    def share_located(self, distance: float, duration: float) -> float:
+        """The share of a time for which a target, once located, stays within this distance."""
+        times = duration * (np.arange(_TIMES) + 0.5) / _TIMES
+        variances = [self.motion.discretise(time)[1][0, 0] for time in times.tolist()]
+        return max(float(np.mean(np.less(variances, distance**2))), 1 / _TIMES)
 
     @property
     def payload(self) -> list[tuple[Sensor, Pose]]:

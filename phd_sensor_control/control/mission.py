@@ -20,6 +20,7 @@ from .quarry import Quarry
 from .tasks import Task
 from .teammate import Teammate
 
+_ERRAND = 5  # tiles that a robot typically drives before it can look at the same place again
 _FOLLOW_PERIOD = 0.5  # standoffs that the robot can drive between two plans while it follows
 _FOLLOW_WEIGHT = 3.0  # so that losing sight of a target outweighs locating it anew, at most 2
 
@@ -104,10 +105,8 @@ class Mission:
         parts = dict(scores) if isinstance(scores, Mapping) else {"reward": np.asarray(scores)}
         poses, model = np.vstack([situation.pose, situation.candidates]), self._ground.model
         fence = situation.free_space.fence
+        parts = {name: self._weight(name) * part for name, part in parts.items()}
         if quarry := self.quarry:
-            for name in parts:
-                is_about_quarry = name == "tracking" and quarry.is_tracked
-                parts[name] = parts[name] * (1.0 if is_about_quarry else 1 - quarry.confidence)
             closeness = _FOLLOW_WEIGHT * quarry.confidence * quarry.closeness(poses, self.period)
             parts["follow"] = (closeness[1:] - closeness[0]) / situation.costs
         elif (region := self._region or model.terrain.area) and region is not fence:
@@ -115,6 +114,16 @@ class Mission:
             outside = np.maximum(-region.depth(poses.T[:2]), 0.0)
             parts["polygon"] = (outside[0] - outside[1:]) / self._ground.tile / situation.costs
         return parts
+
+    def _weight(self, term: str) -> float:
+        if term == "tracking" and self.followed is not None:
+            return 1.0
+        weight = 1 - self.quarry.confidence if self.quarry else 1.0
+        if term == "tracking" and self._drives:
+            # Locating a target pays only while it stays put, or the search would chase walkers.
+            errand = _ERRAND * self._ground.tile / self._speed
+            weight *= self._ground.model.share_located(self._ground.tile, errand)
+        return weight
 
     def in_words(self, status: str, parts: Mapping[str, float]) -> str:
         """A status, with what the robot is after and the share of each term in its choice."""
