@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..models.geometry import Pose
 from .rigid import Transform
 
-KEPT = 4000  # transforms of one link: four seconds at 1 kHz
+KEPT = 4000  # transforms of one link, at least: four seconds at 1 kHz
 _MAX_FRAMES = 1000
 _REORDERING = 1.0  # s by which a transform may be older than the one before it
 # A gap is a dropout if it is this many seconds, and this many usual intervals, long.
@@ -56,13 +56,19 @@ class History:
 
     def add(self, time: float, value: Transform) -> None:
         """Raises ValueError where time has gone back, though `value` is then kept."""
-        # After a rewind, or one wild stamp, the transforms of the future would hide all new ones.
-        future = bisect.bisect(self.times, time + _REORDERING)
-        leap = self.times[-1] - time if future < len(self.times) else 0.0
-        del self.times[future:], self._values[future:]
-        first, end = bisect.bisect_left(self.times, time), bisect.bisect(self.times, time)
-        self.times[first:end], self._values[first:end] = [time], [value]
-        del self.times[:-KEPT], self._values[:-KEPT]
+        times, values, leap = self.times, self._values, 0.0
+        if times and time <= times[-1]:
+            # After a rewind, or one wild stamp, the transforms of the future would hide new ones.
+            future = bisect.bisect(times, time + _REORDERING)
+            leap = times[-1] - time if future < len(times) else 0.0
+            del times[future:], values[future:]
+            first, end = bisect.bisect_left(times, time), bisect.bisect(times, time)
+            times[first:end], values[first:end] = [time], [value]
+        else:
+            times.append(time)
+            values.append(value)
+        if len(times) > 2 * KEPT:
+            del times[:-KEPT], values[:-KEPT]
         if leap:
             raise ValueError(f"it was stamped {leap:.1f} s ahead of the one that followed it")
 

@@ -23,13 +23,15 @@ class Transform(NamedTuple):
     qw: float = 1.0
 
     @classmethod
-    def checked(cls, x: float, y: float, z: float, *quaternion: float) -> Transform:
-        if not all(abs(value) < MAX_COORDINATE for value in (x, y, z)):
+    def checked(
+        cls, x: float, y: float, z: float, qx: float, qy: float, qz: float, qw: float
+    ) -> Transform:
+        if not math.hypot(x, y, z) < MAX_COORDINATE:
             raise ValueError(f"its position is not finite, or beyond {MAX_COORDINATE:g} m")
-        length = math.hypot(*quaternion)
+        length = math.hypot(qx, qy, qz, qw)
         if not abs(length - 1) <= _LENGTH_TOLERANCE:
             raise ValueError(f"its quaternion has length {length:.3g}, where a rotation's is 1")
-        return cls(x, y, z, *(part / length for part in quaternion))
+        return cls(x, y, z, qx / length, qy / length, qz / length, qw / length)
 
     @classmethod
     def of(cls, pose: Pose, z: float = 0.0) -> Transform:

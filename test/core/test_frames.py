@@ -85,7 +85,7 @@ def test_a_stamp_an_hour_ahead_is_never_used_and_is_named_when_the_next_one_come
 
 
 def test_a_history_is_bounded():
-    assert len(driving(KEPT / 5).times) == KEPT
+    assert KEPT <= len(driving(KEPT / 2).times) <= 2 * KEPT
 
 
 @pytest.mark.parametrize(

@@ -324,7 +324,7 @@ def test_late_scans_are_passed_on_and_delay_no_others(read):
 
 
 def test_memory_is_flat_over_a_bag_ten_times_as_long(tmp_path, monkeypatch):
-    monkeypatch.setattr("phd_sensor_control.sensing.frames.KEPT", 25)
+    monkeypatch.setattr("phd_sensor_control.sensing.frames.KEPT", 12)
     peaks = []
     for steps in (30, 30, 300):  # The first fills the caches.
         with Bag(write_bag(tmp_path / str(len(peaks)), drive_past_a_post(steps))) as bag:
