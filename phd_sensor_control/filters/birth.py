@@ -24,6 +24,7 @@ from .undetected import UndetectedTargets
 _WORTH_A_BIRTH = 0.02
 """A detection that known targets explain better than this gives no birth."""
 _FLOOR_AT_BIRTH = 0.02
+_MEETING_TIME = 5.0  # s
 _PROBES = 48
 _MAX_OVERSAMPLING = 6
 _LEAST_SHARE_OF_UNIFORM = 1e-3
@@ -37,11 +38,17 @@ class Births:
         """Without `undetected`, new targets are equally likely at every measurement."""
         self._settings, self._motion, self._undetected = settings, motion, undetected
         self._labels_given = 0
+        self._unmet = settings.expected_targets * (settings.birth == "search")
+        """Without `undetected`, the targets that were there from the start and are not yet met."""
 
     def density(self, look: Look, rng: np.random.Generator) -> Array:
         """(M,) b(z): the integral of pD g(z|x) over the undetected intensity."""
         settings = self._settings
         births = min(settings.birth_rate * look.interval, settings.expected_targets)
+        if self._undetected is None:
+            # More slowly than pD says, as a target can hide behind another's range for a while.
+            met = self._unmet * min(look.answer_chance, look.interval / _MEETING_TIME, 1.0)
+            births, self._unmet = births + met, self._unmet - met
         uniform = np.full(len(look.scan.ranges), births / look.volume)
         if self._undetected is None or not len(uniform):
             return uniform

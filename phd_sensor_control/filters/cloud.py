@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..models.geometry import TINY, Array
 from .kalman import Gaussian
 from .update import sum_groups
+
+
+class Conditions(NamedTuple):
+    """(K,) each; `conditions.py` has their model."""
+
+    faint: Array
+    blocked: Array
+    excess: Array
+    """Metres by which a blocked path reads long."""
+    detections: Array
 
 
 @dataclass(frozen=True)
@@ -27,13 +38,13 @@ class Cloud:
     labels: Array
     """(K,) Given at birth and never reused."""
     conditions: Array
-    """(3, K) The chance that the target is faint, that its path is blocked, and by how much."""
+    """(4, K) The rows of `Conditions`."""
 
     @classmethod
     def of(cls, states: Array, sizes: Array, masses: Array, floor: Array, labels: Array) -> Cloud:
         """New groups, with equal weights in each."""
         weights = (masses / sizes).repeat(sizes)
-        return cls(states, weights, sizes, masses, floor, labels, np.zeros((3, len(sizes))))
+        return cls(states, weights, sizes, masses, floor, labels, np.zeros((4, len(sizes))))
 
     @classmethod
     def empty(cls, dimension: int) -> Cloud:
@@ -86,7 +97,7 @@ class Cloud:
     def as_one_group(self) -> Cloud:
         size, mass = np.array([len(self.weights)]), self.weights.sum(keepdims=True)
         return Cloud(
-            self.states, self.weights, size, mass, 0 * mass, self.labels[:1], np.zeros((3, 1))
+            self.states, self.weights, size, mass, 0 * mass, self.labels[:1], np.zeros((4, 1))
         )
 
     def joined(self, other: Cloud) -> Cloud:

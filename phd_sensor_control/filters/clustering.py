@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models.geometry import Array
-from .cloud import Cloud
+from .cloud import Cloud, Conditions
 from .kalman import Gaussian, invertible, squared_distance
 from .update import sum_groups
 
@@ -26,6 +26,8 @@ _TWO_PEAKS = 0.88
 """Share of the variance between a group's halves; 0.64 for a Gaussian, 0.81 for a ring."""
 _LOYALTY = 1.0
 """A particle changes group for a log-density this much higher."""
+_LOCATED = 3.0
+"""A group that spreads less than this many times the range noise."""
 _BLOCK_VALUES = 100_000
 
 
@@ -47,6 +49,27 @@ def regroup(cloud: Cloud, new_labels: Callable[[int], Array]) -> Cloud:
     children = np.setdiff1d(np.arange(len(labels)), np.unique(labels, return_index=True)[1])
     labels[children] = new_labels(len(children))
     return replace(cloud, labels=labels)
+
+
+def without_twins(cloud: Cloud, noise: float) -> Cloud:
+    """Drops the younger of two well-located groups in one place.
+
+    A radio gives one range at a time, so to it they are one tag that answers twice as often.
+    """
+    likely = np.flatnonzero(cloud.presence > _LEAST_TO_MERGE)
+    if len(likely) < 2:
+        return cloud
+    means, covariances = (part[likely] for part in cloud.gaussians())
+    spreads = covariances[:, 0, 0] + covariances[:, 1, 1]
+    apart = ((means[:, None, :2] - means[:, :2]) ** 2).sum(axis=2)
+    located, ages = (
+        spreads < (_LOCATED * noise) ** 2,
+        Conditions(*cloud.conditions).detections[likely],
+    )
+    twins = (apart < spreads + spreads[:, None] + (2 * noise) ** 2) & located & located[:, None]
+    kept = np.ones(len(cloud.sizes), dtype=bool)
+    kept[likely] = ~(twins & (ages > ages[:, None])).any(axis=1)
+    return cloud.select(kept)
 
 
 def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:

@@ -38,10 +38,13 @@ class PhdFilter(ParticleFilter):
     def regroup(self, step: Correction) -> None:
         cloud = without_hidden_copies(self.cloud, step)
         self.cloud = clustering.regroup(cloud, self._births.new_labels)
+        super().regroup(step)
 
-    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+    def _associate(
+        self, look: Look, likelihood: Likelihood, update: Update
+    ) -> tuple[Association, Array]:
         masses = sum_groups(update.posterior.particles[0], self.cloud.sizes)
-        return associate_groups(self.cloud, masses, likelihood)
+        return associate_groups(self.cloud, masses, likelihood, look.sensor.most_returns > 1)
 
 
 class CphdFilter(PhdFilter):
@@ -71,7 +74,9 @@ class CphdFilter(PhdFilter):
 class LmbFilter(ParticleFilter):
     random_set = RANDOM_SETS["lmb"]
 
-    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+    def _associate(
+        self, look: Look, likelihood: Likelihood, update: Update
+    ) -> tuple[Association, Array]:
         assert update.association is not None
         existence = sum_groups(update.posterior.particles[0], self.cloud.sizes)
         return Association(*(part[0] for part in update.association)), existence
@@ -134,7 +139,12 @@ class TagFilter(ParticleFilter):
             gaussians, np.minimum(cloud.presence.sum(keepdims=True), 1.0), np.zeros(1, int)
         )
 
-    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+    def regroup(self, step: Correction) -> None:
+        """Its hypotheses may overlap."""
+
+    def _associate(
+        self, look: Look, likelihood: Likelihood, update: Update
+    ) -> tuple[Association, Array]:
         support = likelihood.support_by_group(self.cloud.shares[None])[0]
         masses = sum_groups(update.posterior.particles[0], self.cloud.sizes)
         return Association(masses[:, None], support, np.full_like(support, 1 / _LOST_SHARE)), masses

@@ -30,7 +30,8 @@ class Heights:
         if is_radio:
             low = min(sensor_height - _BELOW_SENSOR, 0.0) if sensor_height else 0.0
             return cls(low, sensor_height + _ABOVE_SENSOR, _LEVEL_SHARE)
-        return cls(*sorted((0.0, sensor_height)), _LEVEL_SHARE) if sensor_height else None
+        low, high = sorted((0.0, sensor_height))
+        return cls(low, high, _LEVEL_SHARE) if sensor_height else None
 
     def span(self, sensor_height: float, distances: Array) -> tuple[Array, Array]:
         """The lowest and highest that a target this far from the sensor can be."""

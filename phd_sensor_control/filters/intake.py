@@ -10,12 +10,11 @@ import numpy as np
 from ..models.scan import Scan, ScanError
 from ..models.sensor import Sensor
 from ..models.terrain import Terrain
+from ..sensing.ordering import MAX_LATE
 from ..settings.tracking import FilterSettings
 from .heights import Heights
 from .look import Look
 
-MAX_LAG = 2.0
-"""Seconds by which a scan may be older than the newest, and still be used."""
 _RHYTHM_SCANS = 10
 
 
@@ -95,5 +94,5 @@ class Intake:
             raise ScanError("its time, pose, noise, ranges and bearings must all be finite")
         if min(errors) < 0:
             raise ScanError("its noise is negative")
-        if self.time is not None and scan.time < self.time - MAX_LAG:
+        if self.time is not None and scan.time < self.time - MAX_LATE:
             raise ScanError(f"it is {self.time - scan.time:.3f} s older than the last scan")

@@ -23,6 +23,9 @@ from .still_targets import StillTargets, Track
 
 _LASTING = 0.9
 _CAUTION = 0.5
+"""Standard deviations by which the learned noise is raised for use."""
+_CLEAN_RADIO_NOISE, _MOST_RADIO_NOISE = 1.25, 5.0
+"""Times the stated noise."""
 _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
@@ -56,7 +59,10 @@ class Learner:
         self._answer_chances[name] = look.answer_chance
         if look.scan.horizon and look.sensor.most_returns > 1:
             self._note_view(name, look.scan.horizon)
-        return replace(look, adjustment=self._adjustment(name, caution=_CAUTION))
+        found = self._adjustment(name, caution=_CAUTION)
+        if look.sensor.is_radio and not look.scan.tags:
+            found = _telling_tags_apart(found)
+        return replace(look, adjustment=found)
 
     def learn(self, cloud: Cloud, step: Correction, tag: str) -> Cloud:
         """Learn from an update. Returns the resampled `cloud`, with still targets fitted anew."""
@@ -160,14 +166,27 @@ class Learner:
 
     def _count_misfit(self, step: Correction, misfit: Misfit) -> None:
         made = step.association.probabilities * (step.prior.presence > _LASTING)[:, None]
-        densities = (step.outliers.long + step.outliers.wide) * step.innovations.detection[:, None]
-        misfit.count(
-            "outlier", float((made * step.association.share_of(densities)).sum()), float(made.sum())
-        )
+        found = step.innovations
+        noise = found.range_noise / min(step.look.adjustment.noise, 1.0)
+        is_outlier = found.range_errors**2 > 9 * (found.range_variance + noise**2)[:, None]
+        misfit.count("outlier", float(made[is_outlier].sum()), float(made.sum()))
         if step.look.sensor.is_radio:
             # Other sensors may see any amount of clutter, but a radio hears only tags.
             count = len(step.look.scan.ranges)
             misfit.count("unexplained", count - float(made.sum()), count)
+
+
+def _telling_tags_apart(found: Adjustment) -> Adjustment:
+    """Several unlabelled tags look like one that is both noisy and quick to answer.
+
+    No new track could win its tag back from such a one, whereas twin tracks are soon merged.
+    """
+    found = replace(
+        found, noise=min(found.noise, _MOST_RADIO_NOISE), far_odds=min(found.far_odds, 1.0)
+    )
+    if found.noise < _CLEAN_RADIO_NOISE:
+        return found
+    return replace(found, detection_odds=min(found.detection_odds, 1.0))
 
 
 def _detection_settings(sensor: Sensor, found: Adjustment) -> dict[str, float]:

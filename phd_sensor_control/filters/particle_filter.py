@@ -13,7 +13,7 @@ from ..models.motion import MotionModel
 from ..models.sensor import View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
-from . import conditions
+from . import clustering, conditions
 from .birth import Births
 from .cloud import Cloud
 from .conditions import LikelihoodWithOutliers, Outliers
@@ -74,7 +74,7 @@ class ParticleFilter(ABC):
             presence *= 1 - sum_groups(gone.astype(float), cloud.sizes) / cloud.sizes
         # The floor doubles each second: a new group must grow or go.
         floor = np.minimum(cloud.floor * 2 ** min(dt, 1.0), _HIGHEST_FLOOR)
-        later = conditions.predict(cloud.conditions, self._faint_onset, dt)
+        later = conditions.predict(cloud, self._faint_onset, dt)
         self.cloud = Cloud(states, weights, cloud.sizes, presence, floor, cloud.labels, later)
 
     def update(self, look: Look) -> Correction:
@@ -94,7 +94,7 @@ class ParticleFilter(ABC):
         update = self.random_set.update(known, likelihood)
 
         weights, self.counts = update.posterior.particles[0], update.posterior.counts[0]
-        association, presence = self._associate(likelihood, update)
+        association, presence = self._associate(look, likelihood, update)
         later = conditions.updated(prior, innovations, outliers, association)
         self.cloud = replace(prior, weights=weights, presence=presence, conditions=later)
         return Correction(
@@ -109,8 +109,12 @@ class ParticleFilter(ABC):
             view.bearing_std,
         )
 
-    def regroup(self, step: Correction) -> None:  # noqa: B027
-        """Keep one group of particles for each target, where the update does not."""
+    def regroup(self, step: Correction) -> None:
+        """Keep one group of particles for each target."""
+        if step.look.sensor.is_radio and self._settings.learns:
+            self.cloud = clustering.without_twins(
+                self.cloud, step.innovations.range_noise.max(initial=0)
+            )
 
     def resample(self, step: Correction) -> None:
         settings, noises = (
@@ -154,7 +158,9 @@ class ParticleFilter(ABC):
         self.cloud = replace(self.cloud, states=states)
 
     @abstractmethod
-    def _associate(self, likelihood: Likelihood, update: Update) -> tuple[Association, Array]:
+    def _associate(
+        self, look: Look, likelihood: Likelihood, update: Update
+    ) -> tuple[Association, Array]:
         """Which of `cloud`'s groups made each detection, and how many targets each now holds."""
 
     def _background(self, look: Look) -> tuple[Array, Array]:

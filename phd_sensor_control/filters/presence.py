@@ -25,11 +25,15 @@ _SECOND_TARGET = 1e-3
 
 
 def associate_groups(
-    prior: Cloud, masses: Array, likelihood: Likelihood
+    prior: Cloud, masses: Array, likelihood: Likelihood, can_count: bool
 ) -> tuple[Association, Array]:
-    """Which group made each detection, and the targets in each, whose PHD mass is now `masses`."""
+    """Which group made each detection, and the targets in each, whose PHD mass is now `masses`.
+
+    Only a sensor that `can_count`, by detecting two at once, can show a second target in a group.
+    """
     presence = prior.presence
-    second = np.minimum(np.maximum(presence - 1, _SECOND_TARGET * np.minimum(presence, 1)), _SURE)
+    least = _SECOND_TARGET * can_count * np.minimum(presence, 1)
+    second = np.minimum(np.maximum(presence - 1, least), _SURE)
     existence = np.array([np.minimum(presence - second, _SURE), second])
     detection = np.minimum(sum_groups(prior.shares * likelihood.detection[0], prior.sizes), 1.0)
     silence = 1 - existence * detection

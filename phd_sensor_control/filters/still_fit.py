@@ -29,9 +29,10 @@ _ITERATIONS = 7
 _COARSE_ITERATIONS = 3
 _HOPELESS = 25.0
 """Components whose log-posterior is this far below the best are given up."""
-PLACE = 4
-"""The unknowns are the radius, angle, height and the target's own range offset, and then each
-sensor's error of scale and of offset."""
+PLACE = 6
+"""The unknowns are the radius, angle and height, the target's own range offset, its drift along x
+and y, and then each sensor's error of scale and of offset."""
+_DRIFT = [4, 5]
 
 
 class Detections(NamedTuple):
@@ -48,6 +49,8 @@ class Detections(NamedTuple):
     direction_noise: Array
     """Infinite where no bearing is measured."""
     sensor: Array
+    blocked: Array
+    """The filter's probability that the path was blocked."""
 
 
 class Information(NamedTuple):
@@ -69,6 +72,8 @@ class Fit:
     """(2, N) Of range and bearing under the best component, in units of their noise."""
     calibration: Information
     """What these detections alone say of the sensors."""
+    drift_share: float
+    """Of the residuals' variance, the share that a free drift would explain."""
 
     def draw(self, count: int, rng: np.random.Generator) -> Array:
         """(3, count) x, y, z."""
@@ -84,17 +89,17 @@ class Fit:
 def fit_still(
     seen: Detections,
     heights: Heights | None,
-    own_offset_std: float,
+    own_stds: tuple[float, float],
     calibration: Information,
     worth: Array,
 ) -> Fit:
-    """`calibration` is the prior on the sensors' errors.
+    """`own_stds` are the priors on its range offset and drift, `calibration` that on the sensors.
 
     `worth` (2,) is how much of an independent reading each range and each bearing is worth.
     """
     anchor = _anchor(seen)
     centre = np.array([seen.x[anchor], seen.y[anchor]])
-    starts, stds, log_weights = _prior(seen, anchor, heights, own_offset_std)
+    starts, stds, log_weights = _prior(seen, anchor, heights, own_stds)
     size = PLACE + len(calibration.vector)
     precisions = np.zeros((len(starts), size, size))
     precisions[:, range(PLACE), range(PLACE)] = stds**-2
@@ -131,6 +136,9 @@ def fit_still(
     through = joint[PLACE:, :PLACE] @ np.linalg.inv(joint[:PLACE, :PLACE])
     matrix = matrices[best, PLACE:, PLACE:] - through @ joint[:PLACE, PLACE:]
     vector = pull[PLACE:] - through @ (pull + back[best])[:PLACE] + matrix @ means[best, PLACE:]
+    freed, pull = joint.copy(), pull + back[best]
+    freed[_DRIFT, _DRIFT], pull[_DRIFT] = matrices[best, _DRIFT, _DRIFT] + 1, pulls[best, _DRIFT]
+    misfit = share @ (residuals[best] ** 2 / (1 + residuals[best] ** 2 / _FREEDOM))
     return Fit(
         centre,
         weights / weights.sum(),
@@ -138,6 +146,7 @@ def fit_still(
         np.linalg.inv(matrices + precisions),
         residuals[best].reshape(-1, len(seen.time)),
         Information(matrix, vector),
+        float(pull @ np.linalg.solve(freed, pull) / ((1 + 1 / _FREEDOM) * misfit + 1e-9)),
     )
 
 
@@ -148,7 +157,7 @@ def _anchor(seen: Detections) -> int:
 
 
 def _prior(
-    seen: Detections, anchor: int, heights: Heights | None, own_offset_std: float
+    seen: Detections, anchor: int, heights: Heights | None, own_stds: tuple[float, float]
 ) -> tuple[Array, Array, Array]:
     """Each component's means and standard deviations (C, PLACE), and its log-weight."""
     distance, level = float(seen.distance[anchor]), float(seen.z[anchor])
@@ -166,20 +175,20 @@ def _prior(
         angles, angle_std = np.arange(_SECTORS) * (TAU / _SECTORS), _OVERLAP * TAU / _SECTORS
     layer = np.array([row for row in layers if row[2]]).repeat(len(angles), axis=0)
     radii = np.sqrt(np.maximum(distance**2 - (layer[:, 0] - level) ** 2, seen.noise[anchor] ** 2))
-    ones = np.ones(len(layer))
-    means = np.column_stack([radii, np.resize(angles, len(layer)), layer[:, 0], 0 * ones])
-    radius_std = distance + 10 * seen.noise[anchor]
-    stds = np.column_stack(
-        [radius_std * ones, angle_std * ones, layer[:, 1], own_offset_std * ones]
-    )
+    means, stds = np.zeros((2, len(layer), PLACE))
+    means[:, :3] = np.column_stack([radii, np.resize(angles, len(layer)), layer[:, 0]])
+    stds[:] = distance + 10 * seen.noise[anchor], angle_std, 0.0, *own_stds, own_stds[1]
+    stds[:, 2] = layer[:, 1]
     return means, stds, np.log(layer[:, 2])
 
 
 def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Array]:
     """Residuals (C, R) and their slopes (C, unknowns, R): N ranges, then any N bearings."""
-    radius, angle, height, own_offset = means[:, :PLACE].T[:, :, None]
+    radius, angle, height, own_offset, vx, vy = means[:, :PLACE].T[:, :, None]
     cos, sin = np.cos(angle), np.sin(angle)
-    x, y = radius * cos + (centre[0] - seen.x), radius * sin + (centre[1] - seen.y)
+    since = seen.time - seen.time[-1]
+    x = radius * cos + vx * since + (centre[0] - seen.x)
+    y = radius * sin + vy * since + (centre[1] - seen.y)
     z = height - seen.z
     flat = np.maximum(x * x + y * y, 1e-6)
     distance = np.sqrt(flat + z * z)
@@ -190,7 +199,7 @@ def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Ar
     slopes = np.empty((*means.shape, len(seen.time)))
     gain = scale / (distance * seen.noise)
     slopes[:, 0], slopes[:, 1], slopes[:, 2] = along * gain, radius * across * gain, z * gain
-    slopes[:, 3] = 1 / seen.noise
+    slopes[:, 3], slopes[:, 4], slopes[:, 5] = 1 / seen.noise, x * gain * since, y * gain * since
     slopes[:, PLACE::2] = distance[:, None] * (source / seen.noise)
     slopes[:, PLACE + 1 :: 2] = source / seen.noise
     if not np.isfinite(seen.direction_noise).any():
@@ -198,4 +207,5 @@ def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Ar
     turns = wrap_angle(seen.direction - np.arctan2(y, x)) / seen.direction_noise
     turning, gain = np.zeros_like(slopes), 1 / (flat * seen.direction_noise)
     turning[:, 0], turning[:, 1] = -across * gain, radius * along * gain
+    turning[:, 4], turning[:, 5] = -y * gain * since, x * gain * since
     return np.hstack([residuals, turns]), np.concatenate([slopes, turning], axis=2)

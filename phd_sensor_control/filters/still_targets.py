@@ -10,7 +10,7 @@ import numpy as np
 from ..models.geometry import Array
 from ..models.motion import LinearMotion
 from ..models.sensor import Sensor
-from .cloud import Cloud
+from .cloud import Cloud, Conditions
 from .correction import Correction
 from .extraction import Peaks, group_peaks
 from .kalman import Gaussian
@@ -42,8 +42,10 @@ class StillTargets:
             made = list(zip(step.prior.labels[groups].tolist(), detections.tolist(), strict=True))
         for label, detection in made:
             track = (tag, 0 if tag else label)
-            record = self.survey.add(track, step.look, detection)
-            own = (cloud.labels == label) & (cloud.presence > 0.5)
+            own = cloud.labels == label
+            blocked = float(Conditions(*cloud.conditions).blocked[own].sum())
+            record = self.survey.add(track, step.look, detection, blocked)
+            own &= cloud.presence > 0.5
             if not own.any() or (fit := self.survey.refit(record, step.look)) is None:
                 continue
             self._estimates.pop(track, None)

@@ -34,10 +34,16 @@ _INDEPENDENT_VIEWS = 6.0
 """An error that lasts from one reading to the next is averaged over about this many places."""
 _TRUSTED = 50
 """A track with this many detections still calibrates the sensors after it has ended."""
+_BLOCKED_NOISE = 30.0
+"""Times the usual, for a reading over a blocked path."""
+_DRIFT_SHOWS = 0.3
+"""The share of the residuals that a steady drift must explain, beyond chance, to be believed."""
+_DRIFT = 0.02  # m/s; the prior on the drift of a map frame that is believed to drift
+_DRIFT_MEMORY = 120.0  # s for which such a drift stays steady
 _MISFIT = 2.5
 """Recent readings that are this many times the noise off contradict a still target."""
-_PATIENCE = (3.0, 15.0)
-"""Seconds for which such readings are put up with: short ones, and the long of a blocked path."""
+_PATIENCE = 3.0  # s for which such readings are put up with
+_LONGEST_BLOCK = 30.0  # s; a target that reads long for longer has moved
 
 
 @dataclass
@@ -54,6 +60,7 @@ class Record:
     calibration: Information | None = None
     misfit_since: float = math.inf
     own_offset: float = 0.0
+    drift_std: float = 1e-6
     stands_still: bool = True
 
 
@@ -83,7 +90,7 @@ class Survey:
         """
         return self._lasting.get(sensor, np.zeros(2))
 
-    def add(self, track: Hashable, look: Look, detection: int) -> Record:
+    def add(self, track: Hashable, look: Look, detection: int, blocked: float) -> Record:
         scan, record = look.scan, self.records.setdefault(track, Record())
         distance = look.sensor.distance(scan.ranges[detection, None])
         direction, direction_noise = 0.0, math.inf
@@ -93,7 +100,7 @@ class Survey:
         noise, sensor = look.stated_noise(distance)[0], self._names.index(scan.sensor)
         place = (scan.pose.x, scan.pose.y, scan.height)
         record.rows.append(
-            (scan.time, *place, distance[0], noise, direction, direction_noise, sensor)
+            (scan.time, *place, distance[0], noise, direction, direction_noise, sensor, blocked)
         )
         record.new += 1
         return record
@@ -104,6 +111,11 @@ class Survey:
         has_grown = record.new >= _REFIT_GROWTH * len(record.rows)
         if not (waited >= most or (has_grown and (waited >= least or len(record.rows) < _RECENT))):
             return None
+        if record.drift_std == _DRIFT:
+            old = sum(
+                row[0] < look.scan.time - _DRIFT_MEMORY for row in record.rows[: -2 * _RECENT]
+            )
+            del record.rows[:old]
         record.rows, record.new, record.fitted_at = _thinned(record.rows), 0, look.scan.time
         seen = Detections(*np.array(record.rows).T)
         found = look.adjustment
@@ -113,17 +125,21 @@ class Survey:
         others = self._posterior
         if own := record.calibration:
             others = Information(others.matrix - own.matrix, others.vector - own.vector)
+        # The sudden step with which a blocked spell begins shows in the filter, not in a fit.
+        is_clear = seen.blocked < 0.5
         scaled = seen._replace(
-            noise=seen.noise * record.spread[0],
+            noise=seen.noise * record.spread[0] * np.where(is_clear, 1.0, _BLOCKED_NOISE),
             direction_noise=seen.direction_noise * record.spread[1],
         )
         noise = float(seen.noise.min()) * max(record.spread[0], 1.0)
         record.own_offset = noise * float(np.interp(record.lasting[0], (0, 1), _OWN_OFFSET))
         worth = 1 / (1 + record.lasting * max(len(record.rows) / _INDEPENDENT_VIEWS - 1, 0.0))
-        fit = fit_still(scaled, look.heights, record.own_offset, others, worth)
+        fit = fit_still(scaled, look.heights, (record.own_offset, record.drift_std), others, worth)
+        if record.spread[0] > 1 and fit.drift_share > _DRIFT_SHOWS + _RECENT / len(record.rows):
+            record.drift_std = _DRIFT
         residuals = fit.residuals * record.spread[: len(fit.residuals), None]
         for kind, errors in enumerate(residuals):
-            errors = errors[np.isfinite(seen.direction_noise)] if kind else errors
+            errors = errors[np.isfinite(seen.direction_noise) if kind else is_clear]
             record.spread[kind], record.lasting[kind] = _error_statistics(errors, learned[kind])
         self._review(record, residuals, np.maximum(learned, 1.0), look.scan.time)
         record.calibration = fit.calibration if record.stands_still else None
@@ -159,9 +175,9 @@ class Survey:
         recent = residuals[:, -_RECENT // 2 :] / noise[: len(residuals), None]
         record.stands_still = bool(np.median(np.abs(recent), axis=1).max() < _MISFIT)
         record.misfit_since = math.inf if record.stands_still else min(record.misfit_since, now)
-        may_be_blocked = len(residuals) == 1 and np.median(recent[0]) > 0
-        if now - record.misfit_since >= _PATIENCE[int(may_be_blocked)]:
-            record.rows = record.rows[len(record.rows) // 2 :]
+        last_clear = max((row[0] for row in record.rows if row[-1] < 0.5), default=now)
+        if now > record.misfit_since + _PATIENCE or now > last_clear + _LONGEST_BLOCK:
+            record.rows = [(*row[:-1], 0.0) for row in record.rows[len(record.rows) // 2 :]]
             record.new = len(record.rows)
 
     def _calibrate(self) -> None:
@@ -177,6 +193,8 @@ def _error_statistics(residuals: Array, expected: float) -> tuple[float, float]:
     Real errors last: multipath depends on the place, and the pose is off for many scans.
     """
     count = len(residuals)
+    if not count:
+        return expected, 0.0
     spread = 1.48 * float(np.median(np.abs(residuals)))
     clipped = np.clip(residuals, -3 * spread, 3 * spread)
     correlation = float(clipped[1:] @ clipped[:-1] / max(clipped @ clipped, 1e-12))

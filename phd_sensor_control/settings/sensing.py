@@ -71,7 +71,9 @@ class SensorSettings:
     )
     falloff_start: float = setting(0.0, "m", "Detection falls off beyond this distance.", minimum=0)
     falloff: float = setting(0.0, "1/m", "Detection probability lost per metre there.", minimum=0)
-    clutter: float = setting(0.5, "1/scan", "Mean number of false detections.", minimum=0)
+    clutter: float = setting(
+        0.5, "1/scan", "Mean number of false detections.", minimum=0, maximum=5000
+    )
 
     @property
     def measures_bearings(self) -> bool:

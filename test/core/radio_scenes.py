@@ -1,4 +1,4 @@
-"""A robot that polls tags with a real radio's faults. It shares no code with the package's models."""
+"""A robot that polls tags with a real radio's faults. It uses none of the package's models."""
 
 from dataclasses import dataclass
 
@@ -63,7 +63,9 @@ class Scene:
             if rng.random() > self.answers or is_asleep:
                 continue
             x, y, yaw = self.jump if time > self.seconds / 2 - 15 else (0, 0, 0)
-            robot, places = (p * np.exp(1j * yaw) + x + 1j * y + self.drift * time for p in (robot, places))
+            robot, places = (
+                p * np.exp(1j * yaw) + x + 1j * y + self.drift * time for p in (robot, places)
+            )
             robot += error
             scan = Scan(
                 time,
@@ -97,7 +99,13 @@ def track(scene, seed=0, **settings):
         if scan.time < scene.seconds / 2:
             continue
         found = np.reshape([estimate.position for estimate in estimates], (-1, 2)).T
-        rows.append((ospa(found, truth, CUTOFF).total, len(estimates) == scene.tags, bool(tracker.misfits())))
+        rows.append(
+            (
+                ospa(found, truth, CUTOFF).total,
+                len(estimates) == scene.tags,
+                bool(tracker.misfits()),
+            )
+        )
         for own, true, _ in zip(*assign(found, truth, CUTOFF), strict=True):
             error = found[:, own] - truth[:, true]
             inside.append(error @ np.linalg.solve(estimates[own].covariance[:2, :2], error) < 5.99)

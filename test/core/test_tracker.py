@@ -178,7 +178,7 @@ def test_resampling_gives_each_particle_its_share_within_one_copy(seed):
     sizes, wanted = rng.integers(1, 80, 5), rng.integers(1, 5, 5) * 50
     weights = rng.random(sizes.sum()) ** 4 * (10.0 ** rng.integers(-30, 1, 5)).repeat(sizes)
     cloud = Cloud(
-        np.arange(sizes.sum())[None] * 1.0, weights, sizes, *np.ones((3, 5)), np.zeros((3, 5))
+        np.arange(sizes.sum())[None] * 1.0, weights, sizes, *np.ones((3, 5)), np.zeros((4, 5))
     )
     renewed = resample(cloud, wanted, rng)
     copies = np.bincount(renewed.states[0].astype(int), minlength=sizes.sum())
