@@ -11,6 +11,7 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.parameter_service import ParameterService
 
 from ..config import Config, config_from_flat, declared_settings, flatten, load_config
 from ..sensing.ordering import Instant
@@ -24,7 +25,7 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     """A node with a checked `config`, and `options`: the parameters that only it has."""
 
     def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
-        super().__init__(name)
+        super().__init__(name, start_parameter_services=False)
         self.finished = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
         self._jump_handles: list[Any] = []
@@ -47,6 +48,8 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         rules = {**declared_settings(self.config.sensors), **own}
         for key, value in {**flatten(self.config), **self.options}.items():
             self.declare_parameter(key, value, _describe(rules[key]), ignore_override=True)
+        # Only now, so that a node which refuses its settings never seems to be up.
+        ParameterService(self)
 
     def close(self) -> None:
         """Called once before the process ends, while messages can still be sent."""

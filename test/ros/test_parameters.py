@@ -7,9 +7,8 @@ from rcl_interfaces.srv import DescribeParameters
 from rclpy.parameter import Parameter
 from rig import PATIENCE, SMALL
 
-from phd_sensor_control.config import ConfigError, shipped_configs
+from phd_sensor_control.config import shipped_configs
 from phd_sensor_control.ros.conversions import to_header
-from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.node import ConfiguredNode
 from phd_sensor_control.ros.parameter_files import unused_files
 
@@ -36,7 +35,7 @@ def test_every_setting_is_a_described_read_only_parameter(rig):
     ("argument", "words"),
     [
         ("planner.stp:=1", "planner.stp: no such setting; the nearest is planner.step"),
-        ("planner.alpha:=2", "planner.alpha: must be above 0, at most 1"),
+        ("planner.alpha:=2", "planner.alpha: must be at most 1"),
         ("area.x:=[0, 1.5]", "-p config:=FILE"),
     ],
 )
@@ -74,8 +73,9 @@ def test_each_way_to_name_a_node_is_understood(tmp_path, heading):
 
 def test_two_sensors_cannot_share_a_topic(rig):
     rig.configure({**SMALL, "sensors.a.max_range": 5, "sensors.b.max_range": 9})
-    with pytest.raises(ConfigError, match="/detections is read twice"):
-        FilterNode()
+    process = rig.spawn("filter")
+    assert process.wait(PATIENCE) == 1
+    assert "/detections is read twice" in process.log.read_text()
 
 
 def test_two_namespaces_with_the_shipped_file_do_not_cross(rig):
