@@ -36,6 +36,7 @@ FLOORS = (
 """Rooms, width and depth; seeds take them in turn."""
 SECONDS_A_ROOM = 60
 NEARLY_STILL = {
+    "scan_period": 1.0,
     "world.wanderers": 10,
     "world.speed": 0.01,
     "world.lifetime": 1e6,
@@ -68,7 +69,7 @@ WALKER = {
     "world.people": 1,
     "world.pause": 0,
     "world.walking_speed": 0.42,
-    "world.steps": 750,
+    "world.steps": 600,
 }
 """One person who never stops, at 60% of the speed of the robot in `building`."""
 
@@ -77,7 +78,7 @@ def configure(world: str, seed: int, changes: dict[str, Any]) -> Config:
     rooms, width, depth = FLOORS[seed % len(FLOORS)]
     floor = {"area.x": [0, width], "area.y": [0, depth], "world.walls": [], "world.rooms": rooms}
     name, settings = {
-        "plans": ("room", {**floor, **NEARLY_STILL, "world.steps": 2 * SECONDS_A_ROOM * rooms}),
+        "plans": ("room", {**floor, **NEARLY_STILL, "world.steps": SECONDS_A_ROOM * rooms}),
         "field": ("radio", FIELD),
         "follow": ("building", WALKER),
         "building": ("building", {}),

@@ -14,7 +14,24 @@ from ..models.area import Area
 from ..models.geometry import TINY, Array, Pose
 
 _MOST_GROUPS = 60  # association costs their square, and one route can help few more than this
+_VOTES = 7
 _SHARE_INSIDE = 0.2  # of a possible target, for it to be of a polygon's concern
+
+
+def as_reported(belief: Belief) -> Belief:
+    """With each reported target's weights summing to its existence.
+
+    One miss leaves a PHD only 1 - pD of a sure target's mass. A robot that then drove out of
+    sight would never think that target worth coming back for.
+    """
+    if not belief.estimates or not len(belief.weights):
+        return belief
+    sizes, masses = belief.group_sizes, sum_groups(belief.weights, belief.group_sizes)
+    groups = groups_at(belief, np.array([estimate.position for estimate in belief.estimates]))
+    existence = np.zeros(len(sizes))
+    np.maximum.at(existence, groups, [estimate.existence for estimate in belief.estimates])
+    scales = np.where(existence > masses, existence / np.maximum(masses, TINY), 1.0)
+    return replace(belief, weights=belief.weights * scales.repeat(sizes))
 
 
 def within(belief: Belief, region: Area) -> Belief:
@@ -40,9 +57,10 @@ def least_certain(belief: Belief, pose: Pose, reach: float) -> Belief:
 
 
 def groups_at(belief: Belief, places: Array) -> Array:
-    """The group of the particle that is nearest to each place (N, 2)."""
+    """The group of most of the particles that are nearest to each place (N, 2)."""
     tree = cKDTree(belief.states[:2].T, balanced_tree=False, compact_nodes=False)
-    return belief.group_sizes.cumsum().searchsorted(tree.query(places)[1], side="right")
+    nearest = np.sort(tree.query(places, k=list(range(1, min(tree.n, _VOTES) + 1)))[1], axis=1)
+    return belief.group_sizes.cumsum().searchsorted(nearest[:, nearest.shape[1] // 2], side="right")
 
 
 def only_groups(belief: Belief, kept: Array) -> Belief:

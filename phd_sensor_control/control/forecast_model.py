@@ -17,6 +17,7 @@ from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
 
 _TIMES = 16
+_NEWS = 0.05  # relative change of a learned value that is worth planning with
 
 
 class ForecastModel:
@@ -35,17 +36,17 @@ class ForecastModel:
         self.reach = max(sensor.reach for sensor in sensors.values())
         self.has_limited_view = any(sensor.has_limited_view for sensor in sensors.values())
         self._configured, self._sensors = sensors, dict(sensors)
-        self._learned: Mapping[str, Mapping[str, float]] = {}
+        self._learned: dict[str, Mapping[str, float]] = {}
         self._layout: object = None
 
     def adopt(self, learned: Mapping[str, Mapping[str, float]]) -> None:
         """Imagine the sensors as the filter has learned them to be."""
-        if learned != self._learned:
-            self._learned = {name: dict(values) for name, values in learned.items()}
-            for name, sensor in self._configured.items():
-                self._sensors[name] = (
-                    sensor.with_values(learned[name]) if name in learned else sensor
-                )
+        for name in learned.keys() & self._configured.keys():
+            old, new = self._learned.get(name, {}), learned[name]
+            # The values waver with every scan, and a new sensor model takes time to build.
+            if not all(math.isclose(old.get(k, math.nan), new[k], rel_tol=_NEWS) for k in new):
+                self._learned[name] = dict(new)
+                self._sensors[name] = self._configured[name].with_values(new)
 
     @property
     def fair_precision(self) -> float:

@@ -18,6 +18,7 @@ MARGIN = 0.08  # m beyond the robot's radius, for the follower's error along a r
 COMFORT = 0.3  # m more, which a route keeps where there is room
 _LEAVING = 0.3  # m of clearance to gain for each metre, from a start that is too near something
 _MAX_SAMPLES = 2000
+_BATCH_VALUES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +130,12 @@ class Hazard:
         near = self.points[:, ((low <= self.points.T) & (high >= self.points.T)).all(axis=1)]
         if near.shape[1] < self.count:
             return np.full(ends.shape[1], np.inf)
-        distances = distance_to_segments(near, starts, ends)
-        return np.partition(distances, self.count - 1, axis=1)[:, self.count - 1]
+        segments, rank = np.vstack(np.broadcast_arrays(starts, ends)), self.count - 1
+        batches = np.array_split(segments, 1 + near.size * ends.size // _BATCH_VALUES, axis=1)
+        distances = (distance_to_segments(near, batch[:2], batch[2:]) for batch in batches)
+        return np.concatenate(
+            [np.partition(rows, rank, axis=1)[:, rank].copy() for rows in distances]
+        )
 
     def allows(self, starts: Array, ends: Array, distance: float) -> Array:
         """Whether each segment keeps its distance, or comes no nearer than the first starts."""

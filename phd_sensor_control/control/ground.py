@@ -53,7 +53,10 @@ class Ground:
     def observe(self, belief: Belief, poses: list[Pose]) -> None:
         """Note that robots have been looking from these poses since the last belief."""
         model, grid = self.model, belief.undetected
-        if grid is None:
+        # A ring of sonars, or a team, gives many beliefs in one period.
+        if grid is None or (
+            len(self._neglect) and 0 <= belief.time - self._time < model.scan_period / 2
+        ):
             return
         dt, self._time = max(belief.time - self._time, 0.0), belief.time
         centres, births = model.cells(grid)

@@ -51,7 +51,7 @@ class Mission:
     def of_interest(self, belief: Belief, pose: Pose) -> Belief:
         """The part of the belief that the task is about."""
         if self._drives:
-            belief = self._ground.with_backlog(belief)
+            belief = focus.as_reported(self._ground.with_backlog(belief))
         if self.quarry:
             belief = self.quarry.alone(belief)
         if self._region:

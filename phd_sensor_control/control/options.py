@@ -41,9 +41,10 @@ class Options:
 
         self.refusals = no_refusals(len(self.poses))
         near = self.lengths <= moves.reach * (1 + 1e-9)
-        self.refusals[near] = free_space.obstructions(pose, self.poses[near])
+        in_the_way = free_space.obstructions(pose, self.poses[near])
         for hazard in hazards:
-            refuse(self.refusals, ~hazard.allows(here, places, hazard.usual), hazard.refusal)
+            refuse(in_the_way, ~hazard.allows(here, places[:, near], hazard.usual), hazard.refusal)
+        self.refusals[near] = in_the_way
         self._is_straight = near & (self.refusals == "")
         self._nodes = np.full(len(self.poses), -1)
         if routes:

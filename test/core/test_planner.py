@@ -321,3 +321,12 @@ def test_a_closed_loop_with_a_reward_of_your_own_closes_in():
 def test_settings_that_cannot_be_planned_with_are_refused(settings, message):
     with pytest.raises(ConfigError, match=message):
         planner_for(configured(sensors__s__field_of_view=1.0, **settings))
+
+
+def test_a_sure_target_whose_phd_mass_a_miss_has_cut_is_still_worth_a_visit():
+    config = configured(motion__model="static", **YARD)
+    belief = belief_of([blob([6, 0], 0.7), blob([-6, 0], 0.7)])
+    missed = replace(belief, weights=belief.weights * np.repeat([1.0, 0.01], 100))
+    rewards = [planner_for(config).plan(b, [HERE], 1.0)[0].rewards for b in (belief, missed)]
+    assert rewards[1] == pytest.approx(rewards[0], rel=1e-3)
+    assert rewards[0].max() > 0
