@@ -15,6 +15,7 @@ from .free_space import COMFORT, MARGIN, Hazard
 from .paths import points_along
 
 _COMFORT = 1.4  # standoffs that a route keeps from targets where there is room
+_OVERHANG = 0.18  # m by which feet and bodies reach beyond the shins that a lidar sees
 _BODY = 0.3  # m from a person's centre to the edge of a robot that squeezes past
 _COURSE_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _POINTS_PER_TARGET = 32
@@ -22,9 +23,14 @@ _LIKELY_ENOUGH = 0.25  # this much of a target's probability is kept away from l
 _CLAIM = 2.0  # s of a robot's route that are its own, which covers a team-mate's late news
 
 
-def obstacles(points: Array, robot: RobotSettings, refusal: str = Refusal.OBSTACLE) -> Hazard:
+def obstacles(points: Array, robot: RobotSettings) -> Hazard:
+    least = robot.radius + _OVERHANG + MARGIN
+    return Hazard(Refusal.OBSTACLE, points, least, least, least + COMFORT)
+
+
+def snags(points: Array, robot: RobotSettings) -> Hazard:
     least = robot.radius + MARGIN
-    return Hazard(refusal, points, least, least, least + COMFORT)
+    return Hazard(Refusal.FAILED, points, least, least, least + COMFORT)
 
 
 def targets(

@@ -11,6 +11,7 @@ from ..models.occupancy import OccupancyMap
 from .forecast_model import ForecastModel
 
 _CELL = 0.05  # m; one point is kept in each square of this size
+_WALL_ERROR = 0.15  # m; a return this near a mapped wall is that wall, seen from a pose that is off
 _PERSISTENCE = 1.0  # s for which a point outlives the looks that miss it, as a sonar's often do
 _MEMORY = 600.0  # s; then a doorway that was blocked is worth another try
 _MOST_POINTS = 20_000
@@ -30,7 +31,7 @@ class ObstacleMemory:
         # Enough for a ring of sonars on each of several robots.
         self._returns, self._time = [*self._returns[-63:], points], time
         if walls:
-            points = points[:, walls.wall_distance(points) > _CELL]
+            points = points[:, walls.wall_distance(points) > _WALL_ERROR]
         times = np.append(np.full(points.shape[1], time), self._times)
         points = np.hstack([points, self.points])
         cells = np.floor(points / _CELL)

@@ -96,7 +96,7 @@ class RobotPlanner:
         robot, ground, period = self._robot, self._ground, self.mission.period
         found = [
             hazards.obstacles(ground.obstacles.points, robot),
-            hazards.obstacles(self._progress.snags, robot, Refusal.FAILED),
+            hazards.snags(self._progress.snags, robot),
         ]
         if self._settings.standoff:
             motion = ground.model.motion

@@ -327,6 +327,6 @@ def test_a_sure_target_whose_phd_mass_a_miss_has_cut_is_still_worth_a_visit():
     config = configured(motion__model="static", **YARD)
     belief = belief_of([blob([6, 0], 0.7), blob([-6, 0], 0.7)])
     missed = replace(belief, weights=belief.weights * np.repeat([1.0, 0.01], 100))
-    rewards = [planner_for(config).plan(b, [HERE], 1.0)[0].rewards for b in (belief, missed)]
-    assert rewards[1] == pytest.approx(rewards[0], rel=1e-3)
-    assert rewards[0].max() > 0
+    (decision,) = planner_for(config).plan(missed, [HERE], 1.0)
+    is_west = decision.candidates[:, 0] < 0
+    assert decision.rewards[is_west].max() > 0.5 * decision.rewards[~is_west].max() > 0

@@ -129,8 +129,8 @@ def test_goes_round_an_obstacle_that_is_out_of_view_and_forgets_it_once_it_is_se
         return gap_to_points(planner.plan(belief, [Pose(0, 0, yaw)], time, False)[0].route, panel.T)
 
     assert gap_after(nothing, 0.0, 0.0) < 0.1
-    assert gap_after(panel, 0.1, 0.0) > 0.38
-    assert gap_after(nothing, 30.0, np.pi) > 0.38
+    assert gap_after(panel, 0.1, 0.0) > 0.55
+    assert gap_after(nothing, 30.0, np.pi) > 0.55
     assert gap_after(nothing, 40.0, 0.0) < 0.1
 
 
