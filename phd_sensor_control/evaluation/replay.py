@@ -25,7 +25,7 @@ from ..recordings.bag import Bag, is_bag
 from ..recordings.bag_scans import BagScans
 from ..recordings.output import claim_folder, write_learned
 from ..recordings.recording import Recording, read_recording, read_truth
-from ..simulation.world import build_map
+from ..simulation.scenery import build_scenery
 from .run_report import REPORT_FILES, RunReport
 
 Watcher = Callable[[Scan, Sequence[Estimate]], None]
@@ -54,7 +54,7 @@ def replay(
             data = BagScans(stack.enter_context(Bag(path)), config)
             config = data.config
         else:
-            data = read_recording(path, config, build_map(config))
+            data = read_recording(path, config, build_scenery(config).map)
             targets = targets if truth else data.truth
         # A bag that gives no scan at all must fail before earlier results are replaced.
         scans = iter(data.scans)

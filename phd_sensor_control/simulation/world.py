@@ -7,13 +7,12 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ..config import Config, ConfigError
+from ..config import ConfigError
 from ..models.geometry import TAU, Array
-from ..models.occupancy import OccupancyMap
 from ..randomness import stream
 from ..settings.world import WorldSettings
 from .people import LEG_RADIUS, Crowd
-from .scenery import Scenery, build_scenery
+from .scenery import Scenery
 from .shapes import Shapes
 
 _PLACEMENT_TRIES = 1000
@@ -44,11 +43,6 @@ class _Target:
     appears: float
     leaves: float
     wanders: bool = False
-
-
-def build_map(config: Config) -> OccupancyMap | None:
-    """The map of the world's walls, for the configured seed."""
-    return build_scenery(config).map
 
 
 class World:

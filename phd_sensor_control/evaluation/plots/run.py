@@ -16,6 +16,7 @@ from ...config import Config
 from ...models.geometry import TAU, Array
 from ...models.sensor import build_sensors
 from ...recordings.output import replacing
+from ...simulation.scenery import build_scenery
 from ..moments import Moment, trails
 from ..scoring import ELLIPSE_95
 from .style import AMBER, BLUE, GREEN, GREY, INK, RED, SKY, dress, literal, new_figure, save
@@ -97,7 +98,7 @@ class RunPicture:
         axes = self._map
         dress(axes, f"Map ({self._config.filter.type.upper()} filter)", "x (m)", "y (m)")
         corners = np.reshape(self._config.area.corners, (-1, 2))
-        walls = np.reshape(self._config.world.walls, (-1, 2, 2))
+        walls = build_scenery(self._config).walls.reshape(-1, 2, 2)
         axes.fill(*corners.T, facecolor="none", edgecolor=GREY, linestyle=":")
         axes.add_collection(LineCollection(list(walls), colors=INK, linewidths=2.5))
         scans = [scan for moment in self._moments for scan in moment.scans]
