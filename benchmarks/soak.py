@@ -1,4 +1,4 @@
-"""An hour of the `room` world at 20 Hz through the three nodes, and then a kill of each in turn.
+"""An hour of a world at 20 Hz through the three nodes, and then a kill of each in turn.
 
     python benchmarks/soak.py
 
@@ -16,8 +16,9 @@ from live import open_rig, values
 from phd_sensor_control.msg import Decision
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_stamp, to_grid, to_header, to_range_scan
+from phd_sensor_control.ros.conversions import from_stamp
+from phd_sensor_control.ros.node import ConfiguredNode
+from phd_sensor_control.ros.simulator.outlet import Outlet
 from phd_sensor_control.simulation.simulation import Simulation
 
 OVERRIDES = {
@@ -33,14 +34,14 @@ ALLOWED_GROWTH = 1.05  # from the second report to the last
 
 class Loop:
     def __init__(self, rig):
-        self._rig, self.world = rig, Simulation(load_config("room", OVERRIDES), seed=0)
+        node = rig.add(ConfiguredNode("world"))
+        self._rig, self.world = rig, Simulation(node.config, seed=0)
+        self._outlet = Outlet(node, self.world.walls)
         self.processes = {name: rig.spawn(name, *extra) for name, extra in ARGUMENTS.items()}
         self._decision, self._command, self.distance = Decision(), Twist(), 0.0
         rig.node.create_subscription(Decision, "decision", self._on_decision, 1)
         rig.node.create_subscription(Twist, "cmd_vel", self._on_command, 1)
-        walls = self.world.walls
-        grid = to_grid(walls.cells, walls.resolution, walls.origin, to_header(0.0, "map"))
-        rig.publish("map", grid, topics.LATCHED)
+        self.world.advance(self.world.tick)  # A stamp of zero would be refused.
 
     def _on_decision(self, decision):
         self._decision = decision
@@ -53,14 +54,17 @@ class Loop:
         world.drive(0, self._command.linear.x, self._command.angular.z, world.tick)
         world.advance(world.tick)
         self.distance += before.distance_to(world.poses[0])
-        (sensed,) = world.sense()
+        (reading,) = world.read()
 
         def send():
-            rig.set_clock(world.time)
-            rig.send_pose(world.poses[0])
-            rig.publish("detections", to_range_scan(sensed.scan, "base_link"))
+            # A node that has just started needs the pose at the start of a sweep too.
+            rig.send_pose(before, stamp=world.time - world.tick - 1e-6)
+            self._outlet.poses(world.time, world.poses)
+            self._outlet.reading(reading)
 
-        rig.wait(lambda: from_stamp(self._decision.header.stamp) == world.time, send, period=0.5)
+        rig.wait(
+            lambda: from_stamp(self._decision.header.stamp) > reading.time - 1e-6, send, period=0.5
+        )
 
     def restart(self, name):
         """Kill a node outright, start another, and run until the robot has driven a metre."""
@@ -86,8 +90,10 @@ def resident_megabytes(process):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--minutes", type=float, default=60.0)
-    steps = round(parser.parse_args().minutes * 60 / OVERRIDES["scan_period"] / REPORTS)
-    with open_rig({"config": "room", "use_sim_time": True, **OVERRIDES}) as rig:
+    parser.add_argument("--config", default="building", help="a world with a map and one sensor")
+    options = parser.parse_args()
+    steps = round(options.minutes * 60 / OVERRIDES["scan_period"] / REPORTS)
+    with open_rig({"config": options.config, "use_sim_time": True, **OVERRIDES}) as rig:
         loop, memory = Loop(rig), []
         print("| Minutes | Driven | Filter | Planner | Follower |\n|---|---|---|---|---|")
         for _ in range(REPORTS):
@@ -96,7 +102,8 @@ def main():
             memory.append([resident_megabytes(process) for process in loop.processes.values()])
             sizes = " | ".join(f"{size:.1f} MB" for size in memory[-1])
             print(f"| {loop.world.time / 60:.3g} | {loop.distance:.0f} m | {sizes} |", flush=True)
-        used = int(values(rig.status("phd_filter: detections"))["used"])
+        (sensor,) = load_config(options.config).sensors.values()
+        used = int(values(rig.status(f"phd_filter: {sensor.topics[0]}"))["used"])
         print(f"\n{used} of {steps * REPORTS} scans used")
         for name in ARGUMENTS:
             loop.restart(name)

@@ -18,9 +18,11 @@ _GAIN = 3.0  # 1/s
 _LOOKAHEADS = (0.4, 0.2, 0.1)  # m along the route to the point that it aims at
 _CORNER_CUT = 0.03  # m; routes through a narrow door leave little more
 _ARRIVED = 0.5  # share of the planner's tolerances: the follower must get nearer than it asks
-_GAP = 0.15  # m left between the robot and an obstacle ahead
+_GAP = 0.25  # m left to an obstacle ahead; feet reach 0.18 m beyond the shins that a lidar sees
 _SIDE_GAP = 0.05  # m left to an obstacle that it passes
 _HEADWAY = 1.0  # s of free travel kept in hand, for late scans and people who step in
+_BRUSHING = 0.15  # m/s, at which it passes something that it almost touches
+_REACTION = 0.5  # s in which it may cover the gap to something beside it
 _BRAKING = 0.5  # m/s^2, which even a heavy indoor base manages
 _CREEP = 0.04  # m/s; many bases ignore a lower speed
 
@@ -79,5 +81,6 @@ class Follower:
         # Where the route turns or ends short of an obstacle, it was planned to come that near.
         turns_away = reach < min(room, 0.75 * self._lookaheads[0])
         room = max(room - (_SIDE_GAP if turns_away else _GAP), 0.0)
-        speed = min(room / _HEADWAY, math.sqrt(2 * _BRAKING * room))
+        passing = _BRUSHING + max(self.surroundings.clearance(pose), 0.0) / _REACTION
+        speed = min(room / _HEADWAY, math.sqrt(2 * _BRAKING * room), passing)
         return speed if speed >= _CREEP else 0.0

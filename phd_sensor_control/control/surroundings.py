@@ -50,14 +50,18 @@ class Surroundings:
         kept = ~(is_old & in_view(sensor, pose, self._points))
         self._points, self._times = self._points[:, kept], self._times[kept]
 
+    def clearance(self, robot: Pose) -> float:
+        """From the robot's edge to the nearest point."""
+        distances = np.hypot(self._points[0] - robot.x, self._points[1] - robot.y)
+        return float(distances.min(initial=math.inf)) - self._radius
+
     def room_ahead(self, robot: Pose, side_gap: float) -> float:
         """How far the robot can drive straight on before it touches a point, or nearly does."""
         x, y = self._points - np.array([[robot.x], [robot.y]])
         cos, sin = math.cos(robot.yaw), math.sin(robot.yaw)
         ahead, aside = cos * x + sin * y, np.abs(cos * y - sin * x)
         # A robot that is too near something already may still drive along it.
-        nearest = np.hypot(x, y).min(initial=math.inf)
-        width = np.clip(nearest - _CELL, self._radius, self._radius + side_gap)
+        width = self._radius + np.clip(self.clearance(robot) - _CELL, 0.0, side_gap)
         in_the_way = (ahead > 0) & (aside < width)
         front = np.sqrt(np.maximum(self._radius**2 - aside[in_the_way] ** 2, 0.0))
         return float((ahead[in_the_way] - front).min(initial=math.inf))
