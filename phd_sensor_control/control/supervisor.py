@@ -8,7 +8,7 @@ are watched by the steady clock, which neither stops nor steps.
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,10 +25,11 @@ from .surroundings import in_view
 _EARLY = 0.8  # share of the timeout at which a watchdog fires, so that the stop falls within it
 _MISSED_SCANS = 3  # A slow sensor gets this many periods, if that is longer than the timeout.
 _DISCOVERY = 1.5  # s that a new node may need to learn of a map's publisher
-_BLIND_TRAVEL = 0.3  # m of commanded travel, and
+_BLIND_TRAVEL = 0.25  # m of commanded travel, and
 _BLIND_TURN = 2.0  # rad of commanded turning, that must show in the pose
 _JITTER = 0.02  # m and rad; a smaller change of pose is no sign of motion
 _COMMAND_LIFE = 0.5  # s for which a base obeys one velocity
+_COMMANDS_KEPT = 1000  # while they wait for a pose; five seconds at the highest control rate
 _SLACK = 0.05  # m by which a robot that is too near already may come nearer, for noise
 
 
@@ -180,8 +181,8 @@ class _MotionCheck:
     """Adds up what the base was told since the pose last showed that it obeys."""
 
     def __init__(self) -> None:
-        self._command = (0.0, 0.0, -math.inf)
-        self._time = math.inf
+        self._command = (math.inf, 0.0, 0.0)
+        self._unseen: deque[tuple[float, float, float]] = deque(maxlen=_COMMANDS_KEPT)
         self._place = self._heading = Pose(math.inf, math.inf)
         self._travel = self._turn = 0.0
 
@@ -190,14 +191,17 @@ class _MotionCheck:
         return abs(self._travel) > _BLIND_TRAVEL or abs(self._turn) > _BLIND_TURN
 
     def command(self, linear: float, angular: float, now: float) -> None:
-        self._command = (linear, angular, now + _COMMAND_LIFE)
+        (given, speed, turn_rate), self._command = self._command, (now, linear, angular)
+        if now < given:
+            self._unseen.clear()
+        elif (obeyed := min(now - given, _COMMAND_LIFE)) > 0:
+            self._unseen.append((given + obeyed, speed * obeyed, turn_rate * obeyed))
 
     def observe(self, time: float, pose: Pose) -> None:
-        # By the poses' own stamps, so that a slow or late source is not taken for a frozen one.
-        linear, angular, until = self._command
-        elapsed, self._time = max(min(time, until) - self._time, 0.0), time
-        self._travel += linear * elapsed
-        self._turn += angular * elapsed
+        # Only up to the pose's own stamp, so that a slow or late source is not taken for frozen.
+        while self._unseen and self._unseen[0][0] <= time:
+            _, travel, turn = self._unseen.popleft()
+            self._travel, self._turn = self._travel + travel, self._turn + turn
         # A gyro may go on while the wheels' odometry has stopped, so turning vouches for no travel.
         if pose.distance_to(self._place) > _JITTER:
             self._place, self._travel = pose, 0.0

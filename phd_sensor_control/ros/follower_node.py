@@ -142,8 +142,8 @@ class _Driver(_Listener):
         )
         if any(map(sees_obstacles, config.sensors.values())):
             obstacles = self._name(topics.OBSTACLES)
-            node.create_subscription(PointCloud2, obstacles, self._see, topics.RECENT)
-            node.create_subscription(FusedScan, topics.FUSED_SCAN, self._look, topics.RECENT)
+            node.subscribe_to_all(PointCloud2, obstacles, self._see, topics.RECENT)
+            node.subscribe_to_all(FusedScan, topics.FUSED_SCAN, self._look, topics.RECENT)
             self._learned = LearnedInput(node, on_change=lambda: None)
         node.on_clock_rewind(self._follower.surroundings.clear)
         if node.uses_sim_time:

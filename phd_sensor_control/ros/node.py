@@ -12,6 +12,7 @@ from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.parameter_service import ParameterService
+from rclpy.qos import QoSProfile
 
 from ..config import Config, config_from_flat, declared_settings, flatten, load_config
 from ..sensing.ordering import Instant
@@ -73,6 +74,32 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     def create_wall_timer(self, period: float, callback: Callable[[], None]) -> Any:
         """A timer that runs on while simulated time is paused or absent."""
         return self.create_timer(period, callback, clock=self._steady_clock)
+
+    def subscribe_to_all(
+        self,
+        kind: type,
+        topic: str,
+        receive: Callable[[Any], None],
+        qos: QoSProfile,
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Take every waiting message at once, and `then` go on.
+
+        The executor takes one in each round, so a fast topic would fall ever further behind a
+        node whose rounds are long.
+        """
+
+        def drain(first: Any) -> None:
+            receive(first)
+            for _ in range(qos.depth):
+                with subscription.handle:
+                    taken = subscription.handle.take_message(kind, False)
+                if taken is None:
+                    break
+                receive(taken[0])
+            then()
+
+        subscription = self.create_subscription(kind, topic, drain, qos)
 
     def on_clock_rewind(self, callback: Callable[[], None]) -> None:
         """Call back when /clock jumps back, as it does when a bag loops or a simulator resets."""

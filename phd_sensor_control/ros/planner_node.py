@@ -80,7 +80,7 @@ class PlannerNode(ConfiguredNode):
         self.create_subscription(Intensity, topics.INTENSITY, self._receive, topics.LATCHED)
         for robot in range(config.robot.count):
             obstacles = topics.robot_name(config, robot, topics.OBSTACLES)
-            self.create_subscription(PointCloud2, obstacles, self._see, topics.RECENT)
+            self.subscribe_to_all(PointCloud2, obstacles, self._see, topics.RECENT)
         self.create_service(SetBool, "~/drive", self._on_drive)
         TaskInput(self, self._planner, self._scene, self._send)
         self._heartbeat = self.create_wall_timer(_HEARTBEAT, self._beat)

@@ -54,11 +54,7 @@ class Poses:
     def _read(
         self, kind: type, topic: str, add: Callable[..., None], robot: int | None, qos: Any = SENSOR
     ) -> None:
-        def receive(message: Any) -> None:
-            add(message, robot)
-            self._on_change()
-
-        self._node.create_subscription(kind, topic, receive, qos)
+        self._node.subscribe_to_all(kind, topic, lambda m: add(m, robot), qos, self._on_change)
 
     def _explain_silence(self, robot: int) -> str:
         config = self._node.config

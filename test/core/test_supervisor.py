@@ -68,13 +68,22 @@ def test_a_robot_whose_motors_were_off_drives_again_after_a_pause():
 
 
 def test_turning_that_does_not_show_is_stopped_too():
+    supervisor = Supervisor(load_config("lidar"), 0.0)
+    for now in np.arange(1, 30) * 0.11:
+        supervisor.observe(now, now, (now, Pose(0.0, 0.0)))
+        supervisor.note_command(0.0, 1.0)
+        assert supervisor.pose_is_frozen == (now > 2.25)
+
+
+def test_poses_that_come_late_are_not_taken_for_frozen():
     run = Run(speed=0.0)
-    for step in range(1, 30):
-        run.supervisor.note_command(0.0, 2.0)
-        run.supervisor.observe(
-            run.now + step * STEP, run.steady, (run.now + step * STEP, Pose(0, 0))
-        )
-        assert run.supervisor.pose_is_frozen == (step > 20) or step == 20
+    run.speed, start = 1.0, run.now
+
+    def late(run):
+        return run.now - 0.8, Pose(max(run.now - 0.8 - start, 0.0), 0.0)
+
+    for _ in range(40):
+        assert run.go(STEP, fix=late) == math.inf
 
 
 def test_a_fast_robot_with_slow_localisation_is_not_taken_for_frozen():

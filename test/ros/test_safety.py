@@ -11,6 +11,7 @@ from driven_robot import NODES, SEARCH, Robot, both_drivers, every_base
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Odometry
 from phd_sensor_control.msg import Decision
+from rclpy.executors import SingleThreadedExecutor
 from rig import AREA
 from sensor_msgs.msg import LaserScan
 
@@ -250,6 +251,21 @@ def test_the_follower_does_not_drive_blind(rig):
     robot.drive()
     assert robot.reports(GOAL, "ros.area_is_clear").level == ERROR
     assert all(command == Twist() for command in robot.commands)
+
+
+def test_a_busy_planner_catches_up_with_a_fast_pose_topic_in_one_round(rig):
+    robot = Robot(rig, "goal_pose", nodes=("planner",))
+    rig.advance()
+    rig.freeze(planner := robot.nodes["planner"])
+    for step in range(1, 101):
+        rig.send_pose(Pose(0.01 * step, 0.0), stamp=rig.time + 0.001 * step)
+    rig.spin(0.3)
+    rounds = SingleThreadedExecutor()
+    rounds.add_node(planner)
+    for _ in range(20):
+        rounds.spin_once(timeout_sec=0.1)
+    assert planner._poses.robot(0).pose.x == pytest.approx(1.0)
+    rounds.shutdown()
 
 
 def test_a_frozen_pose_stops_the_robot_until_it_moves_again(rig):
