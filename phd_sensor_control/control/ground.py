@@ -29,7 +29,7 @@ class Ground:
         self.forget_search()
 
     def forget_search(self) -> None:
-        self._neglect, self._time = np.zeros(0), 0.0
+        self._centres, self._neglect, self._time = np.zeros((2, 0)), np.zeros(0), 0.0
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.model.terrain.walls = walls
@@ -59,14 +59,21 @@ class Ground:
         ):
             return
         dt, self._time = max(belief.time - self._time, 0.0), belief.time
-        centres, births = model.cells(grid)
+        self._centres, births = model.cells(grid)
         if len(self._neglect) != len(births):
             # The targets that were there at first count as the births of an earlier time.
             self._neglect, dt = np.full(len(births), grid.ceiling / max(births.max(), 1e-30)), 0.0
         self._neglect += dt
         if poses:
-            missed = model.missed(np.array(poses, dtype=float), centres, dt / model.scan_period)
+            missed = model.missed(
+                np.array(poses, dtype=float), self._centres, dt / model.scan_period
+            )
             self._neglect *= missed.prod(axis=0)
+
+    def note_arrival(self, goal: Pose) -> None:
+        """Count a goal's view as had, or a sliver seen only from that very spot would lure on."""
+        if len(self._neglect):
+            self._neglect *= self.model.missed(np.array([goal]), self._centres)[0]
 
     def with_backlog(self, belief: Belief) -> Belief:
         """The belief, counting as undetected also the targets that have come and gone unmet.

@@ -7,7 +7,6 @@ a corner that nobody has searched. A first move scores as the best path that sta
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,7 +40,7 @@ class Lookahead:
     def __init__(self, reward: Reward, settings: PlannerSettings) -> None:
         self._terms, self._settings = Terms(reward), settings
 
-    def scores(self, situation: Situation) -> Mapping[str, Array]:
+    def scores(self, situation: Situation) -> Array:
         settings = self._settings
         gains, outcomes = situation.gains(self._terms, keep=True)
         paths = [
@@ -61,7 +60,8 @@ class Lookahead:
             for path in longer:
                 best[path.first_move] = max(best[path.first_move], path, key=lambda p: p.worth)
             paths = longer or paths
-        return self._terms.named(np.transpose([path.gains / path.cost for path in best]))
+        rates = np.transpose([path.gains / path.cost for path in best])
+        return situation.explained(self._terms.named(rates))
 
     def _in_order_of_promise(self, paths: list[_Path], situation: Situation) -> list[_Path]:
         """Best first, but a path that ends beside a better one waits, so the beam stays wide."""

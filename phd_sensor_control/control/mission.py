@@ -102,7 +102,8 @@ class Mission:
     def scores(self, policy: Policy, situation: Situation) -> dict[str, Array]:
         """The policy's terms and the task's own, each with the weight that the task gives it."""
         scores = policy.scores(situation)
-        parts = dict(scores) if isinstance(scores, Mapping) else {"reward": np.asarray(scores)}
+        is_explained = np.array_equal(sum(situation.reasons.values()), scores)
+        parts = situation.reasons if is_explained else {"reward": np.asarray(scores)}
         poses, model = np.vstack([situation.pose, situation.candidates]), self._ground.model
         fence = situation.free_space.fence
         parts = {name: self._weight(name) * part for name, part in parts.items()}

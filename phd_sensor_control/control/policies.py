@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -35,6 +35,13 @@ class Situation:
     """(C,) What a reward is divided by: the seconds that each route takes, or 1 for a jump."""
     previous: Array | None
     """(C,) The candidate that is looked from on the way to each, or -1. None for jumps."""
+    reasons: dict[str, Array] = field(default_factory=dict)
+    """The named terms that the scores add up from, if the policy gives them to `explained`."""
+
+    def explained(self, terms: Mapping[str, Array]) -> Array:
+        """The sum of these terms. The user sees them as reasons, and a task weighs them by name."""
+        self.reasons.update(terms)
+        return np.asarray(np.sum(list(terms.values()), axis=0))
 
     @property
     def free_space(self) -> FreeSpace:
@@ -62,8 +69,8 @@ class Policy(Protocol):
     reconsiders: bool
     """Whether its scores can show that a held goal is beaten."""
 
-    def scores(self, situation: Situation) -> Array | Mapping[str, Array]:
-        """(C,); more is better. Or named terms that add, which the user then sees as reasons."""
+    def scores(self, situation: Situation) -> Array:
+        """(C,); more is better."""
 
 
 class Greedy:
@@ -74,8 +81,9 @@ class Greedy:
     def __init__(self, reward: Reward) -> None:
         self._terms = Terms(reward)
 
-    def scores(self, situation: Situation) -> Mapping[str, Array]:
-        return self._terms.named(situation.gains(self._terms)[0] / situation.costs)
+    def scores(self, situation: Situation) -> Array:
+        gains, _ = situation.gains(self._terms)
+        return situation.explained(self._terms.named(gains / situation.costs))
 
 
 class RandomChoice:

@@ -73,10 +73,10 @@ class RobotPlanner:
         if mission.quarry:
             mission.quarry.update(belief, pose)
         had_goal = progress.goal is not None
-        if self._drives:
-            progress.advance(pose, now, driving, self._robot.radius)
-        else:
+        if not self._drives:
             progress.drop()
+        elif reached := progress.advance(pose, now, driving, self._robot.radius):
+            self._ground.note_arrival(reached)
         about = self._hazards(belief, pose, teammates)
         is_due = not self._drives or not 0 <= now - self._last_scoring < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):
@@ -137,8 +137,9 @@ class RobotPlanner:
             rewards[options.refusals != ""] = -np.inf
         decision = Decision(None, "", options.poses, rewards, tuple(options.refusals))
 
-        if self._drives and not (allowed & (options.lengths > 0)).any():
-            length = _SHORTEST_MOVE * self._settings.goal_tolerance
+        tolerance = self._settings.goal_tolerance
+        if self._drives and not (allowed & (options.lengths > tolerance)).any():
+            length = _SHORTEST_MOVE * tolerance
             if probe := way_out(pose, self._ground.free_space, about, length):
                 decision = replace(decision, status="hemmed in; edging away")
                 return self._set_off(

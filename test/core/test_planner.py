@@ -330,3 +330,14 @@ def test_a_sure_target_whose_phd_mass_a_miss_has_cut_is_still_worth_a_visit():
     (decision,) = planner_for(config).plan(missed, [HERE], 1.0)
     is_west = decision.candidates[:, 0] < 0
     assert decision.rewards[is_west].max() > 0.5 * decision.rewards[~is_west].max() > 0
+
+
+def test_a_policy_of_your_own_may_build_on_the_scores_of_ours():
+    class Northerly(Greedy):
+        def scores(self, situation):
+            return super().scores(situation) + situation.candidates[:, 1]
+
+    config = configured(**YARD)
+    planner = planner_for(config, policy=Northerly(Renyi()))
+    (decision,) = planner.plan(belief_after(config), [HERE], 1.0)
+    assert decision.goal.y > 5 and list(decision.parts) == ["reward"]
