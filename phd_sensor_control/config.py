@@ -15,6 +15,7 @@ from .settings.ros import RosSettings
 from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
 from .settings.simulator import SimulatorSettings
+from .settings.team import TeamSettings
 from .settings.text import MAX_CHARACTERS, parse_yaml
 from .settings.tracking import AreaSettings, FilterSettings, MotionSettings
 from .settings.world import WorldSettings
@@ -55,6 +56,7 @@ class Config:
     filter: FilterSettings = field(default_factory=FilterSettings)
     robot: RobotSettings = field(default_factory=RobotSettings)
     planner: PlannerSettings = field(default_factory=PlannerSettings)
+    team: TeamSettings = field(default_factory=TeamSettings)
     ros: RosSettings = field(default_factory=RosSettings)
     world: WorldSettings = field(default_factory=WorldSettings)
     simulator: SimulatorSettings = field(default_factory=SimulatorSettings)

@@ -25,6 +25,7 @@ from ..recordings.bag import Bag, is_bag
 from ..recordings.bag_scans import BagScans
 from ..recordings.output import claim_folder, write_learned
 from ..recordings.recording import Recording, read_recording, read_truth
+from ..simulation.peers import Peers
 from ..simulation.scenery import build_scenery
 from .run_report import REPORT_FILES, RunReport
 
@@ -58,17 +59,17 @@ def replay(
             targets = targets if truth else data.truth
         # A bag that gives no scan at all must fail before earlier results are replaced.
         scans = iter(data.scans)
-        first, run = next(scans), _Run(config)
+        first = next(scans)
+        run = _PeerRun(config, data, first.time) if config.team.has_peers else _Run(config)
         folder = claim_folder(out, REPORT_FILES, overwrite)
         report = stack.enter_context(
-            RunReport(folder, config, targets, animate=animate, figure=figure)
+            RunReport(folder, config, targets, animate=animate, figure=figure, peers=run.peers)
         )
         is_complete = False
         try:
             for scan in tqdm(chain([first], scans), "replay", len(data), unit="scan", disable=None):
                 if data.walls is not run.walls:
-                    run.walls = data.walls
-                    run.tracker.set_map(data.walls)
+                    run.set_map(data.walls)
                 watch(scan, run.process(scan, report))
             is_complete = True
         except KeyboardInterrupt:
@@ -89,6 +90,7 @@ def replay(
                 "notes": [note for note in notes if note],
                 "misfits": misfits,
                 "learned": learned,
+                **run.facts,
                 "timing": {"cpu_ms_per_scan": 1e3 * run.cpu_time / max(run.scans, 1)},
             }
         )
@@ -96,6 +98,8 @@ def replay(
 
 class _Run:
     """A tracker, and what has become of the scans that it was given."""
+
+    peers: Sequence[str] = ()
 
     def __init__(self, config: Config) -> None:
         self.tracker = Tracker(config, stream(config.seed, "filter"))
@@ -114,10 +118,18 @@ class _Run:
             "check area.x and area.y, or remove them."
         )
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {}
+
+    def set_map(self, walls: OccupancyMap | None) -> None:
+        self.walls = walls
+        self.tracker.set_map(walls)
+
     def process(self, scan: Scan, report: RunReport) -> Sequence[Estimate]:
         started, area = thread_time(), self._area_not_entered
         try:
-            estimates = self.tracker.process(scan)
+            estimates = self._track(scan)
         except ScanError as error:
             is_large = len(scan.ranges) > self._most_detections
             self.skipped["scans_over_max_detections" if is_large else "scans_refused"] += 1
@@ -129,7 +141,7 @@ class _Run:
         if area and area.depth(np.array(scan.pose[:2])[:, None])[0] >= 0:
             self._area_not_entered = None
         report.add_scan(scan)
-        report.add_estimates(self.tracker.time or scan.time, estimates, self.tracker.expected_count)
+        self._report(scan, report)
         if report.wants_particles:
             self.draw_particles(report)
         return estimates
@@ -137,3 +149,39 @@ class _Run:
     def draw_particles(self, report: RunReport) -> None:
         belief = self.tracker.belief()
         report.add_particles(belief.states, belief.weights)
+
+    def _track(self, scan: Scan) -> Sequence[Estimate]:
+        return self.tracker.process(scan)
+
+    def _report(self, scan: Scan, report: RunReport) -> None:
+        tracker = self.tracker
+        report.add_estimates(tracker.time or scan.time, tracker.estimates, tracker.expected_count)
+
+
+class _PeerRun(_Run):
+    """Each robot gets its own scans. What is learned and drawn is the first robot's."""
+
+    def __init__(self, config: Config, data: BagScans | Recording, start: float) -> None:
+        super().__init__(config)
+        self.peers, self._data = list(data.robots), data
+        self._team = Peers(config, len(self.peers), config.seed, None, start)
+        self.tracker = self._team.peers[0].tracker
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"bytes_per_second": dict(zip(self.peers, self._team.byte_rates, strict=True))}
+
+    def set_map(self, walls: OccupancyMap | None) -> None:
+        self.walls = walls
+        for peer in self._team.peers:
+            peer.tracker.set_map(walls)
+
+    def _track(self, scan: Scan) -> Sequence[Estimate]:
+        self._team.talk(scan.time, self._data.pose)
+        peer = self._team.peers[scan.robot]
+        peer.process(scan)
+        return peer.estimates
+
+    def _report(self, scan: Scan, report: RunReport) -> None:
+        for robot, peer in enumerate(self._team.peers):
+            report.add_estimates(scan.time, peer.estimates, peer.tracker.expected_count, robot)

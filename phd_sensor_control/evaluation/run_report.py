@@ -73,17 +73,23 @@ class RunReport(ExitStack):
         *,
         animate: bool = False,
         figure: str = "png",
+        peers: Sequence[str] = (),
     ) -> None:
+        """With `peers`, each has its own estimates and scores. The pictures show the first's."""
         super().__init__()
         self._folder, self._config, self._animate = folder, config, animate
         self._picture = folder / figure_name("run", figure)
         # Interpolation would copy a strided row at each call.
         self._truth = truth and [replace(p, positions=p.positions.copy("C")) for p in truth]
-        self._scorer, self._scored_times = Scorer(config.score), array("d")
+        self._labels = [[as_text(name)] for name in peers] or [[]]
+        self._peers, self._robot_column = peers, ["robot"] * bool(peers)
+        self._scorers, self._scored_times = [Scorer(config.score) for _ in self._labels], array("d")
+        self._other_tracks: dict[int, Tracks] = {}
         self._counts = {"scans": 0, "detections": 0, "final_count": 0}
         self._now = Moment(-np.inf)
         self._moments, self._frames = Thinned(_MOMENTS_IN_PICTURE), Thinned(_FRAMES_IN_ANIMATION)
-        self._write = self.enter_context(open_csv(folder / "estimates.csv", _ESTIMATE_COLUMNS))
+        columns = [*_ESTIMATE_COLUMNS, *self._robot_column]
+        self._write = self.enter_context(open_csv(folder / "estimates.csv", columns))
 
     def add_scan(self, scan: Scan) -> None:
         self._counts["scans"] += 1
@@ -91,10 +97,14 @@ class RunReport(ExitStack):
         self.at(scan.time).add_scan(scan)
 
     def add_estimates(
-        self, time: float, estimates: Sequence[Estimate], expected_count: float
+        self, time: float, estimates: Sequence[Estimate], expected_count: float, peer: int = 0
     ) -> None:
         """Of several at one time, the last count."""
-        self.at(time).tracks = Tracks.of(estimates, expected_count)
+        moment, tracks = self.at(time), Tracks.of(estimates, expected_count)
+        if peer:
+            self._other_tracks[peer] = tracks
+        else:
+            moment.tracks = tracks
 
     @property
     def wants_particles(self) -> bool:
@@ -124,31 +134,45 @@ class RunReport(ExitStack):
         if time > self._now.time:
             done, self._now = self._now, Moment(time)
             if done.tracks is not NO_TRACKS:
-                self._write(_estimate_rows(done.time, done.tracks))
+                pictures = [done.tracks, *self._other_tracks.values()]
+                for tracks, label in zip(pictures, self._labels, strict=True):
+                    self._write(row + label for row in _estimate_rows(done.time, tracks))
                 self._counts["final_count"] = len(done.tracks.ids)
                 if self._truth is not None:
                     present = [p for p in self._truth if p.times[0] <= done.time <= p.times[-1]]
                     done.true_ids, done.truth = next(targets_at(present, np.array([done.time])))
-                    done.scores = self._scorer.add(done.tracks, done.true_ids, done.truth)
+                    done.scores, *_ = (
+                        scorer.add(tracks, done.true_ids, done.truth)
+                        for scorer, tracks in zip(self._scorers, pictures, strict=True)
+                    )
                     self._scored_times.append(done.time)
                 self._moments.add(done)
                 self._frames.add(done)
         return self._now
 
     def _write_scores(self, settles: bool) -> dict[str, Any]:
-        config, times, scores = self._config, np.array(self._scored_times), self._scorer.scores
-        rows = zip(times, *scores.values(), strict=True)
-        write_csv(self._folder / "scores.csv", ["time", *scores], rows)
+        config, times, scores = self._config, np.array(self._scored_times), self._scorers[0].scores
+        rows = (
+            [*row, *label]
+            for scorer, label in zip(self._scorers, self._labels, strict=True)
+            for row in zip(times, *scorer.scores.values(), strict=True)
+        )
+        write_csv(self._folder / "scores.csv", ["time", *scores, *self._robot_column], rows)
         starts = {"whole": times[0], "second_half": times[[0, -1]].mean()}
         if settles and config.score.settled_from > 1:
             # Step k ends k scan periods into the run; with several robots it has several scans.
             starts["settled"] = times[0] + (config.score.settled_from - 1.001) * config.scan_period
-        return {
-            "scores": {
-                part: self._scorer.summary(int(np.searchsorted(times, start)))
+        summaries = [
+            {
+                part: scorer.summary(int(np.searchsorted(times, start)))
                 for part, start in starts.items()
                 if start <= times[-1]
-            },
+            }
+            for scorer in self._scorers
+        ]
+        return {
+            "scores": max(summaries, key=lambda parts: parts["whole"]["ospa"]),
+            **({"peers": dict(zip(self._peers, summaries, strict=True))} if self._peers else {}),
             "times_without_true_targets": int(np.sum(scores["true_count"] == 0)),
         }
 
@@ -190,6 +214,11 @@ def describe(summary: Mapping[str, Any]) -> str:
         header = [f"cutoff {summary['settings']['score.cutoff']:g} m", *map(_PARTS.get, parts)]
         rows = [[label, *(part[key] for part in parts.values())] for key, label in _PRINTED.items()]
         lines += ["", format_table(header, rows)]
+    if peers := summary.get("peers"):
+        keys = ("ospa", "coverage", "id_switches")
+        rows = [[name, *(parts["whole"][key] for key in keys)] for name, parts in peers.items()]
+        lines += ["", "Above is the robot with the highest OSPA. Over the whole run, each had:", ""]
+        lines.append(format_table(["robot", *map(_PRINTED.get, keys)], rows))
     return "\n".join(lines)
 
 

@@ -23,6 +23,10 @@ class Reporter:
         self._ids: dict[int, int] = {}
         self._tag_ids: dict[str, int] = {}
 
+    @property
+    def labels(self) -> dict[int, int]:
+        return {number: label for label, number in self._ids.items()}
+
     def report(
         self, found: Sequence[tuple[str, Peaks, Array]], continuing: set[int], scan: Scan
     ) -> tuple[Estimate, ...]:

@@ -60,15 +60,19 @@ class Tags:
                 periods.setdefault(tag.sensor, {})[name] = tag.period
         return periods
 
+    def meet(self, name: str, time: float, sensor: str) -> None:
+        """Start a filter for a new tag, if there is room."""
+        if name and name not in self._tags and len(self._tags) < self.limit:
+            own = TagFilter(self._settings, self._motion, self._births, self._rng)
+            self._tags[name] = _Tag(own, time, time, sensor)
+
     def sort(self, look: Look) -> tuple[Look, list[tuple[str, Look]]]:
         """The look with its unlabelled detections, and with each labelled one."""
         scan, tagged = look.scan, []
         if not scan.tags:
             return look, []
         for index, name in enumerate(scan.tags):
-            if name and name not in self._tags and len(self._tags) < self.limit:
-                own = TagFilter(self._settings, self._motion, self._births, self._rng)
-                self._tags[name] = _Tag(own, scan.time, scan.time, scan.sensor)
+            self.meet(name, scan.time, scan.sensor)
             if tag := self._tags.get(name):
                 if scan.time > tag.heard_at:
                     tag.answers = min(tag.answers + 1, _PERIOD_MEMORY)

@@ -29,6 +29,7 @@ from .particle_filter import ParticleFilter
 from .reporting import Reporter
 from .resampling import thinned
 from .tags import Tags
+from .teammates import without_teammates
 from .undetected import UndetectedTargets
 
 _LONGEST_STEP = 1e5
@@ -49,8 +50,9 @@ class Tracker:
         self._settings, self._robot, self._period = config.filter, config.robot, config.scan_period
         self._rng, self._belief_particles = rng, config.planner.max_particles
         self.motion = motion or build_motion(config.motion)
-        self.sensors = sensors or build_sensors(config.sensors)
+        self.sensors = dict(sensors or build_sensors(config.sensors))
         self.terrain = Terrain(Area.from_settings(config.area), walls)
+        self._is_alone = config.robot.count == 1 and not config.team.has_peers
         self.reset()
 
     def reset(self) -> None:
@@ -62,14 +64,14 @@ class Tracker:
             self._undetected = UndetectedTargets(area, min(reaches), settings, self.motion)
         self.set_map(self.terrain.walls)
         self.intake = Intake(self.sensors, self.terrain, self._period, settings)
-        births = Births(settings, self.motion, self._undetected)
-        self.filter = filter_class(settings)(settings, self.motion, births, self._rng)
+        self.births = Births(settings, self.motion, self._undetected)
+        self.filter = filter_class(settings)(settings, self.motion, self.births, self._rng)
         self.tags = Tags(settings, self.motion, self._rng)
         self.learner = Learner(settings.learns, self.sensors, self.motion, self._rng)
         # A whole ring spreads sqrt(2) radii about a point on it, and is still reported.
         self._reporter = Reporter(self.motion, settings.max_spread or 1.5 * max(reaches))
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
-        may_jump = settings.learns and robot.motion == "drive" and robot.count == 1
+        may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = Jumps(robot.speed, robot.turn_rate) if may_jump else None
         self.estimates: tuple[Estimate, ...] = ()
 
@@ -78,10 +80,16 @@ class Tracker:
         if self._undetected:
             self._undetected.set_map(walls)
 
+    def add_sensor(self, name: str, sensor: Sensor) -> None:
+        """Accept scans of one more sensor. Sensors are calibrated jointly, so learning restarts."""
+        self.sensors[name] = sensor
+        self.learner = Learner(self._settings.learns, self.sensors, self.motion, self._rng)
+
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
         before = self.time
         look = self.learner.adjust(self.intake.admit(scan), len(scan.ranges))
+        look = without_teammates(look, self.estimates)
         now = look.scan.time + look.lag
         dt = 0.0 if before is None else min(now - before, _LONGEST_STEP)
         anonymous, tagged = self.tags.sort(look)
@@ -107,6 +115,15 @@ class Tracker:
     def time(self) -> float | None:
         """Of the newest scan."""
         return self.intake.time
+
+    @property
+    def undetected(self) -> UndetectedTargets | None:
+        return self._undetected
+
+    @property
+    def labels(self) -> dict[int, int]:
+        """By the id of each untagged track, reported now or not, the label of its particles."""
+        return self._reporter.labels
 
     @property
     def ignored_detections(self) -> int:

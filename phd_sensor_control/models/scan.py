@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -59,6 +60,13 @@ class Scan:
     robot: int = 0
     unit: int = 0
     """Index into the sensor's topics."""
+    teammates: Array | None = None
+    """(K, 3) x, y and radius of each other robot whose pose at this time is known."""
+
+    def among(self, teammates: Sequence[Pose], radius: float) -> Scan:
+        """The scan, with other robots of this radius at these poses."""
+        rows = [(pose.x, pose.y, radius) for pose in teammates]
+        return replace(self, teammates=np.array(rows)) if rows else self
 
     def select(self, kept: Array) -> Scan:
         """The scan with only the detections that these indices, or this mask, pick."""

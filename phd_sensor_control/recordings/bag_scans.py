@@ -11,6 +11,7 @@ from typing import Any
 
 from ..config import Config
 from ..errors import RecordingError
+from ..models.geometry import Pose
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
 from ..sensing.feed import ScanFeed
@@ -61,6 +62,13 @@ class BagScans:
     def walls(self) -> OccupancyMap | None:
         """The map that the latest scan was read with."""
         return self._map.walls
+
+    @property
+    def robots(self) -> list[str]:
+        return [str(robot + 1) for robot in range(self.config.robot.count)]
+
+    def pose(self, robot: int, time: float) -> Pose | None:
+        return self._feed.poses.lately(robot, time)
 
     def _read(self) -> Iterator[Scan]:
         bag, readers = self._bag, self._readers()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,13 @@ class Recording:
 
     def __len__(self) -> int:
         return len(self.scans)
+
+    def pose(self, robot: int, time: float) -> Pose | None:
+        """The last that was recorded by then."""
+        path = list(self.robots.values())[robot]
+        if not path.times[0] <= time <= path.times[-1]:
+            return None
+        return Pose(*path.poses[np.searchsorted(path.times, time, "right") - 1].tolist())
 
 
 def read_recording(
@@ -289,13 +297,21 @@ class _Detections:
                 yaw_std=placement.yaw_std,
                 robot=list(self._robots).index(robot),
                 unit=unit,
-            )
+            ).among(self._others(robot, time), self._config.robot.radius)
         )
         if scan is None or settings.returns != "nearest" or scan.horizon:
             return scan
         walls = None if settings.sees_through_walls else self._walls
         margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
         return read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)
+
+    def _others(self, robot: str, time: float) -> list[Pose]:
+        poses = []
+        for name, other in self._robots.items():
+            if name != robot:
+                with suppress(PoseUnknown):
+                    poses.append(other.at(time).pose)
+        return poses
 
     def _without_repeats(self, rows: Array) -> Array:
         """A scan that was logged twice counts once. Two equal rows among others are two targets."""

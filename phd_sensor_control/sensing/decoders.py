@@ -54,7 +54,7 @@ class Decoder:
         unit: int = 0,
     ) -> None:
         self.name, self.settings, self.robot, self.unit = name, settings, robot, unit
-        self._sensor, self._wall_margin, self._body_radius = sensor, laser.wall_margin, body_radius
+        self._sensor, self._wall_margin, self.body_radius = sensor, laser.wall_margin, body_radius
         is_lidar = settings.input == "laser" and not settings.message_type
         self.detector = build_detector(laser, name, settings, body_radius) if is_lidar else None
         self._mismatch = ""
@@ -148,7 +148,7 @@ class Decoder:
         if returns is None or settings.returns != "nearest":
             return returns
         blocking = None if settings.sees_through_walls else walls
-        body = (mount, self._body_radius)
+        body = (mount, self.body_radius)
         return read_echo(returns, self._sensor, cone, furthest, blocking, self._wall_margin, body)
 
     def _bearings(self, message: Any, sign: float) -> Array | None:

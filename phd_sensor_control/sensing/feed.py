@@ -160,6 +160,8 @@ class ScanFeed:
             if scan is None:
                 source.counts["without a reading"] += 1
                 return
+            others = (self.poses.lately(r, scan.time) for r in self._robots if r != source.robot)
+            scan = scan.among([pose for pose in others if pose], source.decoder.body_radius)
             self._consumer.fuse(scan, source.stamp(message))
         except ValueError as error:
             source.drop("malformed", error)

@@ -15,6 +15,7 @@ from .frames import KEPT, History, Placement, PoseUnknown, TransformTree
 from .messages import check_frame, frame_name, read_pose_error, read_transform, seconds
 
 _EXACT = (0.0, 0.0)
+_STILL_THERE = 1.0  # s for which a team-mate is taken to be at its latest pose
 
 
 def robot_name(robots: int, robot: int, name: str) -> str:
@@ -102,6 +103,16 @@ class PoseBuffer:
             return self._look_up(robot, frame, time)
         placement = self.robot(robot, time)
         return placement.carrying(mount) if mount else placement
+
+    def lately(self, robot: int, time: float) -> Pose | None:
+        """The pose at a time, or one from just before it, for a caller that cannot wait."""
+        try:
+            latest = self.robot(robot)
+            if latest.time > time:
+                return self.robot(robot, time).pose
+        except PoseUnknown:
+            return None
+        return latest.pose if latest.time > time - _STILL_THERE else None
 
     def mount(self, robot: int, frame: str) -> Pose | None:
         """Where tf puts a frame on the robot, if it does."""

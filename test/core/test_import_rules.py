@@ -24,10 +24,11 @@ MAY_IMPORT = {
     "sensing": BASE | {"models"},
     "filters": BASE | {"models", "sensing"},
     "control": BASE | {"models", "sensing", "filters"},
-    "simulation": BASE | {"models", "sensing", "filters", "control"},
+    "team": BASE | {"models", "sensing", "filters", "control"},
+    "simulation": BASE | {"models", "sensing", "filters", "control", "team"},
     "recordings": BASE | {"models", "sensing", "filters", "control"},
     "evaluation": BASE
-    | {"models", "sensing", "filters", "control", "simulation", "recordings", "workers"},
+    | {"models", "sensing", "filters", "control", "team", "simulation", "recordings", "workers"},
     "cli": BASE | {"evaluation", "recordings"},
 }
 CORE_LIBRARIES = {"numpy", "scipy", "yaml"}
@@ -37,7 +38,7 @@ MORE_LIBRARIES = {
     "fingerprints": {"cloudpickle"},
     "recordings": {"rosbags"},
 }
-BLIND_TO_TRUTH = ("models", "sensing", "filters", "control")
+BLIND_TO_TRUTH = ("models", "sensing", "filters", "control", "team")
 
 
 def imported_names(tree, module):
