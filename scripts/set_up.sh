@@ -153,6 +153,9 @@ set_up() {
   fi
   [[ -e $home/installing ]] && rm -rf "$home"
   mkdir -p "$home"
+  # Compiled modules go here, where they litter nothing. Without them a node starts four times slower.
+  export PYTHONPYCACHEPREFIX=$home/pycache
+  unset PYTHONDONTWRITEBYTECODE
   step venv made "making a Python environment in ${home#"$root"/}" make_venv
   prepend PATH "$home/venv/bin"
   install_requirements run "NumPy, SciPy and Matplotlib"

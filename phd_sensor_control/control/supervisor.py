@@ -86,9 +86,9 @@ class Supervisor:
         if fix:
             self._motion.observe(*fix)
 
-    def note_command(self, linear: float, angular: float) -> None:
-        """The base has been sent this velocity."""
-        self._motion.command(linear, angular, self._now)
+    def note_command(self, linear: float, angular: float, life: float = _COMMAND_LIFE) -> None:
+        """The base has been sent this velocity, which counts for at most `life` seconds."""
+        self._motion.command(linear, angular, self._now, life)
 
     def note_pause(self) -> None:
         """Whoever asks for driving again has seen to a robot that did not move."""
@@ -190,11 +190,11 @@ class _MotionCheck:
     def is_frozen(self) -> bool:
         return abs(self._travel) > _BLIND_TRAVEL or abs(self._turn) > _BLIND_TURN
 
-    def command(self, linear: float, angular: float, now: float) -> None:
+    def command(self, linear: float, angular: float, now: float, life: float) -> None:
         (given, speed, turn_rate), self._command = self._command, (now, linear, angular)
         if now < given:
             self._unseen.clear()
-        elif (obeyed := min(now - given, _COMMAND_LIFE)) > 0:
+        elif (obeyed := min(now - given, life)) > 0:
             self._unseen.append((given + obeyed, speed * obeyed, turn_rate * obeyed))
 
     def observe(self, time: float, pose: Pose) -> None:

@@ -25,6 +25,8 @@ from .routes import to_path
 from .supervision import Supervision
 from .velocity import VelocityInput
 
+_OVERHEARD_LIFE = 0.2  # s; Nav2 sends more often, so after a longer gap we may have missed its stop
+
 
 class Commander:
     def __init__(
@@ -142,6 +144,6 @@ class Commander:
     def _overhear(self, linear: float, angular: float) -> None:
         if self.decision.state == Decision.DRIVING and math.isfinite(linear + angular):
             self._supervisor.update()
-            self._supervisor.note_command(linear, angular)
+            self._supervisor.note_command(linear, angular, _OVERHEARD_LIFE)
             if self._supervisor.pose_is_frozen:
                 self._on_alarm()
