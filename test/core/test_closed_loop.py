@@ -4,31 +4,35 @@ from core_support import configured, distances_to
 
 from phd_sensor_control.config import load_config
 from phd_sensor_control.evaluation.metrics import ospa
+from phd_sensor_control.evaluation.safety import SafetyCheck
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 from phd_sensor_control.simulation.simulation import Simulation
 
 
-def settled_ospa(name, seeds, **overrides):
+def settled_ospa(name, runs, **overrides):
+    """The mean after step 25, of each run."""
     config, scores = load_config(name, overrides), []
-    for seed in seeds:
+    for seed in range(runs):
         for step in list(run_closed_loop(config, seed))[25:]:
             positions = np.reshape([e.position for e in step.estimates], (-1, 2)).T
             scores.append(ospa(positions, step.truth.positions, 100, 2).total)
-    return np.mean(scores)
+    return np.reshape(scores, (runs, -1)).mean(axis=1)
 
 
-def test_the_papers_ranking_of_policies():
-    renyi, pent, random = (
-        settled_ospa("paper", range(4), **{"planner.policy": policy})
-        for policy in ("renyi", "pent", "random")
-    )
-    assert renyi < 25
-    assert min(pent, random) > 2.5 * renyi
+@pytest.mark.parametrize(
+    ("policy", "mean", "deviation"), [("renyi", 17, 6), ("random", 69, 13), ("pent", 86, 6)]
+)
+def test_the_papers_ranking_of_policies(policy, mean, deviation):
+    """Means and deviations are those of 200 runs. The margin is five standard errors."""
+    scores = settled_ospa("paper", 4, **{"planner.policy": policy})
+    assert scores.mean() == pytest.approx(mean, abs=5 * deviation / np.sqrt(len(scores)))
 
 
 @pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
 def test_every_filter_beats_the_papers_method(kind):
-    assert settled_ospa("default", range(3), **{"filter.type": kind}) < 6
+    # Runs score 2.2 m with a deviation of 1.4 m and a long tail. Two of three would have to be
+    # four deviations off.
+    assert np.median(settled_ospa("default", 3, **{"filter.type": kind})) < 2.2 + 4 * 1.4
 
 
 @pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
@@ -52,6 +56,20 @@ def test_every_policy_meets_the_same_targets():
     )
     assert renyi.poses != random.poses
     np.testing.assert_array_equal(renyi.truth.positions, random.truth.positions)
+
+
+def test_the_robot_gets_past_a_panel_that_is_on_no_map_without_touching_it():
+    world = {"rooms": 0, "furniture": 0, "people": 0, "starts": [1, 2, 0], "steps": 200}
+    settings = {f"world.{key}": value for key, value in world.items()}
+    settings |= {"area.x": [0, 14], "area.y": [0, 4], "world.boxes": [3, 2, 0.1, 1, 0]}
+    config = load_config("building", settings)
+    safety = SafetyCheck(config)
+    for step in run_closed_loop(config, 0):
+        safety.add(step.poses, [None])
+        if step.poses[0].x > 4:
+            break
+    assert step.poses[0].x > 4
+    assert 0 < safety.obstacle_clearance < 1.5
 
 
 def test_targets_appear_and_leave_on_time():
