@@ -49,7 +49,7 @@ def matched(frames, people=None):
 def with_walkers(frames, rng):
     """A scene for `collect`. Whatever is not a drawn walker is no person."""
     look = Look(
-        torso=rng.random() < 0.2,
+        torso=rng.random() < 0.25,
         noise=rng.uniform(0.005, 0.03),
         dropouts=rng.uniform(0, 0.35),
         fade=rng.choice([np.inf, np.inf, 7, 4]),
@@ -61,6 +61,8 @@ def with_walkers(frames, rng):
     if rng.random() < 0.3:
         company = keep_company(frames, *rng.choice([(1.0, 0), (2.0, 0), (0.2, 0.7), (0.5, -0.7)]))
         walks = np.vstack([walks, company])
+    if rng.random() < 0.3:
+        walks = np.vstack([walks, walks[:1] + 0.55 * np.exp(2j * np.pi * rng.random())])
     drawn, _ = draw(frames, walks, look, rng)
     people = [seen_from(walks[:, k], pose) for k, (_, _, pose) in enumerate(frames)]
     return matched(drawn, people), people, True
@@ -156,8 +158,9 @@ def main():
         )
         rows.append(new)
         examples = np.concatenate(rows)
-        classifier = fit(examples[:, 0], examples[:, 1:], rng)
-    weights = {name: np.round(values, 4).tolist() for name, values in classifier._asdict().items()}
+        network = fit(examples[:, 0], examples[:, 1:], rng)
+        classifier = network.log_odds
+    weights = {name: np.round(values, 4).tolist() for name, values in network._asdict().items()}
     WEIGHTS.write_text(json.dumps(weights) + "\n", encoding="utf-8")
 
 

@@ -18,8 +18,8 @@ class LaserSettings:
         importable=True,
     )
     gap: float = setting(0.13, "m", "Returns further apart belong to different objects.", above=0)
-    min_points: int = setting(3, "", "An object with fewer returns is not a target.", minimum=1)
-    min_width: float = setting(0.05, "m", "A narrower object is not a target.", minimum=0)
+    min_points: int = setting(3, "", "`objects`: one with fewer returns is no target.", minimum=1)
+    min_width: float = setting(0.05, "m", "`objects`: a narrower one is no target.", minimum=0)
     max_width: float = setting(0.8, "m", "A wider object is not a target.", above=0)
     merge_distance: float = setting(
         0.6, "m", "Two objects this near are one target, as a person's legs are.", minimum=0

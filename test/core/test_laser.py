@@ -1,6 +1,7 @@
-"""Segmentation of sweeps that are ray-traced from discs and walls."""
+"""Reading single sweeps, ray-traced from discs and walls, with `laser.detector: objects`."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -104,16 +105,51 @@ def test_a_sweep_with_no_valid_beam_is_no_evidence():
     assert_finds(read(np.zeros(720)), [])
 
 
+def test_a_lidar_that_turns_to_nan_in_a_room_has_failed_and_in_the_open_has_not():
+    for ranges, has_failed in ((trace(walls=ROOM), True), (trace([(2, 0, 0.2)]), False)):
+        detector = LidarDetector(LaserSettings(), "lidar", SensorSettings(), 0.3)
+        for time, values in enumerate([ranges, ranges * np.nan, ranges * np.nan]):
+            sweep, pose = Sweep(ANGLES[0], TAU / 720, 0.05, 12.0, values), Pose(0.0, 0.0)
+            scan = detector.read(sweep, time / 10, pose, pose, lambda _: None, None)
+        assert (scan is None) == has_failed
+
+
 @pytest.mark.parametrize(
-    "sweep",
+    ("sweep", "cause"),
     [
-        Sweep(0.0, 0.01, 0.0, 5.0, np.empty(0)),
-        Sweep(0.0, 0.0, 0.0, 5.0, np.ones(9)),
-        Sweep(math.nan, 0.01, 0.0, 5.0, np.ones(9)),
-        Sweep(0.0, 0.01, 0.0, 0.0, np.ones(9)),
-        Sweep(0.0, 1e-4, 0.0, 5.0, np.ones(MAX_BEAMS + 1)),
+        (Sweep(0.0, 0.01, 0.0, 5.0, np.empty(0)), "0 beams"),
+        (Sweep(0.0, 1e-4, 0.0, 5.0, np.ones(MAX_BEAMS + 1)), "beams"),
+        (Sweep(0.0, 0.0, 0.0, 5.0, np.ones(9)), "angle_increment"),
+        (Sweep(0.0, 1e-40, 0.0, 5.0, np.ones(9)), "angle_increment"),
+        (Sweep(0.0, 1.0, 0.0, 5.0, np.ones(360)), "degrees"),
+        (Sweep(math.nan, 0.01, 0.0, 5.0, np.ones(9)), "angle_min"),
+        (Sweep(0.0, 0.01, 0.0, 0.0, np.ones(9)), "range_max"),
     ],
 )
-def test_a_malformed_sweep_is_refused(sweep):
-    with pytest.raises(ScanError):
+def test_a_malformed_sweep_is_refused(sweep, cause):
+    with pytest.raises(ScanError, match=cause):
         read_sweep(sweep)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["people", "objects"])
+def test_any_sequence_of_odd_sweeps_is_refused_or_gives_finite_scans(kind):
+    rng, time, read = np.random.default_rng(0), 0.0, 0
+    odd = [0.0, -1.0, 1e-30, 1e38, 0.1, math.nan, math.inf, -math.inf]
+    detector = LidarDetector(LaserSettings(detector=kind), "lidar", SensorSettings(), 0.3)
+    for _ in range(400):
+        count = rng.choice([1, 2, 5, 90])
+        ranges = np.where(rng.random(count) < rng.random(), rng.choice(odd, count), 2.0)
+        values = np.array([-1.0, rng.choice([-0.07, 0.01]), 0.1, 10.0, 1e-3, 0.1])
+        values = np.where(rng.random(6) < 0.15, rng.choice(odd, 6), values).tolist()
+        time += rng.choice([0.0, 0.1, 0.1, 0.1, 1e-9, -0.2, 9.0])
+        pose, sweep = Pose(*rng.normal(0, 0.3, 3)), Sweep(*values[:4], ranges, *values[4:])
+        with suppress(ScanError):
+            scan = detector.read(sweep, time, pose, pose, lambda _: Pose(0.0, 0.0), None)
+            if scan:
+                read += 1
+                outputs = (scan.ranges, scan.evidence, scan.obstacles, scan.horizon.distances)
+                assert all(
+                    np.isfinite(output).all() for output in (*outputs, detector.background())
+                )
+    assert read > 200

@@ -36,6 +36,7 @@ _KNOWN_WALKER = 3.0
 _PATIENCE, _LONGEST_WALK = 25.0, 5.0
 """Seconds that something without two legs may stand still for each metre that it came, up to so
 many metres. After that it is a chair that was moved."""
+_SAME_SURFACE = 0.1
 _LEG = (0.06, 0.25)
 """Metres of width."""
 
@@ -52,16 +53,21 @@ class Candidate:
         self.position = self._origin = self._anchor = place(centre_of(parts), pose)
         self._first_seen, self._lidar = time, complex(pose.x, pose.y)
         self._velocity, self._lidar_velocity, self._sightings = 0j, 0j, 0
-        self._footprint = np.empty(0, dtype=complex)
+        self._footprint: list[complex] = []
         self._credit = self._walked = self._still_for = self._path = 0.0
         self._recalled: Array | float = 0.0
-        self.on_new_ground = False
+        self.on_new_ground, self.cues = False, np.empty(0)
         if all(part.walker_before for part in parts):
             self._credit, self._walked = _SURE, 1.0
 
     @property
     def is_walker(self) -> bool:
         return self._credit >= _SURE and self._walked >= _WALK
+
+    @property
+    def novelty(self) -> float:
+        """Of its newest part, since one foot may stand where it stood."""
+        return float(max(part.cues[0] for part in self.parts))
 
     def expected(self, time: float) -> complex:
         return self.position + self._velocity * (time - self.seen)
@@ -76,6 +82,9 @@ class Candidate:
         parts, interval, view = self.parts, time - self.seen, centre_of(self.parts)
         centre, lidar = place(view, pose), complex(pose.x, pose.y)
         surprise = abs(centre - self.expected(time))
+        if self.is_walker and len(parts) == 1 and parts[0].width < _LEG[1]:
+            # One leg swings a stride about the body.
+            centre = (centre + self.expected(time)) / 2
         self._sightings += 1
         if interval > 0:
             share = max(-math.expm1(-interval / _STEP_TIME), 1 / self._sightings)
@@ -90,15 +99,13 @@ class Candidate:
         if self.on_new_ground or self._sightings == 1:
             self._path += abs(centre - self._anchor)
             self._anchor, self._still_for = centre, 0.0
-            self._footprint = place(np.array([part.surface for part in parts]), pose)
+            self._footprint = [place(part.surface, pose) for part in parts]
             self._walked = max(self._walked, abs(centre - self._origin))
         elif not (len(parts) == 2 and all(_LEG[0] < part.width < _LEG[1] for part in parts)):
             self._still_for += interval
 
-        # One foot may stand where it stood, so the newest part has a cue of its own.
-        newest = max(part.cues[0] for part in parts)
         stance = abs(parts[0].centre - parts[-1].centre)
-        of_body = [newest, len(parts), stance, *left, surprise, min(interval, _STEP_TIME)]
+        of_body = [self.novelty, len(parts), stance, *left, surprise, min(interval, _STEP_TIME)]
         now = np.concatenate([of_body, (parts[0].cues + parts[-1].cues) / 2])
         share = max(-math.expm1(-interval / _RECALL_TIME), 1 / self._sightings)
         self._recalled = self._recalled + share * (now - self._recalled)
@@ -126,12 +133,18 @@ class Candidate:
             self._credit = 0.0
         self.log_odds = max(log_odds, _KNOWN_WALKER) if self.is_walker else log_odds
 
+    @property
+    def has_moved(self) -> bool:
+        """Whether it was seen to, or has come into a place that was free."""
+        return self._walked > 0 or self.novelty > 0
+
     def _left_behind(self, beams: Beams, pose: Pose) -> list[float]:
         """Whether its last footprint is now seen through, silent, or still filled."""
-        if not len(self._footprint):
-            return [0.0] * 3
-        before = seen_from(self._footprint, pose)
-        depths, distances = beams.panorama[sector(before)], np.abs(before)
-        silent = depths == np.inf
-        found = [passes(depths, distances) & ~silent, silent, np.abs(depths - distances) < 0.1]
-        return [sum(values.tolist()) / len(before) for values in found]
+        places = [seen_from(surface, pose) for surface in self._footprint]
+        found = [0.0] * 3
+        for at in places:
+            depth = float(beams.panorama[sector(at)])
+            silent, filled = depth == math.inf, abs(depth - abs(at)) < _SAME_SURFACE
+            for kind, is_so in enumerate([passes(depth, abs(at)) and not silent, silent, filled]):
+                found[kind] += is_so / len(places)
+        return found

@@ -31,7 +31,7 @@ class Network(NamedTuple):
     def hidden(self, cues: Array) -> Array:
         return np.asarray(np.tanh(cues @ self.hidden_weights + self.hidden_biases))
 
-    def __call__(self, cues: Array) -> Array:
+    def log_odds(self, cues: Array) -> Array:
         return np.asarray(self.hidden(cues) @ self.output_weights + self.output_bias)
 
 

@@ -29,7 +29,10 @@ _WIDEST_SPACING = 0.2
 """Metres between beams beyond which a person slips through most sweeps."""
 _PEEK = 0.03
 """Radians. A person shows on one side or the other of a shadow this narrow."""
+_ENCLOSED = 0.25
+"""The share of beams with a return above which they are not all on people."""
 _BACKGROUND_CELL = 0.05
+"""Metres."""
 
 
 class Detector(Protocol):
@@ -68,11 +71,12 @@ class LidarDetector:
     def reset(self) -> None:
         self._timing: SweepTiming | None = None
         self._time, self._pose = -np.inf, Pose(0.0, 0.0)
+        self._is_enclosed = False
         self._forget_the_scene()
 
     def _forget_the_scene(self) -> None:
         self._odometry = LidarOdometry()
-        self._people = PeopleFinder(self._settings, shipped_network())
+        self._people = PeopleFinder(self._settings, shipped_network().log_odds)
 
     def background(self) -> Array:
         points = seen_from(self._people.memory.fixed_points(self._time), self._odometry.pose)
@@ -89,8 +93,10 @@ class LidarDetector:
         walls: OccupancyMap | None,
     ) -> Scan | None:
         beams = Beams.read(sweep, mount, self._body_radius)
-        if not beams.depths.any():
+        # NaN can mean open ground, but a room does not vanish from one sweep to the next.
+        if not beams.depths.any() or (self._is_enclosed and np.isnan(sweep.ranges).all()):
             return None
+        self._is_enclosed = len(beams.hits) > _ENCLOSED * len(beams.depths)
         beams = self._straighten(beams, sweep, time, pose, pose_at, walls)
         obstacles = as_rows(place(beams.points, pose))
         mapped = None
@@ -135,7 +141,8 @@ class LidarDetector:
         is_timed = 0 < claimed <= _LONGEST_SWEEP
         duration = claimed if is_timed else min(abs(turn), _LONGEST_SWEEP) * beams.share_of_turn
         timing = self._timing = self._timing or SweepTiming(is_timed)
-        timing.learn(Taken(beams, duration, time, pose), pose_at, walls)
+        if timing.learn(Taken(beams, duration, time, pose), pose_at, walls):
+            self._odometry.forget_outlines()
         if not 0 <= interval <= _LONGEST_SILENCE:
             self._forget_the_scene()
         span = timing.span(duration)

@@ -15,6 +15,8 @@ TORSO = 0.33
 _FRESH, _FAMILIAR = 2.0, -1.5
 """Log-ratios of a place's history above which a return is new even on a wall, and below which a
 small thing is furniture."""
+_FRONT = 0.3
+"""The share of a small thing's returns that make all of it new."""
 _NOTCH = 0.07
 """Metres by which the outline of people side by side falls back between them."""
 _THINNEST = 0.05
@@ -28,8 +30,10 @@ def foreground(
 
     `things` are its segments, and `novelty` holds a log-ratio for each return.
     """
-    scenery = ((things.widths > max_width) | (things.mean(novelty) < _FAMILIAR))[things.labels]
-    kept = ~scenery | (novelty > _FRESH) | (looks.walker > 2 * looks.fixed + 1)
+    fresh = (novelty > _FRESH) | (looks.walker > 2 * looks.fixed + 1)
+    # A slow body overlaps its own past, and is new only along its front.
+    is_new = (things.mean(novelty) >= _FAMILIAR) | (things.mean(fresh) > _FRONT)
+    kept = fresh | (is_new & (things.widths <= max_width))[things.labels]
     crowded = kept & (things.widths > 1.5 * TORSO)[things.labels]
     starts = changes(things.labels) | changes(kept)
     starts[things.first] = True
@@ -46,14 +50,14 @@ def foreground(
 def _notches(beams: Beams, crowded: Array, labels: Array) -> Array:
     """The returns, among the crowded ones, at which one rounded outline meets the next."""
     notches = np.zeros_like(crowded)
-    for label in np.unique(labels[crowded]):
+    for label in set(labels[crowded].tolist()):
         run = np.flatnonzero(crowded & (labels == label))
         if len(run) < 5:
             continue
         # A run across the seam starts after its gap in the indices.
         run = np.roll(run, -1 - np.diff(run, append=run[0] + len(labels)).argmax())
         points = beams.points[run]
-        reach = int(np.clip(TORSO / 2 / (np.abs(points[0]) * beams.step), 1, len(run) // 2))
+        reach = min(1 + int(TORSO / 2 / (abs(points[0]) * beams.step)), len(run) // 2)
         index = np.arange(len(run))
         left = points[np.maximum(index - reach, 0)]
         chords = points[np.minimum(index + reach, len(run) - 1)] - left

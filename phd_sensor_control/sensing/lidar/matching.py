@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,12 @@ from .sweep import Beams
 
 _SPACING = 0.12
 """Metres between the points of an outline: enough for their direction to outweigh range noise."""
-_MOST_POINTS = 150
+_MOST_POINTS = 120
 _STRAIGHT = 0.4
 """Radians that an outline may bend at a point which still lies on a line."""
 _NOISE = 0.05
 """Metres between two sweeps' views of one surface."""
-_KERNELS = (0.3, 0.15, 0.08, 0.08)
+_KERNELS = (0.3, 0.14, 0.08)
 """Metres beyond which a pair is probably a mismatch, for each round."""
 _FURTHEST_PAIR = 0.6
 
@@ -48,12 +48,13 @@ def _thinned(points: Array, values: Array) -> Array:
     """The mean of `values` over each run of returns that is about `_SPACING` long."""
     if not len(points):
         return values
-    steps = np.abs(np.diff(points, prepend=points[0]))
+    earlier = np.concatenate([points[:1], points[:-1]])
+    steps = np.abs(points - earlier)
     # Range noise would lengthen a path from return to return, so a run is measured across beams.
-    across = np.abs(points) * np.abs(np.angle(points * np.append(points[0], points[:-1]).conj()))
-    runs = np.floor(np.cumsum(np.where(steps > _SPACING / 2, steps, across)) / _SPACING)
-    starts = np.flatnonzero(np.diff(runs, prepend=-1))
-    return np.add.reduceat(values, starts, axis=-1) / np.diff(starts, append=len(points))
+    across = np.abs((points * earlier.conj()).imag / points)
+    runs = np.cumsum(np.where(steps > _SPACING / 2, steps, across)) // _SPACING
+    edges = np.flatnonzero(np.concatenate([[True], runs[1:] != runs[:-1], [True]]))
+    return np.asarray(np.add.reduceat(values, edges[:-1], axis=-1) / (edges[1:] - edges[:-1]))
 
 
 class Fit(NamedTuple):
@@ -65,9 +66,10 @@ class Fit(NamedTuple):
 
 
 class Reference:
-    def __init__(self, outlines: Sequence[Outline]) -> None:
-        self._points = np.concatenate([outline.points for outline in outlines])
-        self._normals = np.concatenate([outline.normals for outline in outlines])
+    def __init__(self, outlines: Iterable[Outline] = ()) -> None:
+        nothing = np.empty(0, dtype=complex)
+        points, normals = zip(Outline(nothing, nothing), *outlines, strict=True)
+        self._points, self._normals = np.concatenate(points), np.concatenate(normals)
         self._tree = cKDTree(as_rows(self._points).T, balanced_tree=False)
 
     def match(self, beams: Beams, guess: Pose, stds: tuple[float, float, float]) -> Fit:

@@ -5,7 +5,7 @@ Each one is asked about a place: had it a return there, did it see through, or c
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaln
@@ -27,6 +27,7 @@ _DOUBLING = 5.0
 _BLOT = np.array([_CELLS * i + j for i in range(-2, 3) for j in range(-2, 3) if abs(i * j) < 4])
 """A return marks the cells within two of its own."""
 _MOVER, _FIXED = 1, 2
+"""A cell with both, where someone leans on a wall, counts for neither."""
 _BEYOND = 0.15
 """Metres that a beam must go on to have passed through a place, and as many again in 10 m."""
 _SILENT_BEAM = 0.5
@@ -69,7 +70,7 @@ class SceneMemory:
     def __init__(self) -> None:
         self._times = np.full(_SWEEPS, -np.inf)
         self._origins = np.zeros((_SWEEPS, 1), dtype=complex)
-        self._turns = np.ones((_SWEEPS, 1), dtype=complex)
+        self._turns = np.ones((_SWEEPS, 1), dtype=np.complex64)
         self._depths = np.zeros((_SWEEPS, SECTORS), dtype=np.float32)
         self._marks = np.zeros((_SWEEPS, _CELLS**2), dtype=np.uint8)
         self._fixed = [np.empty(0, dtype=complex)] * _SWEEPS
@@ -80,13 +81,13 @@ class SceneMemory:
         `wall_lengths` has the metres of wall that each return stands for.
         """
         ages, rows, seen = self._views(points, pose, time)
-        distances, now = np.abs(seen), np.abs(points)
+        distances, now = np.abs(seen), np.abs(points).astype(np.float32)
         marks = self._marks.take(rows * _CELLS**2 + _cell(seen, distances))
         depths = self._depths.take(rows * SECTORS + sector(seen))
         fixed, through = marks == _FIXED, (marks == 0) & passes(depths, distances)
         free = through & (depths < np.inf)
         # From further away than now, a silent beam may just have been too weak.
-        silent = (through & ~free) * np.minimum(now / (distances + 1e-6), 1.0) ** 4
+        silent = (through & ~free) * (np.minimum(now / (distances + 1e-6), 1) ** 2) ** 2
 
         against, in_favour = free @ wall_lengths, fixed @ wall_lengths
         trusted = 1.0 * (against <= _MISPLACED * (against + in_favour) + _ABREAST)
@@ -94,8 +95,8 @@ class SceneMemory:
             1.0 * (ages > _RECENT) @ fixed,
             trusted @ free,
             trusted @ silent,
-            np.count_nonzero(marks == _MOVER, axis=0),
-            (ages[:, None] * fixed).max(axis=0, initial=0.0),
+            (marks == _MOVER).sum(axis=0),
+            (ages[:, None].astype(np.float32) * fixed).max(axis=0, initial=0.0),
         )
 
     def carried(self, points: Array, pose: Pose, time: float) -> Array:
@@ -118,9 +119,11 @@ class SceneMemory:
 
     def _views(self, points: Array, pose: Pose, time: float) -> tuple[Array, Array, Array]:
         """The sweeps' ages (K,), their slots (K, 1), and the points (K, N) in their frames."""
-        slots = np.flatnonzero(time - self._times < _OLDEST)
-        seen = (place(points, pose) - self._origins[slots]) * self._turns[slots]
-        return time - self._times[slots], slots[:, None], seen.astype(np.complex64)
+        slots = np.flatnonzero(self._times > time - _OLDEST)
+        # Relative to the lidar, so that single precision is enough however far it has driven.
+        turned = (points * np.exp(1j * pose.yaw)).astype(np.complex64)
+        shifts = (complex(pose.x, pose.y) - self._origins[slots]).astype(np.complex64)
+        return time - self._times[slots], slots[:, None], (turned + shifts) * self._turns[slots]
 
     def remember(self, beams: Beams, moving: Array, pose: Pose, time: float) -> None:
         """`moving` marks the returns on people, so that they never become part of the scene."""
@@ -133,12 +136,12 @@ class SceneMemory:
         cells = _cell(beams.points, np.abs(beams.points))[:, None] + _BLOT
         self._marks[slot] = 0
         self._marks[slot, cells[moving]] = _MOVER
-        self._marks[slot, cells[~moving]] = _FIXED
+        self._marks[slot, cells[~moving]] |= _FIXED
         self._fixed[slot] = place(beams.points[~moving], pose)
 
     def fixed_points(self, time: float) -> Array:
         """All remembered returns that were not on people."""
-        slots = np.flatnonzero(time - self._times < _OLDEST)
+        slots = np.flatnonzero(self._times > time - _OLDEST)
         return np.concatenate([np.empty(0, dtype=complex), *(self._fixed[k] for k in slots)])
 
     def _least_needed(self, time: float) -> int:
@@ -150,15 +153,15 @@ class SceneMemory:
         return int(order[1 + np.argmin((ages[:-2] - ages[2:]) / (ages[1:-1] + 1.0))])
 
 
-def passes(depths: Array, distances: Array) -> Array:
+def passes(depths: Any, distances: Any) -> Any:
     """Whether beams of these depths went clearly through places at these distances."""
-    return np.asarray(depths > distances + _BEYOND * (1 + distances / 10))
+    return depths > distances * (1 + _BEYOND / 10) + _BEYOND
 
 
 def _cell(points: Array, distances: Array) -> Array:
     squeezed = points * (np.log1p(distances / _DOUBLING) * (_DOUBLING / _CELL) / (distances + 1e-6))
     rows, columns = (
-        (axis + _CELLS / 2).clip(2, _CELLS - 3).astype(np.intp)
+        np.minimum(np.maximum(axis + _CELLS / 2, 2), _CELLS - 3).astype(np.int32)
         for axis in (squeezed.real, squeezed.imag)
     )
     return np.asarray(rows * _CELLS + columns)

@@ -10,13 +10,13 @@ import numpy as np
 
 from ...models.geometry import Array
 from ...settings.lidar import LaserSettings
-from .segments import Segments, breaks, changes, pair_up
+from .segments import Segments, changes, pair_up
 from .sweep import Beams
 
 
 def find_objects(beams: Beams, mapped: Array, settings: LaserSettings) -> Array:
     """Their centres in the lidar's frame. `mapped` marks the returns on the map's walls."""
-    runs = Segments(beams, breaks(beams, settings.gap) | changes(mapped))
+    runs = Segments(beams, (beams.jumps > settings.gap) | changes(mapped))
     parts = np.flatnonzero(~mapped[runs.first] & (runs.widths <= settings.max_width))
     centres = runs.centres[parts]
     near = np.abs(centres[:, None] - centres) <= settings.merge_distance

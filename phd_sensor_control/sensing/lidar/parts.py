@@ -33,13 +33,14 @@ class Part(NamedTuple):
 
 def describe(
     beams: Beams,
+    things: Segments,
     pieces: Segments,
     chosen: Array,
     looks: Looks,
     novelty: Array,
     filled: Callable[[Array], Array],
 ) -> list[Part]:
-    """The chosen pieces. `filled` tells how often the static scene was at given places."""
+    """The chosen pieces of `things`. `filled` tells how often the scene was at given places."""
     if not len(chosen):
         return []
     points, total = beams.points, len(beams.points)
@@ -72,6 +73,7 @@ def describe(
             novelties.clip(-4, 6),
             *np.log1p([fixed, free, silent, stood.clip(0, 10), counts]),
             *np.log([widths + 0.02, counts * spacings + 0.02, spacings + 0.005]),
+            np.log((things.widths[things.labels[first]] + 0.02) / (widths + 0.02)).clip(0, 3),
             np.log(pieces.distances[chosen].clip(0.5, 10)),
             np.abs(np.abs(end) - np.abs(start)) / (widths + 0.02),
             bulges.clip(-0.1, 0.1),

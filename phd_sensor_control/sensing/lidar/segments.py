@@ -4,21 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...models.geometry import TAU, Array
-from .sweep import Beams
-
-_ADJACENT = 3.5
-"""Steps. A neighbour hides an edge only if no more than two beams came back empty between."""
-
-
-def breaks(beams: Beams, gap: float) -> Array:
-    """Which returns lie apart from the one before. The last comes before the first."""
-    points = beams.points
-    return np.asarray(np.abs(points - np.roll(points, 1)) > gap + np.abs(points) * beams.step)
+from ...models.geometry import Array
+from .sweep import Beams, before
 
 
 def changes(values: Array) -> Array:
-    return np.asarray(values != np.roll(values, 1))
+    return np.asarray(values != before(values))
 
 
 class Segments:
@@ -26,12 +17,12 @@ class Segments:
 
     def __init__(self, beams: Beams, starts: Array) -> None:
         """`starts` marks the first return of each run."""
-        points, depths, count = beams.points, np.abs(beams.points), len(starts)
+        points, count = beams.points, len(starts)
         self.first = first = np.flatnonzero(starts) if starts.any() else np.arange(min(count, 1))
-        self.counts = np.diff(first, append=first[:1] + count)
-        self.last = last = (first + self.counts - 1) % max(count, 1)
         self.labels = (np.cumsum(starts) - 1) % max(len(first), 1)
         """The run of each return."""
+        self.counts = np.bincount(self.labels)
+        self.last = last = (first + self.counts - 1) % max(count, 1)
 
         means = self.mean(points.real) + 1j * self.mean(points.imag)
         self.distances = np.abs(means)
@@ -41,14 +32,9 @@ class Segments:
         # On average the visible side of a disc is pi/4 of its radius nearer than its centre.
         self.centres = means * (1 + np.pi / 8 * self.widths / np.maximum(self.distances, 1e-6))
 
-        bearings = beams.bearings[beams.hits]
-        touches = (bearings - np.roll(bearings, 1) + beams.step) % TAU <= (
-            _ADJACENT + 1
-        ) * beams.step
-        after = (last + 1) % max(count, 1)
-        self.hidden_edges = 1 * (touches[first] & (depths[first - 1] < depths[first]))
+        after = beams.steps_back[(last + 1) % max(count, 1)]
+        self.hidden_edges = 1 * (beams.steps_back[first] > 0) + (after < 0)
         """How many of its two ends go behind something nearer."""
-        self.hidden_edges += touches[after] & (depths[after] < depths[last])
 
     def mean(self, values: Array) -> Array:
         """Of values for each return."""
@@ -60,6 +46,8 @@ def pair_up(centres: Array, allowed: Array) -> list[list[int]]:
 
     Those with the fewest choices choose first, so a row of four legs is two people, not three.
     """
+    if len(centres) < 2:
+        return [[index] for index in range(len(centres))]
     gaps = np.where(allowed, np.abs(centres[:, None] - centres), np.inf)
     np.fill_diagonal(gaps, np.inf)
     groups, alone = [], set(range(len(centres)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...models.geometry import Array, Pose
 from .plane import place, seen_from
-from .segments import Segments, breaks, pair_up
+from .segments import Segments, pair_up
 from .sweep import Beams
 
 _GAP = 0.06
@@ -76,15 +76,17 @@ class Standing:
 
 
 def _legs_and_pairs(beams: Beams, mapped: Array | None) -> tuple[Array, Array]:
-    runs = Segments(beams, breaks(beams, _GAP))
+    runs = Segments(beams, beams.jumps > _GAP)
     is_leg = (runs.counts >= _LEAST_RETURNS) & (runs.widths > _LEG[0]) & (runs.widths < _LEG[1])
     legs = np.flatnonzero(is_leg if mapped is None else is_leg & ~mapped[runs.first])
     stances = np.abs(runs.centres[legs, None] - runs.centres[legs])
     groups = pair_up(runs.centres[legs], (stances > _STANCE[0]) & (stances < _STANCE[1]))
-    pairs = legs[np.array([group for group in groups if len(group) == 2], dtype=int).reshape(-1, 2)]
+    if len(groups) == len(legs):
+        return runs.centres[legs], np.empty(0, dtype=complex)
+    pairs = legs[np.array([group for group in groups if len(group) == 2])]
     centres = runs.centres[pairs].mean(axis=1)
     # Others may stand beside them, and a stray return may lie between the legs.
-    others = beams.points[~np.isin(runs.labels, pairs)]
+    others = beams.points[(runs.labels != pairs.reshape(-1, 1)).all(axis=0)]
     alone = np.count_nonzero(np.abs(centres[:, None] - others) < _ROOM, axis=1) <= 1
     alone &= runs.hidden_edges[pairs].sum(axis=1) <= 1
     alone &= runs.widths[pairs].sum(axis=1) > _BOTH_LEGS

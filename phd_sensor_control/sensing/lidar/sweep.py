@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import minimum_filter1d
@@ -18,6 +19,8 @@ MAX_BEAMS = 20_000
 SECTORS = 1024
 _FINEST_STEP = 1e-5
 """Radians. Survey-grade scanners have steps ten times as large."""
+_ADJACENT = 3.5
+"""Steps. Returns are neighbours if no more than two beams came back empty between them."""
 _WIDEST_GAP = 8
 """Steps. Straightening moves near returns a few steps apart; a wider gap was not looked at."""
 
@@ -99,6 +102,20 @@ class Beams:
         """Where those beams ended."""
         return self.depths[self.hits] * np.exp(1j * self.bearings[self.hits])
 
+    @cached_property
+    def jumps(self) -> Array:
+        """How much further each return is from the one before than the beams' spacing explains."""
+        return np.asarray(
+            np.abs(self.points - before(self.points)) - np.abs(self.points) * self.step
+        )
+
+    @cached_property
+    def steps_back(self) -> Array:
+        """How much deeper each return is than the one before; 0 if they are not neighbours."""
+        bearings, depths = self.bearings[self.hits], self.depths[self.hits]
+        touches = (bearings - before(bearings) + self.step) % TAU <= (_ADJACENT + 1) * self.step
+        return np.asarray((depths - before(depths)) * touches)
+
     def timed(self, first: float, last: float) -> Beams:
         """With the message's ends measured so many seconds after its stamp."""
         return replace(self, delays=first + (last - first) * self.delays)
@@ -127,6 +144,13 @@ class Beams:
         return np.where(looked, np.minimum(nearest[left], nearest[right]), 0.0)
 
 
-def sector(points: Array) -> Array:
+def before(values: Array) -> Array:
+    """The value of the return before each. The last comes before the first."""
+    return np.concatenate([values[-1:], values[:-1]])
+
+
+def sector(points: Any) -> Any:
     """Where in a panorama these points lie."""
-    return ((np.angle(points) + np.pi) * (SECTORS / TAU)).astype(np.intp) % SECTORS
+    return ((np.arctan2(points.imag, points.real) + np.pi) * (SECTORS / TAU)).astype(
+        np.int32
+    ) % SECTORS

@@ -63,16 +63,18 @@ class SweepTiming:
         first, last = _TIMINGS[int(self._costs.argmin())]
         return first * duration, last * duration
 
-    def learn(self, sweep: Taken, pose_at: PoseAt, walls: OccupancyMap | None) -> None:
-        best, second = np.sort(self._costs)[:2]
-        if second - best > _SETTLED:
-            return
+    def learn(self, sweep: Taken, pose_at: PoseAt, walls: OccupancyMap | None) -> bool:
+        """Returns whether the best timing has changed."""
+        best, second = np.argsort(self._costs)[:2]
+        if self._costs[second] - self._costs[best] > _SETTLED:
+            return False
         # A sweep is tried when the next one comes, once the poses after its stamp are known.
         waiting, self._waiting = self._waiting, sweep
         if waiting and not (
             self._last and abs(waiting.time - self._last.sweep.time) < _TRIAL_INTERVAL
         ):
             self._try(waiting, sweep.time - waiting.time, pose_at, walls)
+        return bool(self._costs.argmin() != best)
 
     def _try(self, sweep: Taken, known: float, pose_at: PoseAt, walls: OccupancyMap | None) -> None:
         beams, duration, time, pose = sweep

@@ -44,6 +44,7 @@ class Walkers:
                 owners[index] = Candidate(body, pose, time)
                 known.append(owners[index])
             owners[index].parts = body
+        self._mend_pairs()
         shown = [candidate for candidate in known if candidate.parts]
         if shown:
             cues = np.array([candidate.observe(beams, pose, time) for candidate in shown])
@@ -60,7 +61,10 @@ class Walkers:
             walker.parts.append(left.pop(index))
         legs = [index for index, part in left.items() if part.width < TORSO]
         lame = [w for w in walkers if w.parts and w.parts[0].width < TORSO]
-        for index, walker in _assign(centres[legs], lame, time):
+        # The other leg is on the other side of the body.
+        firsts = [place(walker.parts[0].centre, pose) for walker in lame]
+        across = [(w.expected(time) - first) / 2 for w, first in zip(lame, firsts, strict=True)]
+        for index, walker in _assign(centres[legs], lame, time, np.array(across)):
             stride = abs(parts[legs[index]].centre - walker.parts[0].centre)
             if stride <= _LONG_STRIDE * self._merge_distance:
                 walker.parts.append(left.pop(legs[index]))
@@ -73,6 +77,18 @@ class Walkers:
         return [
             [parts[k] for k in group] for group in pair_up(centres, near & legs & legs[:, None])
         ]
+
+    def _mend_pairs(self) -> None:
+        """A pair of legs between two lone ones is the inner legs of two people abreast."""
+        lame = [c for c in self.candidates if len(c.parts) == 1 and c.parts[0].width < TORSO]
+        for middle in (c for c in self.candidates if len(c.parts) == 2 and len(lame) > 1):
+            lone = np.array([candidate.parts[0].centre for candidate in lame])
+            gaps = np.abs(lone[:, None] - [part.centre for part in middle.parts])
+            rows, columns = linear_sum_assignment(gaps)
+            if gaps[rows, columns].max() <= _LONG_STRIDE * self._merge_distance:
+                for row, column in zip(rows[::-1], columns[::-1], strict=True):
+                    lame.pop(row).parts.append(middle.parts[column])
+                middle.parts = []
 
     def _without_doubles(self, shown: list[Candidate]) -> list[Candidate]:
         """A bag, a coat or a leg in a long stride joins the likelier candidate beside it."""
@@ -88,12 +104,14 @@ class Walkers:
 
 
 def _assign(
-    centres: Array, candidates: list[Candidate], time: float
+    centres: Array, candidates: list[Candidate], time: float, offsets: Array | float = 0.0
 ) -> list[tuple[int, Candidate]]:
     """At most one of the centres for each candidate, the nearest on the whole."""
     if not (len(centres) and candidates):
         return []
-    gaps = np.abs(centres[:, None] - [candidate.expected(time) for candidate in candidates])
+    gaps = np.abs(
+        centres[:, None] - offsets - [candidate.expected(time) for candidate in candidates]
+    )
     gates = np.array([candidate.gate(time) for candidate in candidates])
     rows, columns = linear_sum_assignment(np.where(gaps < gates, gaps**2, 2.0))
     pairs = zip(rows.tolist(), columns.tolist(), strict=True)

@@ -1,0 +1,145 @@
+"""People are tracked and the rest is not, in ray-traced sweeps with real lidars' flaws."""
+
+import cmath
+import math
+
+import numpy as np
+import pytest
+from lidar_support import FURNITURE, ORIGIN, ROOM, WALLS, Run, Walker, discs
+
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.occupancy import OccupancyMap
+from phd_sensor_control.simulation.shapes import Shapes
+
+FURNISHED = ROOM + FURNITURE
+
+
+def drive(time):
+    return Pose(-2 + 0.4 * time, 0.3 * math.sin(time / 2), 0.4 * math.cos(time / 2))
+
+
+def test_a_walker_is_tracked_among_furniture_and_kept_while_standing():
+    walker = Walker(-3 + 1.5j, 1.0, stops_at=4)
+    run = Run(15, [walker], solids=FURNISHED, path=drive)
+    assert run.share_right(since=1) > 0.95
+    assert len(run.ids) == 1
+
+
+def test_objects_are_everything_of_a_target_s_size():
+    post = Walker(2 + 1j, 0j, radius=0.15)
+    assert Run(3, [post], settings={"laser.detector": "objects"}).share_right(since=1) > 0.9
+    assert not Run(3, [post]).after(2)[-1][1]
+
+
+def test_a_bin_that_was_pushed_becomes_furniture_again():
+    run = Run(33, [Walker(2 + 1j, 0.8j, stops_at=1.4, radius=0.18)], beams=360)
+    assert run.after(10)[0][1]
+    assert not run.tracks[-1]
+
+
+def slipping(time):
+    x, y, yaw = drive(time)
+    return Pose(x + 0.06 * time, y, yaw + 0.04 * time)
+
+
+def jumping(time):
+    return Pose(1.0, -0.6, 0.5).compose(drive(time)) if time > 4 else drive(time)
+
+
+@pytest.mark.parametrize("reported", [slipping, jumping, lambda time: ORIGIN])
+def test_furniture_stays_furniture_when_the_pose_is_wrong(reported):
+    assert not Run(8, solids=FURNISHED, path=drive, reported=reported).ids
+
+
+def test_a_followed_walker_is_kept_in_the_frame_of_a_lidar_with_no_pose():
+    corridor = Shapes.of_walls(np.array([(-20, y, 40, y) for y in (-1.0, 1.2)]), 0.1)
+    run = Run(
+        12,
+        [Walker(1.5, 0.9)],
+        solids=corridor,
+        path=lambda time: Pose(0.9 * max(time - 1, 0), 0.0),
+        reported=lambda time: ORIGIN,
+    )
+    run.walkers = [Walker(2.4, 0j)]
+    assert run.share_right(since=1.5) > 0.97
+    assert len(run.ids) == 1
+
+
+def test_a_door_that_opens_is_no_person():
+    def door(time):
+        leaf = 0.85 * cmath.exp(-1j * np.clip(time - 3, 0, math.pi / 2))
+        return Shapes.of_walls(np.array([(0, 2, leaf.real, 2 + leaf.imag)]), 0.04)
+
+    wall = Shapes.of_walls(np.array([(-5, 2, 0, 2), (0.85, 2, 5, 2)]), 0.1)
+    run = Run(8, solids=ROOM + wall, others=door, path=lambda time: Pose(1.5, -0.5))
+    assert not run.ids
+
+
+@pytest.mark.parametrize("reach", [0.2, 0.45], ids=["within its radius", "beyond it"])
+def test_the_robot_s_own_posts_are_no_targets(reach):
+    def path(time):
+        return Pose(-3 + 0.5 * time, 0.0)
+
+    def posts(time):
+        return discs(path(time).x + reach * np.exp(1j * np.array([0.8, 2.4, -0.8, -2.4])), 0.02)
+
+    run = Run(8, path=path, others=posts, lidar_driver="instant", stray_returns=0)
+    assert not run.ids
+    nearest = np.hypot(*(run.scans[-1].obstacles.T - run.scans[-1].pose[:2]).T).min()
+    assert nearest > 3 if reach < 0.3 else nearest < reach
+
+
+@pytest.mark.parametrize("gap", [0.4, 0.22])
+def test_a_walker_beside_an_unmapped_wall_is_one_track(gap):
+    run = Run(7, [Walker(-3 + (4 - gap) * 1j, 0.8)])
+    assert run.share_right(since=1.2) > 0.9
+
+
+def test_stray_returns_at_every_edge_make_no_tracks():
+    run = Run(6, [Walker(-3 + 1.5j, 1.0)], solids=FURNISHED, path=drive, stray_returns=1.0)
+    assert run.share_right(since=1) > 0.9
+
+
+@pytest.mark.parametrize("radius", [0.0, 0.24], ids=["legs", "torsos"])
+@pytest.mark.parametrize("count", [2, 3])
+def test_people_who_walk_shoulder_to_shoulder_are_each_tracked(radius, count):
+    row = [Walker(4.2 + 0.5j * (k - 0.7), -0.6, stops_at=4, radius=radius) for k in range(count)]
+    assert Run(6, row).share_right(since=2, tolerance=0.25) > 0.85
+
+
+def test_people_who_stand_side_by_side_are_known_by_their_legs():
+    row = [Walker(2.5 + 0.55j * k, 1.0, stops_at=0) for k in range(3)]
+    walls = OccupancyMap.from_walls(WALLS, 0.1, (-6, -5, 6, 5), 0.05)
+    assert Run(25, row, walls=walls).share_right(since=1) > 0.95
+    # With no map, a shape that never moves is furniture in the end.
+    unmapped = Run(20, row)
+    assert len(unmapped.after(3)[0][1]) == 3
+    assert not unmapped.tracks[-1]
+
+
+def test_a_walker_at_seven_metres_is_tracked_under_one_degree_beams():
+    run = Run(8, [Walker(3 - 3j, 0.8j)], path=lambda time: Pose(-4.0, 0.0), beams=360)
+    assert run.share_right(since=2.5) > 0.85
+
+
+@pytest.mark.parametrize("driver", ["standard", "urg", "zeros"])
+def test_open_ground_counts_as_searched_however_no_return_is_written(driver):
+    def visitor(time):
+        return Walker(3 - 1j, 0.8j).shapes(time) if time < 3 else Shapes()
+
+    run = Run(4.5, solids=Shapes(), others=visitor, lidar_driver=driver)
+    assert run.after(2.5)[0][1]
+    assert not run.tracks[-1]
+    assert run.scans[-1].horizon.reaches(np.array([0.0, 3.0]), np.array([11.0, 11.0])).all()
+
+
+def test_the_background_holds_the_walls_and_not_the_path_of_a_walker():
+    run = Run(6, [Walker(-3 + 1.5j, 1.0)], path=drive, reported=jumping, stray_returns=0)
+    x, y = run.detector.background() - [[1.0], [-0.6]]
+    points = (x + 1j * y) * cmath.exp(-0.5j)
+    on_a_wall = np.abs(ROOM.distance(np.array([points.real, points.imag]))) < 0.15
+    assert on_a_wall.sum() > 36 / 0.1
+    # Only its first steps came before it was known to be a walker.
+    assert points[~on_a_wall].real.max(initial=-3) < -1
+    run.detector.reset()
+    assert run.detector.background().shape == (2, 0)
