@@ -90,7 +90,7 @@ def our_stages(scene: Scene) -> Stages:
         corrections[:] = [core.update(look)]
 
     def estimate() -> None:
-        tracker.estimates = tracker.estimate(corrections[0])
+        tracker.estimates = tracker.estimate(corrections[0], look)
 
     return {
         "predict": predict,

@@ -18,6 +18,8 @@ from .kalman import Gaussian, invertible, squared_distance
 from .update import sum_groups
 
 _CONFIRMED = 0.5
+_SETTLED = 0.9
+_ONE_TARGET = 1.1
 _TWO_TARGETS = 1.5
 _LEAST_TO_MERGE = 0.15
 _SAME_TARGET = 3.0
@@ -37,7 +39,7 @@ def regroup(cloud: Cloud, new_labels: Callable[[int], Array]) -> Cloud:
         return cloud
     gaussians = cloud.gaussians()
     own = cloud.per_particle(np.arange(len(cloud.sizes)))
-    groups = _merged(cloud, gaussians)[_best_groups(cloud, gaussians, own)]
+    groups = _merged(cloud, gaussians, _TWO_TARGETS)[_best_groups(cloud, gaussians, own)]
     if not np.array_equal(groups, own):
         cloud = _gathered(cloud, groups)
     crowded = np.maximum(cloud.presence, cloud.masses) > _TWO_TARGETS
@@ -49,6 +51,31 @@ def regroup(cloud: Cloud, new_labels: Callable[[int], Array]) -> Cloud:
     children = np.setdiff1d(np.arange(len(labels)), np.unique(labels, return_index=True)[1])
     labels[children] = new_labels(len(children))
     return replace(cloud, labels=labels)
+
+
+def pooled(cloud: Cloud) -> Cloud:
+    """For labelled tracks: the doubtful ones that stand for one target become one.
+
+    They compete for its detections, so their existences sum to one and none is ever reported.
+    """
+    is_doubtful = cloud.presence < _SETTLED
+    if not (is_doubtful.any() and (cloud.presence > _LEAST_TO_MERGE).any()):
+        return cloud
+    gaussians = cloud.gaussians()
+    own = cloud.per_particle(np.arange(len(cloud.sizes)))
+    groups = np.where(
+        cloud.per_particle(cloud.presence < _CONFIRMED), _best_groups(cloud, gaussians, own), own
+    )
+    groups = _merged(cloud, gaussians, _ONE_TARGET)[groups]
+    if np.array_equal(groups, own):
+        return cloud
+    cloud = _gathered(cloud, groups)
+    surplus = np.maximum(cloud.presence, 1.0)
+    return replace(
+        cloud,
+        weights=cloud.weights / cloud.per_particle(surplus),
+        presence=cloud.presence / surplus,
+    )
 
 
 def without_twins(cloud: Cloud, noise: float) -> Cloud:
@@ -103,11 +130,11 @@ def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
     return best
 
 
-def _merged(cloud: Cloud, gaussians: Gaussian) -> Array:
-    """For each group, the group that it becomes part of."""
+def _merged(cloud: Cloud, gaussians: Gaussian, most: float) -> Array:
+    """For each group, the group that it becomes part of, with at `most` this presence in all."""
     presence, into = cloud.presence, np.arange(len(cloud.sizes))
     partial = np.maximum(presence, cloud.masses) > _LEAST_TO_MERGE
-    pairs = partial & partial[:, None] & (presence + presence[:, None] < _TWO_TARGETS)
+    pairs = partial & partial[:, None] & (presence + presence[:, None] < most)
     first, second = np.nonzero(pairs & (into > into[:, None]))
     if not len(first):
         return into

@@ -74,6 +74,10 @@ class CphdFilter(PhdFilter):
 class LmbFilter(ParticleFilter):
     random_set = RANDOM_SETS["lmb"]
 
+    def regroup(self, step: Correction) -> None:
+        self.cloud = clustering.pooled(self.cloud)
+        super().regroup(step)
+
     def _associate(
         self, look: Look, likelihood: Likelihood, update: Update
     ) -> tuple[Association, Array]:

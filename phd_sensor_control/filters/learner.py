@@ -62,6 +62,8 @@ class Learner:
         found = self._adjustment(name, caution=_CAUTION)
         if look.sensor.is_radio and not look.scan.tags:
             found = _telling_tags_apart(found)
+        if look.scan.evidence is not None:
+            found = _no_surer(found)
         return replace(look, adjustment=found)
 
     def learn(self, cloud: Cloud, step: Correction, tag: str) -> Cloud:
@@ -77,6 +79,11 @@ class Learner:
         if len(step.look.scan.ranges):
             self._count_misfit(step, misfit)
         return self._still.renew(cloud, step, tag, misfit) if self._still else cloud
+
+    def note_silence(self, look: Look) -> None:
+        """A scan with no unlabelled detection and no track to update still bears on the clutter."""
+        if belief := self._beliefs.get(look.scan.sensor):
+            belief.count_clutter(0.0)
 
     def place(self, peaks: Peaks, tag: str, look: Look) -> tuple[Peaks, Array]:
         """The peaks with still targets as fitted, and what calibration adds to each variance."""
@@ -100,7 +107,8 @@ class Learner:
     def settings(
         self, tag_periods: Mapping[str, Mapping[str, float]]
     ) -> dict[str, dict[str, float]]:
-        return {name: self._settings(name, tag_periods.get(name)) for name in self._beliefs}
+        learned = {name: self._settings(name, tag_periods.get(name)) for name in self._beliefs}
+        return learned | {name: learned.get(name, {}) | view for name, view in self._views.items()}
 
     def misfits(self) -> list[str]:
         return [
@@ -150,7 +158,7 @@ class Learner:
             )
         else:
             values |= _detection_settings(sensor, found)
-        return values | self._views.get(name, {})
+        return values
 
     def _note_view(self, name: str, horizon: Horizon) -> None:
         """A lidar's sweeps say how wide and how far it sees."""
@@ -174,6 +182,17 @@ class Learner:
             # Other sensors may see any amount of clutter, but a radio hears only tags.
             count = len(step.look.scan.ranges)
             misfit.count("unexplained", count - float(made.sum()), count)
+
+
+def _no_surer(found: Adjustment) -> Adjustment:
+    """A detector of shapes is at its best on the well-seen targets that it is learned from."""
+    return replace(
+        found,
+        noise=max(found.noise, 1.0),
+        bearing_noise=max(found.bearing_noise, 1.0),
+        detection_odds=min(found.detection_odds, 1.0),
+        far_odds=min(found.far_odds, 1.0),
+    )
 
 
 def _telling_tags_apart(found: Adjustment) -> Adjustment:

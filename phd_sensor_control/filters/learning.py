@@ -94,8 +94,11 @@ class SensorBelief:
         false = step.update.unexplained[0] @ (
             1 - step.birth_density / step.likelihood.background[0]
         )
+        self.count_clutter(float(false))
+
+    def count_clutter(self, false_detections: float) -> None:
         kept = 1 - 1 / _MEMORY
-        self._false_detections = kept * self._false_detections + float(false)
+        self._false_detections = kept * self._false_detections + false_detections
         self._scans = kept * self._scans + 1
 
     def learn_detection(self, step: Correction) -> None:

@@ -21,7 +21,7 @@ from .still_fit import Detections, Fit, Information, fit_still
 _RADIO_ERRORS = (0.03, 0.1)
 """Prior standard deviations of a radio's scale, and of its offset in metres."""
 _OTHER_SCALE_ERROR = 0.02
-_OWN_OFFSET = (0.1, 0.5)
+_OWN_OFFSET = (0.15, 0.6)
 """Each target reads long or short by this share of the noise, as a tag's antenna does: where
 errors are independent, and where they last."""
 _MOST_DETECTIONS = 200
@@ -131,7 +131,7 @@ class Survey:
             noise=seen.noise * record.spread[0] * np.where(is_clear, 1.0, _BLOCKED_NOISE),
             direction_noise=seen.direction_noise * record.spread[1],
         )
-        noise = float(seen.noise.min()) * max(record.spread[0], 1.0)
+        noise = float(np.median(seen.noise)) * max(record.spread[0], 1.0)
         record.own_offset = noise * float(np.interp(record.lasting[0], (0, 1), _OWN_OFFSET))
         worth = 1 / (1 + record.lasting * max(len(record.rows) / _INDEPENDENT_VIEWS - 1, 0.0))
         fit = fit_still(scaled, look.heights, (record.own_offset, record.drift_std), others, worth)

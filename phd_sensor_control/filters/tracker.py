@@ -102,10 +102,14 @@ class Tracker:
         # A tag's detection goes to that tag alone.
         for tag, own in tagged:
             self.tags[tag].give_birth(self._correct(tag, own))
-        step = self._correct("", anonymous)
-        self.estimates = self.estimate(step)
-        # Detections that no target explains may be new ones, to be reported from the next scan.
-        self.filter.give_birth(step)
+        if len(anonymous.scan.ranges) or len(self.filter.cloud.sizes):
+            step = self._correct("", anonymous)
+            self.estimates = self.estimate(step, look)
+            # Detections that no target explains may be new ones, reported from the next scan on.
+            self.filter.give_birth(step)
+        else:
+            self.learner.note_silence(look)
+            self.estimates = self.estimate(None, look)
         # Where the sensor looked, few targets are left undetected.
         if self._undetected:
             self._undetected.wear(look.view(self._undetected.centres).detection[0])
@@ -159,13 +163,13 @@ class Tracker:
             self.learned(),
         )
 
-    def estimate(self, step: Correction) -> tuple[Estimate, ...]:
+    def estimate(self, step: Correction | None, look: Look) -> tuple[Estimate, ...]:
         """Report each group that is probably a target."""
-        found = [("", self.filter.peaks(step)), *self.tags.peaks()]
+        found = [*([("", self.filter.peaks(step))] if step else []), *self.tags.peaks()]
         alive = {("", label) for label in self.filter.cloud.labels.tolist()}
         self.learner.keep_only(alive | {(tag, 0) for tag in self.tags})
-        placed = [(tag, *self.learner.place(peaks, tag, step.look)) for tag, peaks in found]
-        return self._reporter.report(placed, self.filter.continuing_labels(), step.look.scan)
+        placed = [(tag, *self.learner.place(peaks, tag, look)) for tag, peaks in found]
+        return self._reporter.report(placed, self.filter.continuing_labels(), look.scan)
 
     def _correct(self, tag: str, look: Look) -> Correction:
         own = self.tags[tag] if tag else self.filter
