@@ -30,6 +30,8 @@ _RADIO_MISSES = 0.1
 _FAINT_SPELL = 100.0  # s
 _ESTABLISHED = 30.0
 """Detections. A younger track that misses or reads long is more likely wrong than unlucky."""
+_LOCATED = 15.0
+"""Times the range noise. Misses of a group that is spread wider say that it is wrong."""
 _BLOCKED_SPELL = 10.0  # s
 _BLOCKED_SHARE = 0.02
 """Of a radio's readings, those with which a blocked spell begins."""
@@ -115,7 +117,9 @@ class LikelihoodWithOutliers(Likelihood):
         return usual + self.detection * by_group.repeat(self._sizes)
 
 
-def updated(cloud: Cloud, found: Innovations, outliers: Outliers, made: Association) -> Array:
+def updated(
+    cloud: Cloud, found: Innovations, look: Look, outliers: Outliers, made: Association
+) -> Array:
     """The cloud's conditions after a scan, given that each target exists."""
     now, factor = Conditions(*cloud.conditions), visibility(cloud)
     usual = found.detection
@@ -127,6 +131,7 @@ def updated(cloud: Cloud, found: Innovations, outliers: Outliers, made: Associat
 
     if_missed = (1 - _FAINT_DETECTION * usual) / (1 - detection)
     faint = now.faint * (detected * _FAINT_DETECTION / factor + (1 - detected) * if_missed)
+    faint *= found.spread < _LOCATED * np.maximum(found.range_noise, look.least_noise)
     blocked, excess = (1 - detected) * now.blocked, now.excess
     if outliers.long.any():
         long = made.probabilities * made.share_of(outliers.long * detection[:, None])

@@ -18,6 +18,8 @@ _STRIDE = 10
 
 @dataclass(frozen=True)
 class Innovations:
+    spread: Array
+    """(K,) Of each group's position, as a standard deviation."""
     in_view: Array
     """(K,) The share of each group that the sensor can see."""
     detection: Array
@@ -48,7 +50,11 @@ class Innovations:
         if heading and scan.bearings is not None:
             errors = wrap_angle(scan.bearings - np.arctan2(heading[1], heading[0])[:, None])
             variance = -np.log(np.clip(heading[0] ** 2 + heading[1] ** 2, 1e-9, 1.0))
+        places = cloud.states[:2, ::_STRIDE] - [[scan.pose.x], [scan.pose.y]]
+        centres = sum_groups(places, sizes) / sizes
+        spread = (sum_groups(places**2, sizes) / sizes - centres**2).sum(axis=0)
         return cls(
+            np.sqrt(np.maximum(spread, 0.0)),
             sums[0] / sizes,
             sums[1] / sizes,
             mean,

@@ -95,7 +95,7 @@ class ParticleFilter(ABC):
 
         weights, self.counts = update.posterior.particles[0], update.posterior.counts[0]
         association, presence = self._associate(look, likelihood, update)
-        later = conditions.updated(prior, innovations, outliers, association)
+        later = conditions.updated(prior, innovations, look, outliers, association)
         self.cloud = replace(prior, weights=weights, presence=presence, conditions=later)
         return Correction(
             look,

@@ -27,7 +27,10 @@ _FREEDOM = 4.0
 """Of the Student-t loss."""
 _ITERATIONS = 7
 _COARSE_ITERATIONS = 3
-_HOPELESS = 25.0
+_COARSE_DETECTIONS = 30
+"""The first iterations use about this many, which is enough to find the way."""
+_LONGEST_DRIFT = 1e3  # s; keeps the normal equations well conditioned after a long silence
+_HOPELESS = 12.0
 """Components whose log-posterior is this far below the best are given up."""
 PLACE = 6
 """The unknowns are the radius, angle and height, the target's own range offset, its drift along x
@@ -109,8 +112,11 @@ def fit_still(
     log_weights = log_weights - np.log(stds).sum(axis=1)
 
     for iteration in range(_ITERATIONS):
-        residuals, slopes = _linearise(means, seen, centre)
-        share = worth[: residuals.shape[1] // len(seen.time)].repeat(len(seen.time))
+        stride = 1 if iteration > _COARSE_ITERATIONS else 1 + len(seen.time) // _COARSE_DETECTIONS
+        used = Detections(*(column[::-stride][::-1] for column in seen))
+        residuals, slopes = _linearise(means, used, centre)
+        share = np.minimum(worth * stride, 1.0)[: residuals.shape[1] // len(used.time)]
+        share = share.repeat(len(used.time))
         # Far from the answer every reading looks wild, so the loss starts as wide as the misfit.
         width = np.maximum(np.abs(residuals).mean(axis=1, keepdims=True), 1.0) ** 2
         freedom = _FREEDOM * (width if iteration < _COARSE_ITERATIONS else 1.0)
@@ -124,7 +130,7 @@ def fit_still(
             break
         means = means + np.linalg.solve(matrices + precisions, (pulls + back)[:, :, None])[:, :, 0]
         if iteration >= _COARSE_ITERATIONS:
-            kept = costs < costs.min() + _HOPELESS
+            kept = costs < costs.min() + _HOPELESS * (2 if stride > 1 else 1)
             means, starts, precisions = means[kept], starts[kept], precisions[kept]
             log_weights = log_weights[kept]
 
@@ -186,7 +192,7 @@ def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Ar
     """Residuals (C, R) and their slopes (C, unknowns, R): N ranges, then any N bearings."""
     radius, angle, height, own_offset, vx, vy = means[:, :PLACE].T[:, :, None]
     cos, sin = np.cos(angle), np.sin(angle)
-    since = seen.time - seen.time[-1]
+    since = np.maximum(seen.time - seen.time[-1], -_LONGEST_DRIFT)
     x = radius * cos + vx * since + (centre[0] - seen.x)
     y = radius * sin + vy * since + (centre[1] - seen.y)
     z = height - seen.z

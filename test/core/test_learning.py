@@ -1,0 +1,178 @@
+"""The filters on radios and scenes that break their stated model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from core_support import distances_to, exact_scan, on_circle, tracker_for
+from radio_scenes import Scene, track
+
+from phd_sensor_control.config import config_from_flat, flatten, load_config
+from phd_sensor_control.filters.kalman import squared_distance
+from phd_sensor_control.filters.tracker import Tracker
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.randomness import stream
+
+every_filter = pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
+STILL = {"motion__model": "static", "filter__particles_per_target": 300}
+TAGGED = Scene(seconds=80, labelled=True)
+HERE = Pose(0, 0)
+WALKERS = {"sensors__s__bearings": True, "motion__noise": 0.5, "filter__particles_per_target": 300}
+
+
+def radio(kind, **settings):
+    overrides = {key.replace("__", "."): value for key, value in {**STILL, **settings}.items()}
+    return Tracker(load_config("radio", {**overrides, "filter.type": kind}), stream(0, "filter"))
+
+
+def test_noise_scale_and_rate_are_learned_and_load_as_settings():
+    outcome = track(replace(TAGGED, seconds=120, scale=1.07, noise=0.04, revisit_time=0.5), **STILL)
+    learned = outcome.tracker.learned()["radio"]
+    assert outcome.ospa < 0.25
+    assert learned["range_scale"] == pytest.approx(1.07, abs=0.025)
+    assert learned["range_std"] == pytest.approx(0.04, rel=0.5)
+    assert learned["revisit_time"] == pytest.approx(0.5 / 0.9, rel=0.2)
+    values = {f"sensors.radio.{key}": value for key, value in learned.items()}
+    loaded = config_from_flat(flatten(load_config("radio")) | values)
+    assert loaded.sensors["radio"].range_scale == learned["range_scale"]
+
+
+@every_filter
+def test_clutter_detection_and_noise_are_learned_from_settings_that_are_far_off(kind):
+    stated = {"clutter": 0.3, "detection_probability": 0.3, "range_std": 0.4, "bearings": True}
+    settings = {f"sensors__s__{key}": value for key, value in stated.items()}
+    tracker = tracker_for(filter__type=kind, **STILL, **settings)
+    rng, targets = np.random.default_rng(0), np.array([[5.0, 1], [-4, 3], [0, -6]])
+    for step in range(200):
+        scan = exact_scan(step / 10, on_circle(step / 10), targets[rng.random(3) < 0.8], True)
+        false = rng.uniform([0, -np.pi], [10, np.pi], (rng.poisson(3), 2)).T
+        noise = rng.normal(0, [[0.1], [0.05]], (2, len(scan.ranges)))
+        ranges, bearings = np.hstack([[scan.ranges, scan.bearings] + noise, false])
+        estimates = tracker.process(replace(scan, ranges=ranges, bearings=bearings))
+    learned = tracker.learned()["s"]
+    assert len(estimates) == 3
+    # Five standard errors, for about 150 scans and 400 detections within the memory.
+    assert learned["clutter"] == pytest.approx(3, abs=5 * np.sqrt(3 / 150))
+    assert learned["range_std"] == pytest.approx(0.1, rel=5 / np.sqrt(800) + 0.13)
+    detection = learned["detection_probability"] - 5.5 * learned["falloff"]
+    assert detection == pytest.approx(0.8, abs=5 * np.sqrt(0.16 / 400))
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"blocked": 1.0},
+        {"wild": 0.2},
+        {"sleeps_from": 30},
+        {"tag_height": 2.2},
+        {"robot_height": 10.0},
+        {"jump": (2.0, -1.0, 0.1)},
+        {"drift": 0.01, "seconds": 200},
+    ],
+    ids=lambda fault: next(iter(fault)),
+)
+def test_one_tag_is_one_track_in_its_place_whatever_the_fault(fault):
+    outcome = track(replace(TAGGED, **fault), **STILL)
+    assert (outcome.ids, outcome.right_count) == (3, 1)
+    assert outcome.ospa < 0.8
+    assert {estimate.tag for estimate in outcome.tracker.estimates} == {"tag0", "tag1", "tag2"}
+
+
+@every_filter
+@pytest.mark.parametrize("fault", [{"revisit_time": 0.5}, {"sleeps_from": 50}], ids=str)
+def test_unlabelled_tags_are_neither_doubled_nor_lost(kind, fault):
+    outcome = track(Scene(seconds=80, tags=2, wild=0, **fault), filter__type=kind, **STILL)
+    assert outcome.right_count > 0.9
+    assert outcome.ospa < 0.8
+
+
+def test_a_stated_height_is_used():
+    outcome = track(replace(TAGGED, tag_height=2.2), filter__heights=2.2, **STILL)
+    assert [e.height for e in outcome.tracker.estimates] == pytest.approx([2.2] * 3, abs=0.01)
+    assert outcome.ospa < 0.4
+
+
+def test_a_stated_pose_error_is_not_averaged_away():
+    outcome = track(replace(TAGGED, pose_error=0.5), **STILL)
+    for estimate in outcome.tracker.estimates:
+        assert np.linalg.eigvalsh(estimate.covariance[:2, :2]).min() > 0.5**2
+
+
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_walker_keeps_one_id_and_an_honest_ellipse(labelled):
+    outcome = track(Scene(tags=1, walking_speed=0.5, seconds=80, wild=0, labelled=labelled))
+    assert outcome.ids == 1
+    assert outcome.coverage > 0.7
+
+
+@every_filter
+def test_a_ring_stays_a_ring_while_the_robot_is_parked(kind):
+    tracker, rng = radio(kind), np.random.default_rng(0)
+    for step in range(300):
+        estimates = tracker.process(Scan(step, HERE, rng.normal([6.0], 0.15)))
+    (estimate,) = estimates
+    angles = np.linspace(0, 2 * np.pi, 100)
+    offsets = 6 * np.column_stack([np.cos(angles), np.sin(angles)]) - estimate.position
+    assert (squared_distance(offsets, estimate.covariance[None, :2, :2]) < 5.99).mean() >= 0.9
+
+
+def test_a_misfit_is_named_and_a_good_fit_is_not():
+    assert track(TAGGED, **STILL).warned == 0
+    walking = track(replace(TAGGED, walking_speed=0.5), **STILL).tracker
+    assert any("motion" in text for text in walking.misfits())
+    in_feet = track(replace(TAGGED, scale=6.0), **STILL).tracker
+    assert any("unit" in text for text in in_feet.misfits())
+
+
+@every_filter
+@pytest.mark.parametrize("gone_from_view", [False, True])
+def test_a_departed_targets_id_goes_to_no_other(kind, gone_from_view):
+    tracker = tracker_for(filter__type=kind, filter__max_spread=0.7, **WALKERS)
+    for step in range(20):
+        before = tracker.process(exact_scan(step / 10, HERE, [(4.0, 0.0)], True))
+    for step in range(20, 60):
+        tracker.process(exact_scan(step / 10, Pose(50.0 * gone_from_view, 0), [], True))
+    for step in range(60, 70):
+        after = tracker.process(exact_scan(step / 10, HERE, [(-4.0, 0.0)], True))
+    assert len(before) == len(after) == 1
+    assert before[0].id != after[0].id
+
+
+@every_filter
+def test_a_target_that_vanishes_from_a_narrow_cone_is_given_up(kind):
+    tracker = tracker_for(filter__type=kind, sensors__s__field_of_view=0.5)
+    for step in range(50):
+        assert len(tracker.process(Scan(step / 10, HERE, np.array([2.0])))) or step < 10
+    for step in range(50, 80):
+        estimates = tracker.process(Scan(step / 10, HERE, np.zeros(0)))
+    assert estimates == ()
+
+
+@every_filter
+def test_late_scans_of_a_moving_target_are_used_where_it_was(kind):
+    tracker = tracker_for(filter__type=kind, sensors__s__bearings=True, motion__noise=1e-3)
+    for step in range(60):
+        time = step / 10 - 0.95 * (step % 2 and step > 20)
+        estimates = tracker.process(
+            replace(exact_scan(time, HERE, [(time - 3, 3.0)], True), robot=step % 2)
+        )
+    assert len(estimates) == 1
+    assert distances_to(estimates, [(tracker.time - 3, 3.0)]) < 0.2
+
+
+def test_evidence_is_a_likelihood_ratio_against_clutter():
+    masses = []
+    for evidence in (0.1, 1.0, 10.0):
+        tracker = tracker_for(filter__birth="uniform", filter__learning=False)
+        tracker.process(Scan(0, HERE, np.array([4.0]), evidence=np.array([evidence])))
+        masses.append(tracker.expected_count)
+    odds = np.array(masses) / (1 - np.array(masses))
+    np.testing.assert_allclose(odds / odds[1], [0.1, 1, 10], rtol=1e-6)
+
+
+def test_tags_past_the_particle_limit_are_ignored():
+    tracker = radio("lmb", filter__max_particles=3000)
+    for step in range(40):
+        tracker.process(Scan(step / 100, HERE, np.array([3.0]), tags=(str(step % 20),)))
+    assert len(tracker.estimates) == 10
