@@ -13,6 +13,7 @@ from ..settings.planning import PlannerSettings, RobotSettings
 from .decision import Refusal
 from .free_space import COMFORT, MARGIN, Hazard
 from .paths import points_along
+from .teammate import Teammate
 
 _COMFORT = 1.4  # standoffs that a route keeps from targets where there is room
 _OVERHANG = 0.18  # m by which feet and bodies reach beyond the shins that a lidar sees
@@ -62,8 +63,9 @@ def claimed_length(robot: RobotSettings) -> float:
     return _CLAIM * robot.speed + 2 * (robot.radius + MARGIN)
 
 
-def teammates(routes: Sequence[Array], robot: RobotSettings) -> Hazard:
-    least = 2 * (robot.radius + MARGIN) + MARGIN
+def teammates(others: Sequence[Teammate], robot: RobotSettings) -> Hazard:
+    largest = max(robot.radius if other.radius is None else other.radius for other in others)
+    least = robot.radius + largest + 3 * MARGIN
     marks = np.linspace(0, claimed_length(robot), 2 + int(4 * claimed_length(robot) / least))
-    points = np.vstack([np.zeros((0, 2)), *(points_along(route, marks) for route in routes)])
-    return Hazard(Refusal.ROBOT, points[:, :2].T, least, least, least + COMFORT)
+    points = np.vstack([points_along(other.path, marks) for other in others])
+    return Hazard(Refusal.ROBOT, points.T, least, least, least + COMFORT)

@@ -102,7 +102,7 @@ class RobotPlanner:
             motion = ground.model.motion
             found.append(hazards.targets(belief, motion, pose, period, robot, self._settings))
         if self._drives and teammates:
-            found.append(hazards.teammates([other.path for other in teammates], robot))
+            found.append(hazards.teammates(teammates, robot))
         return [hazard for hazard in found if hazard.points.size]
 
     def _is_safe(self, pose: Pose, about: Sequence[Hazard]) -> bool:

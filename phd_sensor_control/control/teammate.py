@@ -18,6 +18,8 @@ class Teammate:
     goal: Pose | None = None
     route: Array | None = None
     """(K, 2) As in its `Decision`. None or empty: straight to the goal, if it has one."""
+    radius: float | None = None
+    """None: the same as that of the robot that plans."""
 
     @property
     def path(self) -> Array:

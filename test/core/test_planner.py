@@ -341,3 +341,10 @@ def test_a_policy_of_your_own_may_build_on_the_scores_of_ours():
     planner = planner_for(config, policy=Northerly(Renyi()))
     (decision,) = planner.plan(belief_after(config), [HERE], 1.0)
     assert decision.goal.y > 5 and list(decision.parts) == ["reward"]
+
+
+def test_keeps_further_from_a_larger_peer():
+    config, peer = configured(**YARD), Teammate(Pose(3, 0), radius=1.5)
+    (decision,) = planner_for(config).plan(belief_after(config), [HERE], 1.0, peers=[peer])
+    allowed = decision.candidates[np.isfinite(decision.rewards)]
+    assert min(peer.pose.distance_to(Pose(*row)) for row in allowed) > 1.5 + config.robot.radius
