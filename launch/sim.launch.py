@@ -6,10 +6,10 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import LogInfo
 
 from phd_sensor_control.ros import launching
-from phd_sensor_control.ros.arguments import isolating_arguments
 from phd_sensor_control.ros.processes import has_display
 from phd_sensor_control.ros.simulator.setup import (
     claim_results_folder,
+    onlooker_arguments,
     robot_nodes,
     simulation_overrides,
 )
@@ -41,7 +41,7 @@ def _actions(context: LaunchContext) -> list[Action]:
     config, _ = launching.read_arguments(context)
     overrides = simulation_overrides(config, gazebo, launching.flag(context, "lidar"))
     config, parameters = launching.read_arguments(context, overrides)
-    isolated = isolating_arguments(given["namespace"])
+    isolated = onlooker_arguments(config, given["namespace"])
     gui = launching.flag(context, "gui") and has_display()
     steps = _STEPS.parse("steps", given["steps"])
     if given["out"]:
@@ -62,8 +62,8 @@ def _actions(context: LaunchContext) -> list[Action]:
         ),
         # In an endless run, a node may be killed and started again by hand.
         *(
-            launching.node(name, parameters | extra, isolated, on_exit=end_all if steps else None)
-            for name, extra in robot_nodes(config).items()
+            launching.node(name, parameters | extra, remaps, on_exit=end_all if steps else None)
+            for name, extra, remaps in robot_nodes(config, given["namespace"])
         ),
         *launching.viewer(context, config, parameters, view, isolated),
     ]

@@ -18,21 +18,27 @@ Trial = dict[str, Array]
 
 
 def run_trial(config: Config, seed: int) -> Trial:
-    """Everything in the result but `cpu_time` follows from the settings and the seed."""
-    scorer, safety = Scorer(config.score), SafetyCheck(config, seed)
+    """Everything in the result but `cpu_time` follows from the settings and the seed.
+
+    Each peer's own picture is scored, and the result has the mean over the peers.
+    """
+    filters = config.robot.count if config.team.has_peers else 1
+    scorers, safety = [Scorer(config.score) for _ in range(filters)], SafetyCheck(config, seed)
     bound = KnownAssociationBound(config)
     bounds = []
     cpu_time, resumed = 0.0, thread_time()
     for step in run_closed_loop(config, seed):
         cpu_time += thread_time() - resumed
-        tracks = Tracks.of(step.estimates, step.belief.weights.sum(dtype=float))
-        scorer.add(tracks, step.truth.ids.tolist(), step.truth.positions)
+        for scorer, belief in zip(scorers, [step.belief, *step.other_beliefs], strict=True):
+            tracks = Tracks.of(belief.estimates, belief.weights.sum(dtype=float))
+            scorer.add(tracks, step.truth.ids.tolist(), step.truth.positions)
         goals = [decision.goal for decision in step.decisions]
         safety.add(step.poses, goals, step.people.positions)
         bounds.append(_advance_bound(bound, step))
         resumed = thread_time()
+    scores = [scorer.scores for scorer in scorers]
     return {
-        **scorer.scores,
+        **{name: np.mean([own[name] for own in scores], axis=0) for name in scores[0]},
         "bound": np.array(bounds),
         **{name: np.array(figure) for name, figure in safety.figures().items()},
         "cpu_time": np.array(cpu_time),

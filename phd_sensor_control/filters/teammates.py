@@ -59,7 +59,7 @@ def _fits(look: Look, places: Array, covariances: Array) -> Array:
     # Any part of it may be in view. The scan's horizon is left out, as the body itself makes one.
     outline = places.T[:, :, None] + _OUTLINE[:, None] * np.sqrt(2 * total)[:, None]
     seen = look.sensor.view(np.array([scan.pose]), outline.reshape(2, -1), look.terrain.walls)
-    allowed = (misfit < _GATE) & seen.detection.reshape(len(places), -1).any(axis=1)[:, None]
+    allowed = (misfit < _GATE) & seen.detection.reshape(len(places), -1).any(1, keepdims=True)
     if scan.tags:
         allowed &= [not tag for tag in scan.tags]
     return np.where(allowed, _ANY_MATCH - misfit - np.log(variance), 0.0)

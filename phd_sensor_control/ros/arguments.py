@@ -24,10 +24,19 @@ def parameter_arguments(parameters: Mapping[str, Any]) -> list[str]:
     return [word for key, value in values.items() for word in ("-p", f"{key}:={value}")]
 
 
-def isolating_arguments(namespace: str) -> list[str]:
-    """To follow `--ros-args`: puts every topic in the namespace, the clock and tf too."""
-    rules = [f"/{topic}:={topic}" for topic in ("clock", "tf", "tf_static", "diagnostics")]
-    return [*namespace_arguments(namespace), *(word for rule in rules for word in ("-r", rule))]
+def isolating_arguments(namespace: str, robot: str = "") -> list[str]:
+    """To follow `--ros-args`: puts every topic in the namespace, the clock and tf too.
+
+    A peer's nodes go one level further down, under the name of their `robot`.
+    """
+    root = f"/{namespace.strip('/')}".rstrip("/")
+    shared = ("clock", "tf", "tf_static", "diagnostics", "team")
+    rules = {f"/{topic}": f"{root}/{topic}" for topic in shared}
+    return [*namespace_arguments(f"{root}/{robot}"), *remap_arguments(rules)]
+
+
+def remap_arguments(rules: Mapping[str, str]) -> list[str]:
+    return [word for old, new in rules.items() for word in ("-r", f"{old}:={new}")]
 
 
 def namespace_arguments(namespace: str) -> list[str]:

@@ -26,8 +26,10 @@ from .diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .scan_feed import LiveFeed
+from .team import FilterTeam
 
 _GRID_PERIOD = 0.2  # s; the undetected grid is for people to look at
+_OWN_SCAN_WAIT = 0.5  # s
 
 
 class FilterNode(ConfiguredNode):
@@ -35,6 +37,9 @@ class FilterNode(ConfiguredNode):
         super().__init__("phd_filter")
         self._map = MapInput(self, lambda walls: self._tracker.set_map(walls))
         self._feed = LiveFeed(self, self._map, self)
+        self._team = None
+        if self.config.team.has_peers:
+            self._team = FilterTeam(self, self._feed.poses, self._on_peer_scans)
         self._start_afresh()
 
         self._intensity = self.create_publisher(Intensity, topics.INTENSITY, topics.LATCHED)
@@ -62,14 +67,15 @@ class FilterNode(ConfiguredNode):
         # First, so that the follower need not wait for the filter, nor depend on it.
         if scan.obstacles is not None:
             self._obstacles[scan.robot].publish(conversions.to_points(scan.obstacles, header))
-        self._tracker.process(scan)
+        (self._peer or self._tracker).process(scan)
+        self._fused_at = self.now()
         if self._tracker.time == scan.time:  # A late scan does not set the tracks' stamp back.
             self._header = header
         if self._fused.get_subscription_count():
             self._fused.publish(conversions.to_fused_scan(scan, header))
 
     def publish(self) -> None:
-        belief = self._tracker.belief()
+        belief = (self._peer or self._tracker).belief()
         if belief.time >= self._next_intensity:
             self._publish_intensity(belief)
         if tagged := {int(e.id): e.tag for e in belief.estimates if e.tag}:
@@ -96,9 +102,17 @@ class FilterNode(ConfiguredNode):
 
     def _start_afresh(self) -> None:
         self._tracker = Tracker(self.config, stream(self.config.seed, "filter"), self._map.walls)
+        self._peer = self._team.join(self._tracker) if self._team else None
+        self._fused_at = -math.inf
         self._epoch = secrets.randbits(63)
         self._next_intensity = -math.inf
         self._header = conversions.to_header(self.now(), self.config.ros.map_frame)
+
+    def _on_peer_scans(self) -> None:
+        self._header = conversions.to_header(self._tracker.time or 0.0, self.config.ros.map_frame)
+        # Otherwise they go out with the robot's own next scan.
+        if self.now() > self._fused_at + _OWN_SCAN_WAIT:
+            self.publish()
 
     def _on_reset(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         self.reset("reset was called")
@@ -140,6 +154,8 @@ class FilterNode(ConfiguredNode):
     def _statuses(self) -> Iterator[Status]:
         yield from self._feed.statuses()
         yield self._map.status()
+        if self._team:
+            yield self._team.status()
         misfits, found = self._tracker.misfits(), learned.by_key(self._tracker.learned())
         settings = {key: f"{value:.4g}" for key, value in found.items()}
         yield Status("model", WARN if misfits else OK, " ".join(misfits) or "no misfit", settings)

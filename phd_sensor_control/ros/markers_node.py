@@ -34,6 +34,8 @@ class _Layer:
 
 
 class MarkersNode(ConfiguredNode):
+    is_on_board = False
+
     def __init__(self) -> None:
         super().__init__("phd_markers")
         scene, config = Scene(self.config), self.config

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -24,6 +25,9 @@ _CONFIG = Setting("", "", "A configuration's name or file; other parameters over
 
 class ConfiguredNode(Node):  # type: ignore[misc]
     """A node with a checked `config`, and `options`: the parameters that only it has."""
+
+    is_on_board = True
+    """Whether, among peers, it serves one robot, whatever `robot.count` is."""
 
     def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
         super().__init__(name, start_parameter_services=False)
@@ -45,6 +49,8 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         }
         source = self.options["config"]
         self.config: Config = load_config(source, given) if source else config_from_flat(given)
+        if self.is_on_board and self.config.team.has_peers:
+            self.config = replace(self.config, robot=replace(self.config.robot, count=1))
 
         rules = {**declared_settings(self.config.sensors), **own}
         for key, value in {**flatten(self.config), **self.options}.items():

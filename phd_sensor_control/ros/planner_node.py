@@ -35,6 +35,7 @@ from .map_input import MapInput
 from .node import ConfiguredNode
 from .poses import Poses
 from .task_input import Scene, TaskInput
+from .team import PlannerTeam
 
 _DRIVE = Setting(False, "", "Whether to drive from the start.", bool)
 _HEARTBEAT = 0.2  # s
@@ -69,6 +70,7 @@ class PlannerNode(ConfiguredNode):
         self._poses = Poses(self, self._plan_when_ready)
         self._learned = LearnedInput(self, self._plan_when_ready)
         self._map = MapInput(self, self._set_map)
+        self._team = PlannerTeam(self)
         self.drops = Drops("malformed")
         self._cycle = 0.0
 
@@ -172,7 +174,7 @@ class PlannerNode(ConfiguredNode):
             commander.is_waiting for commander in self._commanders
         )
         driving = self._is_asked_to_drive and not is_waiting
-        choices = self._planner.plan(belief, poses, belief.time, driving)
+        choices = self._planner.plan(belief, poses, belief.time, driving, self._team.teammates)
 
         self._planned, self._has_planned_with_map = pending, self._map.walls is not None
         targets = np.reshape([estimate.position for estimate in belief.estimates], (-1, 2)).T

@@ -21,7 +21,7 @@ from ..recordings.output import claim_folder
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS
 from . import processes
-from .arguments import isolating_arguments, parameter_arguments, typed
+from .arguments import parameter_arguments, typed
 
 _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
 _TIME_TO_DRAW = 150.0  # s
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Until a node is started, Ctrl-C has nothing to tidy. The slow imports wait until after this.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     from ..evaluation.run_report import SIM_FILES
-    from .simulator.setup import robot_nodes
+    from .simulator.setup import onlooker_arguments, robot_nodes
 
     can_launch = bool(shutil.which("ros2") and importlib.util.find_spec("launch_ros"))
     windows = processes.has_display() and not options.headless
@@ -71,9 +71,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print("Running headless: RViz needs an installed ROS 2.", flush=True)
         gazebo = ("gui" if windows else "headless") if options.gazebo else "none"
         own = {"use_sim_time": False, "steps": steps, "out": str(folder), "gazebo": gazebo}
+        simulator = ("simulator", own, onlooker_arguments(config, namespace))
         commands = [
-            _node_command(name, {"config": options.config, **settings, **extra}, namespace)
-            for name, extra in {"simulator": own, **robot_nodes(config)}.items()
+            _node_command(name, {"config": options.config, **settings, **extra}, remaps)
+            for name, extra, remaps in (simulator, *robot_nodes(config, namespace))
         ]
     return _supervise(commands, folder)
 
@@ -89,7 +90,9 @@ def _configure(options: argparse.Namespace, is_watched: bool) -> tuple[Config, d
         "robot.count": options.robots,
     }
     settings = once_each(options.set, flags)
-    if not is_watched and not options.gazebo and settings.get("simulator.lockstep") is None:
+    has_peers = load_config(options.config, settings).team.has_peers
+    in_real_time = is_watched or options.gazebo or has_peers
+    if not in_real_time and settings.get("simulator.lockstep") is None:
         settings = {"simulator.lockstep": True, "simulator.speed": 0, **settings}
     config = load_config(options.config, settings)
     settings |= simulation_overrides(config, options.gazebo, options.lidar)
@@ -112,8 +115,8 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def _node_command(name: str, parameters: Mapping[str, Any], namespace: str) -> list[str]:
-    ros_arguments = [*parameter_arguments(parameters), *isolating_arguments(namespace)]
+def _node_command(name: str, parameters: Mapping[str, Any], remaps: Sequence[str]) -> list[str]:
+    ros_arguments = [*parameter_arguments(parameters), *remaps]
     return [sys.executable, "-m", "phd_sensor_control.ros", name, "--ros-args", *ros_arguments]
 
 

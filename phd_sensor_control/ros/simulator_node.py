@@ -22,6 +22,8 @@ _VIEWER_PATIENCE = 30.0  # s
 
 
 class SimulatorNode(ConfiguredNode):
+    is_on_board = False
+
     def __init__(self) -> None:
         super().__init__("phd_simulator", _OPTIONS)
         gazebo = self.options["gazebo"]

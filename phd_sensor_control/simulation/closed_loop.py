@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..config import Config, ConfigError
-from ..control.planner import Decision, Planner
+from ..control.planner import Decision
 from ..filters.belief import Belief, Estimate
-from ..filters.tracker import Tracker
 from ..models.geometry import Pose
 from ..models.scan import Scan, ScanError
-from ..randomness import stream
+from .minds import CentralMind, PeerMinds
 from .pilot import Pilot
 from .simulation import SimulatedScan, Simulation
 from .world import Targets
@@ -34,28 +33,26 @@ class Step:
     believed_poses: list[Pose]
     people: Targets
     """At the same instant as `poses`."""
+    other_beliefs: list[Belief]
+    """Among peers, `estimates` and `belief` are the first robot's, and these the others'."""
 
 
 def run_closed_loop(config: Config, seed: int, steps: int | None = None) -> Iterator[Step]:
     simulation = Simulation(config, seed)
-    tracker = Tracker(config, stream(seed, "filter"), simulation.walls)
-    planner = Planner(config, stream(seed, "planner"), simulation.walls)
+    mind = (PeerMinds if config.team.has_peers else CentralMind)(config, seed, simulation)
     pilot = Pilot(simulation, config)
     decisions = [Decision()] * config.robot.count
     for number in range(1, (steps or config.world.steps) + 1):
         scans = []
-        for _ in simulation.poses:
+        for robot in range(config.robot.count):
             pilot.move(decisions)
             simulation.advance(simulation.tick)
             for sensed in simulation.sense():
-                _track(tracker, sensed.scan)
+                _show(mind, sensed.scan)
                 pilot.see(sensed.scan)
-                if sensed.scan.obstacles is not None:
-                    planner.see(sensed.scan.obstacles, sensed.scan.time)
                 scans.append(sensed)
-            belief = tracker.belief()
-            decisions = planner.plan(belief, simulation.believed_poses, simulation.time)
-        truth = simulation.truth()
+            decisions = mind.plan(robot)
+        truth, (belief, *other_beliefs) = simulation.truth(), mind.beliefs
         time = max(belief.time, simulation.time - config.scan_period)
         yield Step(
             number,
@@ -68,12 +65,13 @@ def run_closed_loop(config: Config, seed: int, steps: int | None = None) -> Iter
             decisions,
             simulation.believed_poses,
             truth.select(truth.is_person),
+            other_beliefs,
         )
 
 
-def _track(tracker: Tracker, scan: Scan) -> None:
+def _show(mind: CentralMind | PeerMinds, scan: Scan) -> None:
     try:
-        tracker.process(scan)
+        mind.see(scan)
     except ScanError as error:
         raise ConfigError(
             f"the filter refuses a simulated scan of {scan.sensor}: {error}"

@@ -178,6 +178,8 @@ class Simulation:
         scan = decoder.read(message, placement, self.walls, mount, pose_at)
         if scan is None:
             return None
+        others = [pose for other, pose in enumerate(self.believed_poses) if other != robot]
+        scan = scan.among(others, self._config.robot.radius)
         if isinstance(message, LaserMessage):
             return SimulatedScan(scan, robot, unit, self._nearest_targets(scan))
         sources = message.sources[np.isin(message.ranges, scan.ranges)]

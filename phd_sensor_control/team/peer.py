@@ -135,7 +135,7 @@ class Peer:
                 tracks.details(),
                 np.reshape(tracks.names.ended, (-1, 3)),
                 np.reshape(self._long_trail.rows, (-1, 3)).round(2),
-                undetected and searched.coarse(undetected.grid()),
+                searched.coarse(undetected.grid()) if undetected else None,
             )
         known = {name: round(time, 1) for name, time in self._known.items()}
         return Summary(self.tracker.time or 0.0, tracks.tracks, known, picture)

@@ -17,6 +17,7 @@ from .packet import MAX_ROBOTS, Packet, decode
 CLAIM = 3.0
 """Seconds after its last packet for which a peer counts as present, and its route as taken."""
 _MAX_AHEAD = 0.25  # s; a scan from further ahead would make all our own scans late
+_MAX_BEHIND = 1.5  # s; its scans are older still, and the filter takes none beyond MAX_LATE
 _POSES_KEPT = 30
 
 
@@ -69,7 +70,7 @@ class Roster:
             self.drops.add("malformed", f"dropped a packet: {error}")
             return None
         lead, latest = packet.time - now, member.latest
-        is_in_step = -MAX_LATE <= lead <= _MAX_AHEAD
+        is_in_step = -_MAX_BEHIND <= lead <= _MAX_AHEAD
         # The route of a robot with a wrong clock is still to be kept clear of.
         if packet.time > latest.time or packet is latest or now > member.heard + CLAIM:
             member.latest, member.heard = packet, now

@@ -71,11 +71,12 @@ class Inbox:
         }
         # A scan is remembered for as long as its age alone would not rule it out.
         self._used = {key: time for key, time in self._used.items() if time >= now - MAX_LATE}
+        newest = max((scan.time for scan in packet.scans), default=packet.time)
+        if not -MAX_LATE <= newest - packet.time <= MAX_LATE / 4:
+            raise ValueError(f"their stamps are {newest - packet.time:+.1f} s off its own clock")
         scans = []
         for number, scan in enumerate(packet.scans, packet.first_scan):
             key = (packet.robot, packet.epoch, number)
-            if scan.time > packet.time + MAX_LATE / 4:
-                raise ValueError("a scan's stamp is ahead of its robot's own clock")
             if key not in self._used and scan.time >= now - MAX_LATE:
                 self._used[key] = scan.time
                 scans.append(replace(scan, sensor=names[scan.sensor]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,11 @@ class Referee:
         self._ospa = node.create_publisher(Float64, OSPA, topics.RELIABLE)
         node.create_subscription(Intensity, topics.INTENSITY, self._score, topics.LATCHED)
         if folder and any(sensor.input == "laser" for sensor in self._config.sensors.values()):
-            node.create_subscription(FusedScan, topics.FUSED_SCAN, self._log_objects, topics.FUSED)
+            peers = range(1, self._config.robot.count if self._config.team.has_peers else 0)
+            others = (topics.robot_name(self._config, robot, topics.FUSED_SCAN) for robot in peers)
+            for first, topic in enumerate([topics.FUSED_SCAN, *others]):
+                log = partial(self._log_objects, first)
+                node.create_subscription(FusedScan, topic, log, topics.FUSED)
         self.restart()
 
     def restart(self) -> None:
@@ -104,8 +109,9 @@ class Referee:
             self._reported = (step, time.monotonic())
             self._logger.info(f"Step {step}{f'/{self._steps}' if self._steps else ''}: {text}")
 
-    def _log_objects(self, fused: FusedScan) -> None:
+    def _log_objects(self, first: int, fused: FusedScan) -> None:
+        """`first` is the robot that this filter counts as 0."""
         if self._log and self._config.sensors[fused.sensor].input == "laser":
             stamp, pose = conversions.from_stamp(fused.header.stamp), Pose(*fused.pose.tolist())
             scan = Scan(stamp, pose, np.array(fused.ranges), np.array(fused.bearings), fused.sensor)
-            self._log.add_scan(scan, fused.robot, fused.unit)
+            self._log.add_scan(scan, first + fused.robot, fused.unit)

@@ -9,6 +9,8 @@ from ...config import Config, ConfigError
 from ...errors import OutputError
 from ...recordings.output import claim_folder
 from ...simulation.simulation import Simulation, as_simulated
+from .. import topics
+from ..arguments import isolating_arguments, remap_arguments
 from .gazebo import find_bindings
 
 # Of the objects that a lidar's returns are grouped into, not of single returns.
@@ -29,7 +31,9 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
         if not drives:
             raise ConfigError("gazebo: its robot cannot jump; choose a configuration such as room")
         find_bindings()
-    lockstep = not gazebo and (config.simulator.lockstep or not drives)
+    if config.team.has_peers and not drives:
+        raise ConfigError("team.fusion: peers run in real time, so their robots must drive")
+    lockstep = not (gazebo or config.team.has_peers) and (config.simulator.lockstep or not drives)
     if not lockstep and not config.simulator.speed:
         raise ConfigError("simulator.speed: must be above 0, except in lockstep")
     Simulation(config, config.seed)
@@ -67,10 +71,29 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
     return overrides
 
 
-def robot_nodes(config: Config) -> dict[str, dict[str, Any]]:
-    """The nodes that run beside the simulator, each with the parameters that only it takes."""
+def robot_nodes(config: Config, namespace: str) -> list[tuple[str, dict[str, Any], list[str]]]:
+    """The nodes that run beside the simulator, each with its own parameters and ROS arguments."""
     follower: dict[str, dict[str, Any]] = {} if config.simulator.lockstep else {"follower": {}}
-    return {"filter": {}, "planner": {"drive": True}, **follower}
+    nodes = {"filter": {}, "planner": {"drive": True}, **follower}
+    if not _has_own_stacks(config):
+        return [(name, own, isolating_arguments(namespace)) for name, own in nodes.items()]
+    shared_map = f"/{namespace.strip('/')}/{config.ros.map_topic}".replace("//", "/")
+    return [
+        (name, own | {"ros.map_topic": shared_map}, isolating_arguments(namespace, f"robot{robot}"))
+        for robot in range(1, config.robot.count + 1)
+        for name, own in nodes.items()
+    ]
+
+
+def onlooker_arguments(config: Config, namespace: str) -> list[str]:
+    """For the simulator and the viewers. Among peers they follow the first robot's filter."""
+    outputs = (topics.INTENSITY, topics.TRACKS, topics.TRACK_TAGS, topics.UNDETECTED)
+    rules = {name: f"robot1/{name}" for name in (*outputs, topics.FUSED_SCAN)}
+    return isolating_arguments(namespace) + remap_arguments(rules) * _has_own_stacks(config)
+
+
+def _has_own_stacks(config: Config) -> bool:
+    return config.team.has_peers and config.robot.count > 1
 
 
 def claim_results_folder(path: str, overwrite: bool = False) -> Path:

@@ -1,0 +1,63 @@
+"""Who tracks and plans for the simulated robots: one filter and planner, or one for each."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..config import Config
+from ..control.planner import Decision, Planner
+from ..filters.belief import Belief
+from ..filters.tracker import Tracker
+from ..models.scan import Scan
+from ..randomness import stream
+from .chance import world_stream
+from .peers import Peers
+from .simulation import Simulation
+
+
+class CentralMind:
+    def __init__(self, config: Config, seed: int, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._tracker = Tracker(config, stream(seed, "filter"), simulation.walls)
+        self._planner = Planner(config, stream(seed, "planner"), simulation.walls)
+        self.beliefs: list[Belief] = []
+
+    def see(self, scan: Scan) -> None:
+        self._tracker.process(scan)
+        if scan.obstacles is not None:
+            self._planner.see(scan.obstacles, scan.time)
+
+    def plan(self, robot: int) -> list[Decision]:
+        """Every robot's decision, after this one's turn to scan."""
+        simulation, self.beliefs = self._simulation, [self._tracker.belief()]
+        return self._planner.plan(self.beliefs[0], simulation.believed_poses, simulation.time)
+
+
+class PeerMinds:
+    def __init__(self, config: Config, seed: int, simulation: Simulation) -> None:
+        self._simulation, count = simulation, config.robot.count
+        alone = replace(config, robot=replace(config.robot, count=1))
+        self._team = Peers(alone, count, seed, simulation.walls)
+        self._planners = [
+            Planner(alone, world_stream(seed, "planner", robot), simulation.walls)
+            for robot in range(count)
+        ]
+        self._decisions = [Decision()] * count
+
+    @property
+    def beliefs(self) -> list[Belief]:
+        return [peer.belief() for peer in self._team.peers]
+
+    def see(self, scan: Scan) -> None:
+        self._team.peers[scan.robot].process(scan)
+        if scan.obstacles is not None:
+            self._planners[scan.robot].see(scan.obstacles, scan.time)
+
+    def plan(self, robot: int) -> list[Decision]:
+        simulation, peer = self._simulation, self._team.peers[robot]
+        now, pose = simulation.time, simulation.believed_pose(robot)
+        self._team.talk(now, lambda other, _: simulation.believed_pose(other))
+        others = peer.roster.teammates(now)
+        (decision,) = self._planners[robot].plan(peer.belief(), [pose], now, peers=others)
+        self._decisions[robot], peer.route = decision, decision.route
+        return list(self._decisions)
