@@ -63,8 +63,11 @@ def test_peers_share_targets_ids_and_poses_and_one_that_restarts_catches_up(rig)
     # The left robot has a goal, but is not driving there.
     assert not any(len(decode(bytes(packet.data)).route) for packet in packets)
 
-    rig.publish("/team", UInt8MultiArray(data=array("B", b"no packet")))
-    rig.status("right/phd_filter: team", lambda s: values(s)["dropped: malformed"] == "1")
+    rig.status(
+        "right/phd_filter: team",
+        lambda status: values(status)["dropped: malformed"] != "0",
+        lambda: rig.publish("/team", UInt8MultiArray(data=array("B", b"no packet"))),
+    )
 
     before = places(right)
     crashing.kill()
