@@ -86,7 +86,7 @@ class Roster:
 
     def teammates(self, now: float) -> list[Teammate]:
         packets = (member.latest for member in self.present(now).values())
-        return [Teammate(packet.pose, None, packet.route) for packet in packets if packet.pose]
+        return [Teammate(p.pose, None, p.route, p.radius) for p in packets if p.pose]
 
     def problem(self, now: float) -> str:
         """For people; empty if there is none."""
