@@ -30,6 +30,8 @@ _LOYALTY = 1.0
 """A particle changes group for a log-density this much higher."""
 _LOCATED = 3.0
 """A group that spreads less than this many times the range noise."""
+_RESOLVED = 4.0
+"""Times the range noise; a radio cannot resolve unlabelled tags that are nearer together."""
 _BLOCK_VALUES = 100_000
 
 
@@ -93,7 +95,9 @@ def without_twins(cloud: Cloud, noise: float) -> Cloud:
         spreads < (_LOCATED * noise) ** 2,
         Conditions(*cloud.conditions).detections[likely],
     )
-    twins = (apart < spreads + spreads[:, None] + (2 * noise) ** 2) & located & located[:, None]
+    twins = (
+        (apart < spreads + spreads[:, None] + (_RESOLVED * noise) ** 2) & located & located[:, None]
+    )
     kept = np.ones(len(cloud.sizes), dtype=bool)
     kept[likely] = ~(twins & (ages > ages[:, None])).any(axis=1)
     return cloud.select(kept)

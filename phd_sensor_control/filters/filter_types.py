@@ -22,7 +22,7 @@ from .labelling import Labeller
 from .likelihood import Likelihood
 from .look import Look
 from .particle_filter import ParticleFilter
-from .presence import associate_groups, without_hidden_copies
+from .presence import associate_groups, with_least_mass, without_hidden_copies
 from .random_sets import RANDOM_SETS
 from .update import Association, Update, sum_groups
 
@@ -36,15 +36,14 @@ class PhdFilter(ParticleFilter):
     random_set = RANDOM_SETS["phd"]
 
     def regroup(self, step: Correction) -> None:
-        cloud = without_hidden_copies(self.cloud, step)
+        cloud = with_least_mass(without_hidden_copies(self.cloud, step))
         self.cloud = clustering.regroup(cloud, self._births.new_labels)
         super().regroup(step)
 
     def _associate(
         self, look: Look, likelihood: Likelihood, update: Update
     ) -> tuple[Association, Array]:
-        masses = sum_groups(update.posterior.particles[0], self.cloud.sizes)
-        return associate_groups(self.cloud, masses, likelihood, look.sensor.most_returns > 1)
+        return associate_groups(self.cloud, likelihood, look.sensor.most_returns > 1)
 
 
 class CphdFilter(PhdFilter):

@@ -49,7 +49,13 @@ class Learner:
         self._views: dict[str, dict[str, float]] = {}
         self._still: StillTargets | None = None
         can_survey = is_on and all(sensor.can_survey for sensor in sensors.values())
-        if can_survey and isinstance(motion, LinearMotion) and motion.may_stand_still:
+        # Tags are put down and left, whatever their motion model.
+        hears_tags = all(sensor.is_radio for sensor in sensors.values())
+        if (
+            can_survey
+            and isinstance(motion, LinearMotion)
+            and (motion.may_stand_still or hears_tags)
+        ):
             self._still = StillTargets(sensors, motion, rng)
 
     def adjust(self, look: Look, received: int) -> Look:

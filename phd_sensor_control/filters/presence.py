@@ -7,27 +7,29 @@ make at most one detection each. This decides what is reported.
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import TINY, Array
 from .cloud import Cloud
 from .correction import Correction
 from .likelihood import Likelihood
 from .lmb import associate
 from .update import Association, sum_groups
 
-_MOST_PRESENCE_PER_MASS = 1e3
+_LEAST_MASS = 0.1
+"""Of a group's presence. With less, it would be too weak to claim its next detection."""
 _SURE = 1 - 1e-6
 _SECOND_TARGET = 1e-3
 """The least chance of a second target in a group; too low for one false alarm to prove it."""
 
 
 def associate_groups(
-    prior: Cloud, masses: Array, likelihood: Likelihood, can_count: bool
+    prior: Cloud, likelihood: Likelihood, can_count: bool
 ) -> tuple[Association, Array]:
-    """Which group made each detection, and the targets in each, whose PHD mass is now `masses`.
+    """Which group made each detection, and the targets in each after the scan.
 
     Only a sensor that `can_count`, by detecting two at once, can show a second target in a group.
     """
@@ -45,7 +47,14 @@ def associate_groups(
     presence = ((existence * (1 - detection) / silence + total - 1) / total).sum(axis=0)
     made = (odds / total[:, :, None]).sum(axis=0)
     association = Association(made, support, free[0] / likelihood.background)
-    return association, np.minimum(presence, _MOST_PRESENCE_PER_MASS * masses)
+    return association, presence
+
+
+def with_least_mass(cloud: Cloud) -> Cloud:
+    """Mends the PHD's loss of a sure target, whose mass falls by 1 - pD at every miss."""
+    wanted = _LEAST_MASS * np.minimum(cloud.presence, 1.0)
+    factors = np.maximum(wanted / np.maximum(cloud.masses, math.sqrt(TINY)), 1.0)
+    return replace(cloud, weights=cloud.weights * cloud.per_particle(factors))
 
 
 def without_hidden_copies(cloud: Cloud, step: Correction) -> Cloud:

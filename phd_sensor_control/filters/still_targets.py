@@ -30,7 +30,7 @@ class StillTargets:
     def __init__(
         self, sensors: Mapping[str, Sensor], motion: LinearMotion, rng: np.random.Generator
     ) -> None:
-        self.survey, self._motion, self._rng = Survey(sensors), motion, rng
+        self.survey, self._motion, self._rng = Survey(sensors, motion.may_stand_still), motion, rng
         self._estimates: dict[Track, Gaussian] = {}
 
     def renew(self, cloud: Cloud, step: Correction, tag: str, misfit: Misfit) -> Cloud:
@@ -51,7 +51,7 @@ class StillTargets:
             self._estimates.pop(track, None)
             group = cloud.select(own)
             still = self._motion.still_share(group.states) > 0.5
-            if self._motion.dimension == 2:
+            if self._motion.dimension == 2 and self._motion.may_stand_still:
                 misfit.count("moving", not record.stands_still, 1)
             elif not record.stands_still:
                 continue

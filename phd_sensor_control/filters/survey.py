@@ -40,6 +40,8 @@ _DRIFT_SHOWS = 0.3
 """The share of the residuals that a steady drift must explain, beyond chance, to be believed."""
 _DRIFT = 0.02  # m/s; the prior on the drift of a map frame that is believed to drift
 _DRIFT_MEMORY = 120.0  # s for which such a drift stays steady
+_WHITE = 0.2
+"""The lasting share of residuals that chance alone gives."""
 _MISFIT = 2.5
 """Recent readings that are this many times the noise off contradict a still target."""
 _PATIENCE = 3.0  # s for which such readings are put up with
@@ -65,7 +67,9 @@ class Record:
 
 
 class Survey:
-    def __init__(self, sensors: Mapping[str, Sensor]) -> None:
+    def __init__(self, sensors: Mapping[str, Sensor], expects_still: bool) -> None:
+        """Unless it `expects_still` targets, only a fit that leaves white noise shows one."""
+        self._expects_still = expects_still
         self._names = list(sensors)
         self._stds = np.ravel(
             [
@@ -142,6 +146,12 @@ class Survey:
             errors = errors[np.isfinite(seen.direction_noise) if kind else is_clear]
             record.spread[kind], record.lasting[kind] = _error_statistics(errors, learned[kind])
         self._review(record, residuals, np.maximum(learned, 1.0), look.scan.time)
+        if not self._expects_still:
+            record.stands_still &= bool(
+                record.lasting[0] < _WHITE
+                and len(record.rows) >= 2 * _RECENT
+                and fit.drift_share < _DRIFT_SHOWS
+            )
         record.calibration = fit.calibration if record.stands_still else None
         if record.stands_still and len(record.rows) >= _TRUSTED:
             known = self.lasting_noise(look.scan.sensor)
