@@ -63,7 +63,8 @@ def world_sdf(config: Config) -> str:
     walls = Shapes.of_walls(scenery.walls, scenery.thickness)
     points = np.reshape([*config.area.corners, *scenery.walls.flat, *starts[0][:2]], (-1, 2))
     x, y = (points.min(axis=0) + points.max(axis=0)) / 2
-    size = max(float(np.ptp(points, axis=0).max()), 5.0)
+    width, depth = np.maximum(np.ptp(points, axis=0), 5.0).tolist()
+    size, reach = max(width, depth), max(0.85 * width, depth)
     systems = _system("physics", "Physics") + _system("user-commands", "UserCommands")
     systems += _system("scene-broadcaster", "SceneBroadcaster")
     if lidars(config):
@@ -76,7 +77,7 @@ def world_sdf(config: Config) -> str:
       <real_time_factor>{config.simulator.speed}</real_time_factor>
     </physics>
     {systems}
-    {_gui(f"{x} {y - 0.64 * size} {0.62 * size} 0 0.92 {math.pi / 2}")}
+    {_gui(f"{x} {y - 0.64 * reach} {0.62 * reach} 0 0.92 {math.pi / 2}")}
     <scene><ambient>0.55 0.55 0.58</ambient><background>0.1 0.12 0.16</background>
       <grid>false</grid></scene>
     <light name="sun" type="directional">
@@ -86,7 +87,7 @@ def world_sdf(config: Config) -> str:
     <model name="floor"><static>true</static><pose>{x} {y} 0 0 0 0</pose><link name="floor">
       <collision name="ground"><geometry><plane><normal>0 0 1</normal>
         <size>{10 * size} {10 * size}</size></plane></geometry></collision>
-      {_visual("floor", _box(1.05 * size, 1.05 * size, 0.02), "0.42 0.46 0.52", "0 0 -0.01 0 0 0")}
+      {_visual("floor", _box(width + 1, depth + 1, 0.02), "0.42 0.46 0.52", "0 0 -0.01 0 0 0")}
       {_visual("ground", _box(10 * size, 10 * size, 0.02), "0.1 0.12 0.16", "0 0 -0.05 0 0 0")}
     </link></model>
     {_solid("walls", walls, 0.0, _WALL_HEIGHT, "0.88 0.87 0.84")}
