@@ -38,25 +38,29 @@ class Learner:
         motion: MotionModel,
         rng: np.random.Generator,
     ) -> None:
-        self._sensors = sensors
-        self._misfits = {name: Misfit() for name in sensors}
-        self._beliefs = {
-            name: SensorBelief(s.clutter_intensity(False) * s.volume(False), s.noise_grows)
-            for name, s in sensors.items()
-            if is_on
-        }
+        self._is_on = is_on
+        self._sensors: dict[str, Sensor] = {}
+        self._misfits: dict[str, Misfit] = {}
+        self._beliefs: dict[str, SensorBelief] = {}
         self._answer_chances: dict[str, float] = {}
         self._views: dict[str, dict[str, float]] = {}
         self._still: StillTargets | None = None
-        can_survey = is_on and all(sensor.can_survey for sensor in sensors.values())
         # Tags are put down and left, whatever their motion model.
         hears_tags = all(sensor.is_radio for sensor in sensors.values())
-        if (
-            can_survey
-            and isinstance(motion, LinearMotion)
-            and (motion.may_stand_still or hears_tags)
-        ):
-            self._still = StillTargets(sensors, motion, rng)
+        if is_on and isinstance(motion, LinearMotion) and (motion.may_stand_still or hears_tags):
+            self._still = StillTargets(motion, rng)
+        for name, sensor in sensors.items():
+            self.add_sensor(name, sensor)
+
+    def add_sensor(self, name: str, sensor: Sensor) -> None:
+        self._sensors[name], self._misfits[name] = sensor, Misfit()
+        if self._is_on:
+            clutter = sensor.clutter_intensity(False) * sensor.volume(False)
+            self._beliefs[name] = SensorBelief(clutter, sensor.noise_grows)
+        if self._still and sensor.can_survey:
+            self._still.survey.add_sensor(name, sensor)
+        else:
+            self._still = None
 
     def adjust(self, look: Look, received: int) -> Look:
         """The look by the sensor as learned. Its scan came with `received` detections."""

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..models.geometry import Array
 from ..models.motion import LinearMotion
-from ..models.sensor import Sensor
 from .cloud import Cloud, Conditions
 from .correction import Correction
 from .extraction import Peaks, group_peaks
@@ -27,10 +25,8 @@ Track = tuple[str, int]
 
 
 class StillTargets:
-    def __init__(
-        self, sensors: Mapping[str, Sensor], motion: LinearMotion, rng: np.random.Generator
-    ) -> None:
-        self.survey, self._motion, self._rng = Survey(sensors, motion.may_stand_still), motion, rng
+    def __init__(self, motion: LinearMotion, rng: np.random.Generator) -> None:
+        self.survey, self._motion, self._rng = Survey(motion.may_stand_still), motion, rng
         self._estimates: dict[Track, Gaussian] = {}
 
     def renew(self, cloud: Cloud, step: Correction, tag: str, misfit: Misfit) -> Cloud:

@@ -8,7 +8,7 @@ part of each track's covariance.
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -67,19 +67,25 @@ class Record:
 
 
 class Survey:
-    def __init__(self, sensors: Mapping[str, Sensor], expects_still: bool) -> None:
+    def __init__(self, expects_still: bool) -> None:
         """Unless it `expects_still` targets, only a fit that leaves white noise shows one."""
         self._expects_still = expects_still
-        self._names = list(sensors)
-        self._stds = np.ravel(
-            [
-                _RADIO_ERRORS if s.is_radio else (_OTHER_SCALE_ERROR, s.least_noise / 2)
-                for s in sensors.values()
-            ]
-        )
-        self._settled = Information(np.diag(self._stds**-2), np.zeros(len(self._stds)))
+        self._names: list[str] = []
+        self._settled = Information(np.zeros((0, 0)), np.zeros(0))
         self._lasting: dict[str, Array] = {}
         self.records: dict[Hashable, Record] = {}
+
+    def add_sensor(self, name: str, sensor: Sensor) -> None:
+        def widened(known: Information) -> Information:
+            return Information(np.pad(known.matrix, (0, 2)), np.pad(known.vector, (0, 2)))
+
+        self._names.append(name)
+        stds = _RADIO_ERRORS if sensor.is_radio else (_OTHER_SCALE_ERROR, sensor.least_noise / 2)
+        self._settled = widened(self._settled)
+        self._settled.matrix[-2:, -2:] = np.diag(np.power(stds, -2))
+        for record in self.records.values():
+            if record.calibration:
+                record.calibration = widened(record.calibration)
         self._calibrate()
 
     def errors(self, sensor: str) -> tuple[Array, Array]:

@@ -81,9 +81,9 @@ class Tracker:
             self._undetected.set_map(walls)
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
-        """Accept scans of one more sensor. Sensors are calibrated jointly, so learning restarts."""
+        """Accept scans of one more sensor."""
         self.sensors[name] = sensor
-        self.learner = Learner(self._settings.learns, self.sensors, self.motion, self._rng)
+        self.learner.add_sensor(name, sensor)
 
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""

@@ -39,7 +39,7 @@ class Peer:
         self.route: Array = np.zeros((0, 2))
         """Where the robot means to go."""
         self._sensors = {name: describe(own) for name, own in config.sensors.items()}
-        self._outbox, self._inbox = Outbox(), Inbox(tracker, config.sensors)
+        self._outbox, self._inbox = Outbox(), Inbox(tracker, self._sensors)
         self._tracks = TeamTracks(tracker, config.filter, config.motion.model, rng)
         self._recent_trail, self._long_trail = Trail(), Trail(MAX_POINTS)
         self._known: dict[str, float] = {}
@@ -100,12 +100,11 @@ class Peer:
         sender, known = packet.robot, self._known.get(packet.robot, -math.inf)
         self._is_asked |= self.roster.name in packet.wants
         try:
-            number = 1 + list(self.roster.members).index(sender)
             # Older scans may be part of a track that was taken over.
             scans = [s for s in self._inbox.new_scans(packet, now) if s.time > self._taken_up_to]
             for scan in scans:
                 if scan.time >= (self.tracker.time or scan.time) - MAX_LATE:
-                    self._fuse(replace(scan, robot=number), sender)
+                    self._fuse(scan, sender)
         except ValueError as error:
             self.roster.drops.add("malformed", f"dropped {sender}'s scans: {error}")
         else:

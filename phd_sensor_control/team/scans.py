@@ -24,6 +24,7 @@ _SENDINGS = 4
 _WIRING = ("topics", "frames", "mounts", "tags")
 _DECODING = ("message_type", "range_field", "range_unit", "tag_field")
 _MOST_EVIDENCE = 1e6
+_MOST_SENSORS = 2 * MAX_ROBOTS
 
 
 def describe(settings: SensorSettings) -> dict[str, Any]:
@@ -59,9 +60,10 @@ class Outbox:
 
 
 class Inbox:
-    def __init__(self, tracker: Tracker, own: Mapping[str, SensorSettings]) -> None:
+    def __init__(self, tracker: Tracker, own: Mapping[str, Mapping[str, Any]]) -> None:
+        """`own` describes the robot's own sensors."""
         self._tracker, self._own = tracker, own
-        self._kinds = [(describe(settings), name) for name, settings in own.items()]
+        self._described: dict[str, Mapping[str, Any]] = {}
         self._used: dict[tuple[str, int, int], float] = {}
 
     def new_scans(self, packet: Packet, now: float) -> list[Scan]:
@@ -83,22 +85,25 @@ class Inbox:
         return scans
 
     def _sensor(self, robot: str, name: str, described: Mapping[str, Any]) -> str:
-        """Sensors that are described alike share one model, and what is learned of it."""
-        for kind, known_as in self._kinds:
-            if kind == described:
-                return known_as
-        if "model" in described:
-            raise ValueError(f"its sensor {name} has a model of its own, which we do not have")
-        if len(self._kinds) >= len(self._own) + MAX_ROBOTS:
-            raise ValueError("the team has too many kinds of sensor")
-        values = {f"sensors.peer.{key}": value for key, value in described.items()}
-        (settings,) = config_from_flat(values).sensors.values()
+        """Each robot's sensor is learned apart, as two of one make have different errors."""
         known_as = f"{robot}/{name}"
-        while known_as in self._tracker.sensors:
-            known_as += "'"
-        self._tracker.add_sensor(known_as, RangeSensor(settings))
-        self._kinds.append((dict(described), known_as))
+        while self._described.get(known_as, described) != described:
+            known_as += "'"  # The robot has come back with other settings.
+        if known_as not in self._described:
+            if len(self._described) >= _MOST_SENSORS:
+                raise ValueError(f"the team has more than {_MOST_SENSORS} sensors")
+            self._tracker.add_sensor(known_as, self._model(described))
+            self._described[known_as] = described
         return known_as
+
+    def _model(self, described: Mapping[str, Any]) -> Sensor:
+        for name, own in self._own.items():
+            if own == described:
+                return self._tracker.sensors[name]
+        if "model" in described:
+            raise ValueError("its sensor has a model of its own, which this robot does not have")
+        values = {f"sensors.peer.{key}": value for key, value in described.items()}
+        return RangeSensor(config_from_flat(values).sensors.get("peer", SensorSettings()))
 
 
 def _coarse(horizon: Horizon, scan: Scan, sensor: Sensor) -> Horizon:
