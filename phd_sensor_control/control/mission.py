@@ -22,7 +22,7 @@ from .teammate import Teammate
 
 _ERRAND = 5  # tiles that a robot typically drives before it can look at the same place again
 _FOLLOW_PERIOD = 0.5  # standoffs that the robot can drive between two plans while it follows
-_FOLLOW_WEIGHT = 3.0  # so that losing sight of a target outweighs locating it anew, at most 2
+_FOLLOW_WEIGHT = 3.0  # so that losing sight of a target outweighs locating it anew, about 2
 
 
 class Mission:
@@ -117,11 +117,10 @@ class Mission:
         return parts
 
     def _weight(self, term: str) -> float:
-        if term == "tracking" and self.followed is not None:
-            return 1.0
-        weight = 1 - self.quarry.confidence if self.quarry else 1.0
+        is_of_quarry = term == "tracking" and self.followed is not None
+        weight = 1 - self.quarry.confidence if self.quarry and not is_of_quarry else 1.0
         if term == "tracking" and self._drives:
-            # Locating a target pays only while it stays put, or the search would chase walkers.
+            # Locating a target pays only while it stays put, or walkers would lead it astray.
             errand = _ERRAND * self._ground.tile / self._speed
             weight *= self._ground.model.share_located(self._ground.tile, errand)
         return weight

@@ -15,7 +15,7 @@ from .tasks import Task
 _PARTICLES = 200
 _PATIENCE = 60.0  # s for which a lost target is looked for where it went
 _NEAR = 1.0  # m; a new track this near to a lost target's particles may be that target
-_LIKELY = 0.05  # of the particles must be that near
+_LIKELY = 0.05  # the least chance that the target is in a place, for it to be thought there
 _BEST_DISTANCE = 1.4  # standoffs: just beyond the nearest that a goal may be
 _VIEWPOINTS = 12
 
@@ -85,8 +85,11 @@ class Quarry:
             return next((e for e in estimates if e.tag == self._task.tag), None)
         if same := [e for e in estimates if e.id == self.id]:
             return same[0]
+        # Nobody chose the first target found, and it may have been a false alarm.
+        if self._task.track is None and self.confidence < _LIKELY:
+            return next(iter(estimates), None)
         if not self._states.size:
-            return next(iter(estimates), None) if self._task.track is None else None
+            return None
         # A filter gives a target that it finds again a new id.
         shares = {
             k: float((np.hypot(*(self._states[:2] - e.position[:, None])) < _NEAR).mean())

@@ -113,3 +113,16 @@ def test_a_bad_task_is_refused_and_changes_nothing(arguments, robot, message):
     with pytest.raises(ValueError, match=message):
         planner.set_task(Task(**arguments), robot)
     assert planner.tasks == [Task("follow")]
+
+
+@pytest.mark.parametrize(
+    ("task", "followed"), [(Task("follow"), 5), (Task("follow", track=1), None)]
+)
+def test_only_a_target_that_nobody_named_is_exchanged_once_its_place_is_found_empty(task, followed):
+    planner = planner_for(configured(**WALKERS))
+    planner.set_task(task)
+    planner.plan(belief_of([blob([2, 0, 0, 0])], ids=[1]), [HERE], 0.0)
+    for time in (0.5, 1.0, 1.5):
+        other = belief_of([blob([-6, 0, 0, 0])], ids=[5], time=time)
+        (decision,) = planner.plan(other, [HERE], time)
+    assert decision.followed == followed
