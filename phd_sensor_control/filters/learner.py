@@ -43,6 +43,8 @@ class Learner:
         self._misfits: dict[str, Misfit] = {}
         self._beliefs: dict[str, SensorBelief] = {}
         self._answer_chances: dict[str, float] = {}
+        self._robots: dict[str, int] = {}
+        """For each sensor, the robot whose calibration is reported: the first to be heard."""
         self._views: dict[str, dict[str, float]] = {}
         self._still: StillTargets | None = None
         # Tags are put down and left, whatever their motion model.
@@ -57,9 +59,7 @@ class Learner:
         if self._is_on:
             clutter = sensor.clutter_intensity(False) * sensor.volume(False)
             self._beliefs[name] = SensorBelief(clutter, sensor.noise_grows)
-        if self._still and sensor.can_survey:
-            self._still.survey.add_sensor(name, sensor)
-        else:
+        if not sensor.can_survey:
             self._still = None
 
     def adjust(self, look: Look, received: int) -> Look:
@@ -69,7 +69,8 @@ class Learner:
         self._answer_chances[name] = look.answer_chance
         if look.scan.horizon and look.sensor.most_returns > 1:
             self._note_view(name, look.scan.horizon)
-        found = self._adjustment(name, caution=_CAUTION)
+        self._robots.setdefault(name, look.scan.robot)
+        found = self._adjustment(name, look.scan.robot, _CAUTION)
         if look.sensor.is_radio and not look.scan.tags:
             found = _telling_tags_apart(found)
         if look.scan.evidence is not None:
@@ -101,7 +102,7 @@ class Learner:
         if self._still is None or not len(doubt):
             return peaks, doubt
         peaks, placed = self._still.place(peaks, tag)
-        scale, offset = self._still.survey.errors(look.scan.sensor)[1]
+        scale, offset = self._errors(look.scan.sensor, look.scan.robot)[1]
         squared = ((peaks.gaussians.mean[:, :2] - look.scan.pose[:2]) ** 2).sum(axis=1)
         return peaks, (scale * squared + offset) / 2 * ~placed
 
@@ -111,8 +112,7 @@ class Learner:
 
     def move(self, shift: Pose) -> None:
         if self._still:
-            self._still.survey.move(shift)
-            self._still.forget_estimates()
+            self._still.move(shift)
 
     def settings(
         self, tag_periods: Mapping[str, Mapping[str, float]]
@@ -124,20 +124,26 @@ class Learner:
         return [
             f"sensor {name}: {finding}"
             for name, misfit in self._misfits.items()
-            for finding in misfit.findings(self._adjustment(name, caution=0.0))
+            for finding in misfit.findings(self._adjustment(name, self._robots.get(name, 0)))
         ]
 
-    def _adjustment(self, name: str, caution: float) -> Adjustment:
+    def _errors(self, name: str, robot: int) -> tuple[Array, Array]:
+        if self._still is None or name not in self._robots:
+            return np.zeros(2), np.zeros(2)
+        calibration = self._still.calibration
+        return calibration.errors(calibration.index(name, robot, self._sensors[name]))
+
+    def _adjustment(self, name: str, robot: int, caution: float = 0.0) -> Adjustment:
         if name not in self._beliefs:
             return Adjustment()
-        scale, offset = self._still.survey.errors(name)[0].tolist() if self._still else (0.0, 0.0)
+        scale, offset = self._errors(name, robot)[0].tolist()
         # The survey's errors are of distances, and the adjustment is of readings.
         stated = self._sensors[name].settings
         offset = offset * stated.range_scale - scale * stated.range_offset
         found = self._beliefs[name].adjustment(1 + scale, offset, caution)
         if self._still is None:
             return found
-        in_range, in_bearing = self._still.survey.lasting_noise(name).tolist()
+        in_range, in_bearing = self._still.lasting_noise.get(name, np.zeros(2)).tolist()
         return replace(
             found,
             noise=math.hypot(found.noise, in_range),
@@ -146,7 +152,7 @@ class Learner:
         )
 
     def _settings(self, name: str, tag_periods: Mapping[str, float] | None) -> dict[str, float]:
-        found, sensor = self._adjustment(name, caution=0.0), self._sensors[name]
+        found, sensor = self._adjustment(name, self._robots.get(name, 0)), self._sensors[name]
         stated = sensor.settings
         values = {
             "range_scale": found.scale * stated.range_scale,

@@ -51,7 +51,8 @@ class Detections(NamedTuple):
     """In the map frame."""
     direction_noise: Array
     """Infinite where no bearing is measured."""
-    sensor: Array
+    source: Array
+    """Which pair of the unknowns calibrates it."""
     blocked: Array
     """The filter's probability that the path was blocked."""
 
@@ -199,7 +200,7 @@ def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Ar
     flat = np.maximum(x * x + y * y, 1e-6)
     distance = np.sqrt(flat + z * z)
     along, across = x * cos + y * sin, y * cos - x * sin
-    source = (seen.sensor == np.arange((means.shape[1] - PLACE) // 2)[:, None]).astype(float)
+    source = (seen.source == np.arange((means.shape[1] - PLACE) // 2)[:, None]).astype(float)
     scale, offset = 1 + means[:, PLACE::2] @ source, means[:, PLACE + 1 :: 2] @ source
     residuals = (seen.distance - scale * distance - offset - own_offset) / seen.noise
     slopes = np.empty((*means.shape, len(seen.time)))

@@ -1,4 +1,4 @@
-"""Feeds the survey with each track's detections, and gives its fits back to the particles."""
+"""Surveys each track, and gives the fits of those that stand still back to the particles."""
 
 from __future__ import annotations
 
@@ -6,69 +6,59 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import Array, Pose
 from ..models.motion import LinearMotion
+from .calibration import Calibration
 from .cloud import Cloud, Conditions
 from .correction import Correction
 from .extraction import Peaks, group_peaks
 from .kalman import Gaussian
+from .look import Look
 from .misfit import Misfit
-from .survey import Survey
+from .survey import RECENT, Survey
 
 _LEAST_STILL_SHARE = 0.3
 """Of the particles of a track whose detections a still target explains, so that it can win."""
-_ENOUGH_TO_JUDGE = 12
 _SURELY_STILL = 0.9
+_TRUSTED = 50
+"""A track with this many detections teaches of the sensors even after it has ended."""
+_LASTING_MEMORY = 5
+"""Fits."""
 
 Track = tuple[str, int]
-"""A tag, or "" and a group's label."""
+"""A tag and 0, or "" and a group's label."""
 
 
 class StillTargets:
     def __init__(self, motion: LinearMotion, rng: np.random.Generator) -> None:
-        self.survey, self._motion, self._rng = Survey(motion.may_stand_still), motion, rng
+        self._motion, self._rng = motion, rng
+        self.calibration = Calibration()
+        self.lasting_noise: dict[str, Array] = {}
+        """For each sensor, the part of its range and bearing noise that lasts, in units of the
+        stated noise. Tracks follow it, so it does not show in their innovations."""
+        self._surveys: dict[Track, Survey] = {}
         self._estimates: dict[Track, Gaussian] = {}
 
     def renew(self, cloud: Cloud, step: Correction, tag: str, misfit: Misfit) -> Cloud:
         """The resampled cloud, with new particles for each track whose fit was due."""
+        look, scan = step.look, step.look.scan
         if tag:
             made = [(int(cloud.labels[cloud.presence.argmax()]), 0)] if len(cloud.sizes) else []
         else:
             groups, detections = np.nonzero(step.association.probabilities > 0.5)
             made = list(zip(step.prior.labels[groups].tolist(), detections.tolist(), strict=True))
+        source = self.calibration.index(scan.sensor, scan.robot, look.sensor)
         for label, detection in made:
-            track = (tag, 0 if tag else label)
-            own = cloud.labels == label
-            blocked = float(Conditions(*cloud.conditions).blocked[own].sum())
-            record = self.survey.add(track, step.look, detection, blocked)
-            own &= cloud.presence > 0.5
-            if not own.any() or (fit := self.survey.refit(record, step.look)) is None:
+            track, own = (tag, 0 if tag else label), cloud.labels == label
+            if track not in self._surveys:
+                self._surveys[track] = Survey()
+            survey = self._surveys[track]
+            survey.add(look, detection, source, Conditions(*cloud.conditions).blocked[own].sum())
+            if not ((cloud.presence[own] > 0.5).any() and survey.is_due(scan.time)):
                 continue
-            self._estimates.pop(track, None)
-            group = cloud.select(own)
-            still = self._motion.still_share(group.states) > 0.5
-            if self._motion.dimension == 2 and self._motion.may_stand_still:
-                misfit.count("moving", not record.stands_still, 1)
-            elif not record.stands_still:
-                continue
-            elif len(record.rows) >= _ENOUGH_TO_JUDGE and still.mean() < _LEAST_STILL_SHARE:
-                still |= self._rng.random(len(still)) < _LEAST_STILL_SHARE
-            places = fit.draw(2 * len(still), self._rng)
-            places = places[:, step.look.terrain.admits_births(places[:2])]
-            if not places.size:
-                continue
-            places = places[
-                :, self._rng.permutation(max(places.shape[1], len(still))) % places.shape[1]
-            ]
-            fitted = np.zeros_like(group.states)
-            fitted[:2] = places[:2, : len(still)]
-            fitted[self._motion.dimension :] = places[2, : len(still)]
-            states = cloud.states.copy()
-            states[:, cloud.per_particle(own)] = np.where(still, fitted, group.states)
-            cloud = replace(cloud, states=states)
-            self._estimates[track] = estimate = group_peaks(replace(group, states=fitted)).gaussians
-            # The point that is ranged lies off the target's centre by as much as it reads off.
-            estimate.covariance[0, :2, :2] += record.own_offset**2 * np.eye(2)
+            if (renewed := self._refit(track, cloud.select(own), look, misfit)) is not None:
+                cloud = replace(cloud, states=cloud.states.copy())
+                cloud.states[:, cloud.per_particle(own)] = renewed
         return cloud
 
     def place(self, peaks: Peaks, tag: str) -> tuple[Peaks, Array]:
@@ -82,18 +72,47 @@ class StillTargets:
         for row, label in enumerate(peaks.labels.tolist()):
             fitted = self._estimates.get((tag, label))
             if fitted and still[row] and fitted.mean.shape[1] == means.shape[1]:
-                means[row], covariances[row], placed[row] = (
-                    fitted.mean[0],
-                    fitted.covariance[0],
-                    True,
-                )
+                means[row], covariances[row] = fitted.mean[0], fitted.covariance[0]
+                placed[row] = True
             elif fitted:
                 del self._estimates[tag, label]
         return peaks._replace(gaussians=Gaussian(means, covariances)), placed
 
     def keep_only(self, tracks: set[Track]) -> None:
-        self.survey.keep_only(set(tracks))
-        self._estimates = {track: e for track, e in self._estimates.items() if track in tracks}
+        for track in sorted(self._surveys.keys() - tracks):
+            self.calibration.retire(track, len(self._surveys.pop(track)) >= _TRUSTED)
+            self._estimates.pop(track, None)
 
-    def forget_estimates(self) -> None:
+    def move(self, shift: Pose) -> None:
         self._estimates.clear()
+        for survey in self._surveys.values():
+            survey.move(shift)
+
+    def _refit(self, track: Track, group: Cloud, look: Look, misfit: Misfit) -> Array | None:
+        """The group's new states, if a still target explains its detections or nothing else can."""
+        survey, motion = self._surveys[track], self._motion
+        fit = survey.refit(look, self.calibration.without(track))
+        is_still = survey.fits if motion.may_stand_still else survey.fits_exactly
+        self.calibration.hear(track, fit.calibration if is_still else None)
+        self._estimates.pop(track, None)
+        if is_still and len(survey) >= _TRUSTED:
+            known = self.lasting_noise.setdefault(look.scan.sensor, np.zeros(2))
+            known += (survey.spread * np.sqrt(survey.lasting) - known) / _LASTING_MEMORY
+        still = motion.still_share(group.states) > 0.5
+        if motion.may_stand_still and motion.dimension == 2:
+            misfit.count("moving", not is_still, 1)
+        elif not is_still:
+            return None
+        elif len(survey) >= RECENT and still.mean() < _LEAST_STILL_SHARE:
+            still |= self._rng.random(len(still)) < _LEAST_STILL_SHARE
+
+        places = fit.draw(2 * len(still), self._rng)
+        admitted = self._rng.permutation(np.flatnonzero(look.terrain.admits_births(places[:2])))
+        if not len(admitted):
+            return None
+        places, fitted = places[:, np.resize(admitted, len(still))], np.zeros_like(group.states)
+        fitted[:2], fitted[motion.dimension :] = places[:2], places[2]
+        self._estimates[track] = estimate = group_peaks(replace(group, states=fitted)).gaussians
+        # The point that is ranged lies off the target's centre by as much as it reads off.
+        estimate.covariance[0, :2, :2] += survey.own_offset**2 * np.eye(2)
+        return np.where(still, fitted, group.states)

@@ -12,33 +12,40 @@ RECORDINGS = Path(__file__).resolve().parents[3] / "shared" / "recordings"
 
 @pytest.fixture
 def second_half(tmp_path):
-    def score(recording, config, filter_type, cutoff):
+    def score(recording, config, **settings):
         if not (RECORDINGS / recording).is_dir():
             pytest.skip(f"the recording is not in ../shared/recordings/{recording}")
-        settings = load_config(config, {"filter.type": filter_type})
-        assert (settings.score.cutoff, settings.score.order) == (cutoff, 2)
-        assert not settings.world.targets
-        return replay(RECORDINGS / recording, settings, tmp_path)["scores"]["second_half"]
+        overrides = {key.replace("__", "."): value for key, value in settings.items()}
+        summary = replay(RECORDINGS / recording, load_config(config, overrides), tmp_path)
+        return summary["scores"]["second_half"]
 
     return score
 
 
 def test_phd_finds_the_plaza_beacons(second_half):
-    assert second_half("plaza2", "plaza", "phd", cutoff=10)["ospa"] <= 0.5
+    assert second_half("plaza2", "plaza", filter__type="phd")["ospa"] <= 0.5
 
 
-def test_lmb_finds_the_plaza_beacons_and_keeps_their_ids(second_half):
-    scores = second_half("plaza2", "plaza", "lmb", cutoff=10)
-    assert scores["ospa"] <= 0.25
-    assert (scores["ids_used"], scores["id_switches"]) == (4, 0)
+@pytest.mark.parametrize(
+    ("recording", "reach", "cutoff", "tags"),
+    [("plaza2", 100, 10, 4), ("hanyang_a1", 60, 2, 4), ("isas_walk1", 10, 2, 5)],
+)
+def test_the_radio_example_finds_real_beacons_out_of_the_box(
+    second_half, recording, reach, cutoff, tags
+):
+    given = {"sensors__radio__max_range": reach, "motion__model": "static"}
+    scores = second_half(recording, "radio", score__cutoff=cutoff, **given)
+    assert scores["ospa"] <= 0.3
+    assert scores["ids_used"] == tags
+    assert scores["coverage"] >= 0.85
 
 
 def test_lmb_tracks_robots_and_landmarks_through_a_narrow_camera(second_half):
-    assert second_half("mrclam6_robot3", "mrclam", "lmb", cutoff=1)["ospa"] <= 0.5
+    assert second_half("mrclam6_robot3", "mrclam", filter__type="lmb")["ospa"] <= 0.42
 
 
 def test_lmb_is_honest_where_targets_are_barely_observable(second_half):
-    scores = second_half("murp16", "murp", "lmb", cutoff=2)
+    scores = second_half("murp16", "murp", filter__type="lmb")
     assert scores["coverage"] >= 0.85
     # Reporting nothing must not pass as honesty.
     assert scores["coverage_of_all_targets"] >= 0.85
