@@ -28,6 +28,7 @@ NEATO, CORRIDORS = "person_follower_demo", "general_tracking_moving_1.bag"
 STATIONARY = "demo_stationary_simple_environment.bag"
 FIRST_EMPTY_SCAN = {NEATO: 0, CORRIDORS: 430}
 MATCH_DISTANCE = 0.75  # m
+NEAR = 7  # m; about as far as the labelled bag's lidar sees real people
 LEAST_RETURNS = 3
 """On a person who must be tracked, as in the labelled bag."""
 # fmt: off
@@ -116,14 +117,18 @@ def print_row(name, runs):
 def walkers(folder, seeds, settings):
     for name in (NEATO, CORRIDORS):
         frames = read_frames(folder / name, settings)
-        runs = []
+        runs, near_runs = [], []
+        lidar = np.array([complex(pose.x, pose.y) for _, _, pose in frames])
         for seed in seeds:
             rng = np.random.default_rng(seed)
             walks = plan_walks(frames, rng)
             drawn, counts = draw(frames, walks, Look(), rng)
             tracks = replay_with(folder / name, drawn, settings | {"seed": seed})
             runs.append(score(tracks, walks, counts, REAL_PEOPLE.get(name, ())))
+            near = counts * (np.abs(walks - lidar) < NEAR)
+            near_runs.append(score(tracks, walks, near, REAL_PEOPLE.get(name, ())))
         print_row(f"Walkers in {name}", runs)
+        print_row(f"The same within {NEAR} m", near_runs)
 
 
 def following(folder, seeds, settings):
