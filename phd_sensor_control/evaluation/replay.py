@@ -79,8 +79,9 @@ def replay(
             raise RecordingError(f"{source}: nothing was tracked. {run.doubt}")
         run.skipped["detections_outside_sensor_span"] = run.tracker.ignored_detections
         learned, misfits = run.tracker.learned(), run.tracker.misfits()
+        learned = {name: own for name, own in learned.items() if name in config.sensors}
         write_learned(folder, config, learned)
-        notes = (*data.notes, run.refusal, run.doubt, *misfits)
+        notes = (*data.notes, *run.notes, run.doubt, *misfits)
         return report.finish(
             {
                 "command": "replay",
@@ -117,6 +118,10 @@ class _Run:
             "The sensor is never inside the configured area, and targets are sought only there; "
             "check area.x and area.y, or remove them."
         )
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.refusal]
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -166,6 +171,10 @@ class _PeerRun(_Run):
         self.peers, self._data = list(data.robots), data
         self._team = Peers(config, len(self.peers), config.seed, None, start)
         self.tracker = self._team.peers[0].tracker
+
+    @property
+    def notes(self) -> list[str]:
+        return [self.refusal, *(f"Among the peers: {text}." for text in self._team.problems)]
 
     @property
     def facts(self) -> dict[str, Any]:

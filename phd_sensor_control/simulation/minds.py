@@ -49,6 +49,7 @@ class PeerMinds:
         return [peer.belief() for peer in self._team.peers]
 
     def see(self, scan: Scan) -> None:
+        self._talk(scan.time - 1e-6)
         self._team.peers[scan.robot].process(scan)
         if scan.obstacles is not None:
             self._planners[scan.robot].see(scan.obstacles, scan.time)
@@ -56,8 +57,11 @@ class PeerMinds:
     def plan(self, robot: int) -> list[Decision]:
         simulation, peer = self._simulation, self._team.peers[robot]
         now, pose = simulation.time, simulation.believed_pose(robot)
-        self._team.talk(now, lambda other, _: simulation.believed_pose(other))
+        self._talk(now)
         others = peer.roster.teammates(now)
         (decision,) = self._planners[robot].plan(peer.belief(), [pose], now, peers=others)
         self._decisions[robot], peer.route = decision, decision.route
         return list(self._decisions)
+
+    def _talk(self, until: float) -> None:
+        self._team.talk(until, lambda robot, _: self._simulation.believed_pose(robot))

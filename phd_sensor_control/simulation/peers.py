@@ -16,7 +16,7 @@ from ..settings.team import TeamSettings
 from ..team.peer import PERIOD, Peer
 from .chance import world_stream
 
-_LONGEST_WAIT = 60.0  # s without any scan, beyond which no packets are simulated
+_AFTERMATH = 30.0  # s at each end of a long gap between scans in which packets are simulated
 
 
 class Link:
@@ -61,11 +61,19 @@ class Peers:
         """Of each robot's packets, a second."""
         return [sent / (PERIOD * max(self._rounds, 1)) for sent in self._bytes_sent]
 
+    @property
+    def problems(self) -> list[str]:
+        """The last reason of each kind for which the first robot dropped a packet."""
+        return list(self.peers[0].roster.drops.reasons.values())
+
     def talk(self, until: float, pose: Callable[[int, float], Pose | None]) -> None:
         """Send and deliver all that is due. `pose` says where a robot is at a time."""
         until -= self._start - 1e-9
-        self._rounds = max(self._rounds, int((until - _LONGEST_WAIT) / PERIOD))
+        quiet_from = self._rounds * PERIOD + _AFTERMATH
         while (time := self._rounds * PERIOD) <= until:
+            if quiet_from < time < until - _AFTERMATH - PERIOD:
+                self._rounds = int((until - _AFTERMATH) / PERIOD)
+                continue
             self._rounds += 1
             self._deliver(time)
             for sender, peer in enumerate(self.peers):

@@ -38,15 +38,16 @@ def pair_up(ours: Sequence[Track], theirs: Sequence[Track]) -> dict[int, int]:
 class Names:
     """The team's name for each of our tracks, which have keys of our own."""
 
-    def __init__(self) -> None:
+    def __init__(self, giver: int) -> None:
+        self._giver = giver
         self._names: dict[Hashable, TrackName] = {}
         self._next_id = 0
-        self.ended: deque[tuple[float, int, float]] = deque(maxlen=MAX_POINTS // 4)
-        """Names, with the time at which their tracks ended."""
+        self.ended: deque[tuple[int, int, float]] = deque(maxlen=MAX_POINTS // 4)
+        """As in a `Picture`."""
 
     def of(self, key: Hashable, now: float) -> TrackName:
         if key not in self._names:
-            self._names[key] = TrackName(round(now, 2), self._next_id)
+            self._names[key] = TrackName(round(now, 2), self._next_id, self._giver)
             self._next_id += 1
         return self._names[key]
 
@@ -57,7 +58,7 @@ class Names:
 
     def keep_only(self, keys: Collection[Hashable], now: float) -> None:
         for key in [key for key in self._names if key not in keys]:
-            self.ended.append((*self._names.pop(key), now))
+            self.ended.append((*self._names.pop(key)[1:], now))
 
     def agree(self, theirs: Sequence[Track], keys: dict[int, Hashable]) -> None:
         """`keys` has our key for each of their tracks that is also ours."""

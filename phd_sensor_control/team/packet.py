@@ -41,6 +41,8 @@ class TrackName(NamedTuple):
 
     since: float
     id: int
+    giver: int
+    """Stands for the robot that gave it, as two may give one id at one time."""
 
 
 class Track(NamedTuple):
@@ -71,7 +73,7 @@ class Picture:
     details: Sequence[Detail]
     """One for each track of the summary."""
     ended: Array
-    """(K, 3) The name of each track that has ended lately, and when it did."""
+    """(K, 3) The id and giver of each track that has ended lately, and when it did."""
     trail: Array
     """(K, 3) The time, x and y of the sender, who may have been taken for a target."""
     unsearched: UndetectedGrid | None
@@ -196,7 +198,7 @@ def _track(name: Any, tag: Any, position: Any, covariance: Any) -> Track:
     xx, yy = (_number(value, 0, np.inf) + 2 * 10.0**-_DECIMALS for value in (xx, yy))
     if xy * xy > xx * yy:
         raise ValueError("a track's covariance is impossible")
-    named = TrackName(_time(name[0]), int(_number(name[1], 0, _MAX_COUNT)))
+    named = TrackName(_time(name[0]), *(int(_number(name[k], 0, _MAX_COUNT)) for k in (1, 2)))
     return Track(named, _text(tag), _array(position, 2), np.array([[xx, xy], [xy, yy]]))
 
 
@@ -228,9 +230,8 @@ def _few(items: Any, most: int) -> Any:
 
 
 def _text(value: Any) -> str:
-    if not (isinstance(value, str) and value.isprintable()):
-        raise ValueError("a name is not plain text")
-    return str(_few(value, _MAX_NAME))
+    """Through UTF-8, as JSON can hold half a character and a ROS message cannot."""
+    return str(_few(value.encode(), _MAX_NAME), "utf-8")
 
 
 def _number(value: Any, low: float = -MAX_COORDINATE, high: float = MAX_COORDINATE) -> float:

@@ -7,6 +7,7 @@ some, because it was cut off or has restarted, asks for the picture of one that 
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from ..models.geometry import Array, Pose
 from ..models.scan import Scan
 from ..sensing.ordering import MAX_LATE
 from . import searched
+from .names import Names
 from .packet import MAX_BYTES, MAX_POINTS, MAX_ROBOTS, Packet, Picture, Summary, encode
 from .roster import Roster, Trail
 from .scans import Inbox, Outbox, describe
@@ -40,7 +42,8 @@ class Peer:
         """Where the robot means to go."""
         self._sensors = {name: describe(own) for name, own in config.sensors.items()}
         self._outbox, self._inbox = Outbox(), Inbox(tracker, self._sensors)
-        self._tracks = TeamTracks(tracker, config.filter, config.motion.model, rng)
+        names = Names(zlib.crc32(f"{name} {epoch}".encode()))
+        self._tracks = TeamTracks(tracker, names, config.filter, config.motion.model, rng)
         self._recent_trail, self._long_trail = Trail(), Trail(MAX_POINTS)
         self._known: dict[str, float] = {}
         """For each other robot, the time up to which we know what it has seen."""

@@ -24,7 +24,8 @@ from ..settings.tracking import FilterSettings
 from .names import Names, pair_up
 from .packet import MAX_TRACKS, Detail, Picture, Summary, Track
 
-_PARTICLES_SENT = 32
+_PARTICLES_SENT, _MOST_SENT = 32, 1600
+"""Of one track, and of all, so that a picture fits a packet."""
 _BETTER = 4.0
 """A peer's track replaces ours if its variance is this many times smaller."""
 _ELSEWHERE = 16.0
@@ -37,10 +38,15 @@ Key = str | int
 
 class TeamTracks:
     def __init__(
-        self, tracker: Tracker, settings: FilterSettings, motion: str, rng: np.random.Generator
+        self,
+        tracker: Tracker,
+        names: Names,
+        settings: FilterSettings,
+        motion: str,
+        rng: np.random.Generator,
     ) -> None:
         self._tracker, self._settings, self.motion, self._rng = tracker, settings, motion, rng
-        self.names = Names()
+        self.names = names
         self._reported: dict[Key, Estimate] = {}
         self._sightings: dict[Key, tuple[float, Array]] = {}
         """The detections so far, and the time and place of the last."""
@@ -73,15 +79,16 @@ class TeamTracks:
 
     def details(self) -> list[Detail]:
         found = []
+        count = min(_PARTICLES_SENT, _MOST_SENT // max(min(len(self._reported), MAX_TRACKS), 1))
         for key, estimate in list(self._reported.items())[:MAX_TRACKS]:
             cloud = self._filter(key).cloud
             weights = cloud.weights * cloud.per_particle(self._groups(key))
             if weights.any():
-                marks = (np.arange(_PARTICLES_SENT) + 0.5) / _PARTICLES_SENT * weights.sum()
+                marks = (np.arange(count) + 0.5) / count * weights.sum()
                 states = cloud.states[:, weights.cumsum().searchsorted(marks)].T
             else:
                 states = self._rng.multivariate_normal(
-                    estimate.state, estimate.covariance, _PARTICLES_SENT, check_valid="ignore"
+                    estimate.state, estimate.covariance, count, check_valid="ignore"
                 )
             found.append(Detail(min(estimate.existence, 1.0), *self._sightings[key], states))
         return found
@@ -107,9 +114,11 @@ class TeamTracks:
                 track = track._replace(name=track.name._replace(id=-1))
             self._take(track, detail, picture.motion, summary.time)
             has_taken = True
-        ended = {(born, number): time for born, number, time in picture.ended.tolist()}
+        ended = {(number, giver): time for number, giver, time in picture.ended.tolist()}
         for own in set(range(len(ours))) - set(pairs.values()):
-            if ended.get(ours[own].name, -np.inf) > max(since, self._sightings[keys[own]][1][0]):
+            if ended.get(ours[own].name[1:], -np.inf) > max(
+                since, self._sightings[keys[own]][1][0]
+            ):
                 self._drop(keys[own])
         return has_taken
 
