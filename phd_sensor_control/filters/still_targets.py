@@ -20,6 +20,8 @@ from .survey import RECENT, Survey
 _LEAST_STILL_SHARE = 0.3
 """Of the particles of a track whose detections a still target explains, so that it can win."""
 _SURELY_STILL = 0.9
+_LEAST_EXCESS = 3.0
+"""Times the stated noise."""
 _TRUSTED = 50
 """A track with this many detections teaches of the sensors even after it has ended."""
 _LASTING_MEMORY = 5
@@ -53,7 +55,10 @@ class StillTargets:
             if track not in self._surveys:
                 self._surveys[track] = Survey()
             survey = self._surveys[track]
-            survey.add(look, detection, source, Conditions(*cloud.conditions).blocked[own].sum())
+            now = Conditions(*cloud.conditions[:, own])
+            # A smaller excess is the usual lasting error; leaving those out would bias the fit.
+            blocked = now.blocked @ (now.excess > _LEAST_EXCESS * look.least_noise)
+            survey.add(look, detection, source, float(blocked))
             if not ((cloud.presence[own] > 0.5).any() and survey.is_due(scan.time)):
                 continue
             if (renewed := self._refit(track, cloud.select(own), look, misfit)) is not None:
