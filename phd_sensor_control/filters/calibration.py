@@ -1,4 +1,4 @@
-"""What still targets say of each sensor's scale and offset.
+"""What still targets say of each sensor's scale, offset and delay.
 
 Each target is fitted under what all the others say, as in expectation propagation. So what the
 geometry cannot show stays at its prior, and that doubt is part of each target's covariance.
@@ -12,10 +12,10 @@ import numpy as np
 
 from ..models.geometry import Array
 from ..models.sensor import Sensor
-from .still_fit import Information
+from .still_fit import ERRORS, Information
 
-_RADIO_ERRORS = (0.03, 0.1)
-"""Prior standard deviations of a radio's scale, and of its offset in metres."""
+_RADIO_ERRORS = (0.03, 0.1, 0.05)
+"""Prior standard deviations of a radio's scale, offset (m), and the delay of its stamps (s)."""
 _OTHER_SCALE_ERROR = 0.02
 
 
@@ -33,17 +33,19 @@ class Calibration:
         if (name, robot) not in self._sources:
             self._sources[name, robot] = len(self._sources)
             stds = (
-                _RADIO_ERRORS if sensor.is_radio else (_OTHER_SCALE_ERROR, sensor.least_noise / 2)
+                _RADIO_ERRORS
+                if sensor.is_radio
+                else (_OTHER_SCALE_ERROR, sensor.least_noise / 2, 1e-6)
             )
             self._said = {track: _widened(said) for track, said in self._said.items()}
             self._settled = _widened(self._settled)
-            self._settled.matrix[-2:, -2:] = np.diag(np.power(stds, -2.0))
+            self._settled.matrix[-ERRORS:, -ERRORS:] = np.diag(np.power(stds, -2.0))
             self._combine()
         return self._sources[name, robot]
 
     def errors(self, source: int) -> tuple[Array, Array]:
         """The means and variances of a source's errors of scale and offset."""
-        return self._mean[2 * source :][:2], self._variance[2 * source :][:2]
+        return self._mean[ERRORS * source :][:2], self._variance[ERRORS * source :][:2]
 
     def without(self, track: Hashable) -> Information:
         own, (matrix, vector) = self._said.get(track), self._posterior
@@ -73,4 +75,4 @@ def _total(parts: list[Information]) -> Information:
 
 
 def _widened(said: Information) -> Information:
-    return Information(np.pad(said.matrix, (0, 2)), np.pad(said.vector, (0, 2)))
+    return Information(np.pad(said.matrix, (0, ERRORS)), np.pad(said.vector, (0, ERRORS)))

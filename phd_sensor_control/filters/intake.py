@@ -16,6 +16,7 @@ from .heights import Heights
 from .look import Look
 
 _RHYTHM_SCANS = 10
+_SMOOTHING = 0.3  # s
 
 
 class Intake:
@@ -31,6 +32,7 @@ class Intake:
         self._max_detections, self._heights = settings.max_detections, settings.heights
         self._last_looks: dict[str, float] = {}
         self._rhythms: dict[tuple[str, int], tuple[float, float]] = {}
+        self._trailing: dict[tuple[str, int, int], tuple[float, complex, complex]] = {}
         self.time: float | None = None
         self.ignored_detections = 0
 
@@ -69,6 +71,7 @@ class Intake:
             answer_chance=max(sensor.answer_chance(usual), 1e-3),
             lag=self.time - scan.time,
             heights=heights,
+            velocity=self._velocity(scan),
         )
 
     def _usual_interval(self, scan: Scan, sensor: Sensor) -> float:
@@ -78,6 +81,15 @@ class Intake:
         usual += (interval - usual) / _RHYTHM_SCANS
         self._rhythms[source] = (scan.time, usual)
         return usual
+
+    def _velocity(self, scan: Scan) -> tuple[float, float]:
+        """Of the sensor, from its successive poses."""
+        source, place = (scan.sensor, scan.robot, scan.unit), complex(scan.pose.x, scan.pose.y)
+        then, before, velocity = self._trailing.get(source, (scan.time, place, 0j))
+        if (dt := scan.time - then) >= 0:
+            velocity += (place - before - velocity * dt) / max(dt, _SMOOTHING)
+            self._trailing[source] = scan.time, place, velocity
+        return velocity.real, velocity.imag
 
     def _check(self, scan: Scan) -> None:
         count, limit = len(scan.ranges), self._max_detections

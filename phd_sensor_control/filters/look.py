@@ -53,6 +53,8 @@ class Look:
     """Seconds by which the scan is older than the filter."""
     heights: Heights | None = None
     """Of new targets; None where the sensor sees only its own plane."""
+    velocity: tuple[float, float] = (0.0, 0.0)
+    """Of the sensor."""
     adjustment: Adjustment = field(default_factory=Adjustment)
 
     @property

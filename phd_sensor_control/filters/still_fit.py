@@ -4,7 +4,7 @@ Without process noise particles cannot recover from an early error, and resampli
 an arc. So the posterior is worked out afresh. The prior is a sum of Gaussians round the ring of one
 detection, in polar coordinates and at several heights. Each is fitted by Gauss-Newton under a
 Student-t loss and weighted by its Laplace evidence, which keeps rings, mirror images and blobs
-alike. The sensors' scale and offset are fitted with it.
+alike. The sensors' scale, offset and delay are fitted with it.
 """
 
 from __future__ import annotations
@@ -34,7 +34,8 @@ _HOPELESS = 12.0
 """Components whose log-posterior is this far below the best are given up."""
 PLACE = 6
 """The unknowns are the radius, angle and height, the target's own range offset, its drift along x
-and y, and then each sensor's error of scale and of offset."""
+and y, and then each sensor's error of scale, its offset and the delay of its stamps."""
+ERRORS = 3
 _DRIFT = [4, 5]
 
 
@@ -45,6 +46,8 @@ class Detections(NamedTuple):
     x: Array
     y: Array
     z: Array
+    vx: Array
+    vy: Array
     distance: Array
     noise: Array
     direction: Array
@@ -52,7 +55,7 @@ class Detections(NamedTuple):
     direction_noise: Array
     """Infinite where no bearing is measured."""
     source: Array
-    """Which pair of the unknowns calibrates it."""
+    """Which three of the unknowns calibrates it."""
     blocked: Array
     """The filter's probability that the path was blocked."""
 
@@ -200,15 +203,18 @@ def _linearise(means: Array, seen: Detections, centre: Array) -> tuple[Array, Ar
     flat = np.maximum(x * x + y * y, 1e-6)
     distance = np.sqrt(flat + z * z)
     along, across = x * cos + y * sin, y * cos - x * sin
-    source = (seen.source == np.arange((means.shape[1] - PLACE) // 2)[:, None]).astype(float)
-    scale, offset = 1 + means[:, PLACE::2] @ source, means[:, PLACE + 1 :: 2] @ source
-    residuals = (seen.distance - scale * distance - offset - own_offset) / seen.noise
+    source = (seen.source == np.arange((means.shape[1] - PLACE) // ERRORS)[:, None]).astype(float)
+    scale, offset, delay = (means[:, PLACE + k :: ERRORS] @ source for k in range(ERRORS))
+    scale, closing = 1 + scale, (x * seen.vx + y * seen.vy) / distance
+    predicted = scale * distance + offset + own_offset + delay * closing
+    residuals = (seen.distance - predicted) / seen.noise
     slopes = np.empty((*means.shape, len(seen.time)))
     gain = scale / (distance * seen.noise)
     slopes[:, 0], slopes[:, 1], slopes[:, 2] = along * gain, radius * across * gain, z * gain
     slopes[:, 3], slopes[:, 4], slopes[:, 5] = 1 / seen.noise, x * gain * since, y * gain * since
-    slopes[:, PLACE::2] = distance[:, None] * (source / seen.noise)
-    slopes[:, PLACE + 1 :: 2] = source / seen.noise
+    slopes[:, PLACE::ERRORS] = distance[:, None] * (source / seen.noise)
+    slopes[:, PLACE + 1 :: ERRORS] = source / seen.noise
+    slopes[:, PLACE + 2 :: ERRORS] = closing[:, None] * (source / seen.noise)
     if not np.isfinite(seen.direction_noise).any():
         return residuals, slopes
     turns = wrap_angle(seen.direction - np.arctan2(y, x)) / seen.direction_noise

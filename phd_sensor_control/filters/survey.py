@@ -59,7 +59,7 @@ class Survey:
         distance = look.sensor.distance(scan.ranges[detection, None])
         if scan.bearings is not None:
             direction = scan.pose.yaw + scan.bearings[detection], look.sensor.bearing_noise
-        place, noise = (scan.pose.x, scan.pose.y, scan.height), look.stated_noise(distance)[0]
+        place, noise = (*scan.pose[:2], scan.height, *look.velocity), look.stated_noise(distance)[0]
         self._new.append((scan.time, *place, distance[0], noise, *direction, source, blocked))
         del self._new[:-_MOST_DETECTIONS]
 

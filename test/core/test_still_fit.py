@@ -10,7 +10,7 @@ from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
 
 NOISE, TARGET, FIXED = 0.1, np.array([3.0, 4.0]), (1e-6, 1e-6)
-CALIBRATED = Information(1e12 * np.eye(2), np.zeros(2))
+CALIBRATED = Information(1e12 * np.eye(3), np.zeros(3))
 
 
 def detections(path, seed, scale=1.0):
@@ -18,7 +18,9 @@ def detections(path, seed, scale=1.0):
     distances = scale * np.hypot(x - TARGET[0], y - TARGET[1])
     distances += np.random.default_rng(seed).normal(0, NOISE, len(x))
     zero = np.zeros(len(x))
-    return Detections(zero, x, y, zero, distances, zero + NOISE, zero, zero + np.inf, zero, zero)
+    fields = dict.fromkeys(Detections._fields, zero)
+    given = {"x": x, "y": y, "distance": distances, "noise": zero + NOISE}
+    return Detections(**fields | given | {"direction_noise": zero + np.inf})
 
 
 def grid_moments(seen):
@@ -51,7 +53,7 @@ def test_the_fit_has_the_moments_of_the_exact_posterior(shape):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_scale_is_learned_only_where_the_path_shows_it(seed):
-    prior = Information(np.diag([0.05**-2, 1e12]), np.zeros(2))
+    prior = Information(np.diag([0.05**-2, 1e12, 1e12]), np.zeros(3))
     turn = np.linspace(0, 2 * np.pi, 100)
 
     def posterior(radius):
@@ -64,6 +66,18 @@ def test_the_scale_is_learned_only_where_the_path_shows_it(seed):
     assert std < 0.003
     assert error == pytest.approx(0.07, abs=5 * std)
     assert posterior(radius=0.0) == pytest.approx((0.0, 0.05), abs=1e-3)
+
+
+def test_the_delay_of_the_stamps_is_learned_from_a_path_driven_both_ways():
+    time = np.linspace(0, 4 * np.pi, 200)
+    late = detections((3 * np.sin(time - 0.1), np.sin(2 * (time - 0.1))), seed=0)
+    seen = late._replace(x=3 * np.sin(time), y=np.sin(2 * time))
+    seen = seen._replace(vx=3 * np.cos(time), vy=2 * np.cos(2 * time))
+    prior = Information(np.diag([1e12, 1e12, 1.0]), np.zeros(3))
+    own = fit_still(seen, None, FIXED, prior, np.ones(2)).calibration
+    covariance = np.linalg.inv(prior.matrix + own.matrix)
+    assert (covariance @ own.vector)[2] == pytest.approx(0.1, abs=5 * np.sqrt(covariance[2, 2]))
+    assert covariance[2, 2] < 0.01**2
 
 
 def test_a_step_that_no_robot_drives_is_suspected_and_settled_by_evidence():
