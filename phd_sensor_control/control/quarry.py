@@ -40,7 +40,13 @@ class Quarry:
         self.is_tracked = estimate is not None and bool(len(belief.weights))
         if estimate and self.is_tracked:
             self.id, self.confidence, self._last_seen = estimate.id, 1.0, belief.time
-            self._bystanders = {other.id for other in belief.estimates} - {estimate.id}
+            # A track that has never been apart from the target may be a copy that outlives it.
+            self._bystanders = {
+                other.id
+                for other in belief.estimates
+                if other.id in self._bystanders
+                or math.dist(other.position, estimate.position) > _NEAR
+            }
             self._group = int(groups_at(belief, estimate.position[None])[0])
             end, size = belief.group_sizes.cumsum()[self._group], belief.group_sizes[self._group]
             self._states = belief.states[

@@ -126,3 +126,11 @@ def test_only_a_target_that_nobody_named_is_exchanged_once_its_place_is_found_em
         other = belief_of([blob([-6, 0, 0, 0])], ids=[5], time=time)
         (decision,) = planner.plan(other, [HERE], time)
     assert decision.followed == followed
+
+
+def test_a_copy_of_the_followed_track_takes_its_place():
+    planner = planner_for(configured(**WALKERS))
+    planner.set_task(Task("follow", track=1))
+    planner.plan(belief_of([blob([2, 0, 0, 0]), blob([2.2, 0, 0, 0])], ids=[1, 4]), [HERE], 0.0)
+    copy = belief_of([blob([2.2, 0, 0, 0])], ids=[4], time=0.5)
+    assert planner.plan(copy, [HERE], 0.5)[0].followed == 4
