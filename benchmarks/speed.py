@@ -29,8 +29,8 @@ from phd_sensor_control.config import with_overrides
 
 SIZES = ((1_000, 6), (10_000, 6), (10_000, 50), (100_000, 200))
 FILTER_STEP = ("predict", "update", "resample")
-CYCLE = ("predict", "update", "regroup", "resample", "estimate", "birth", "rewards")
-NO_ROUGHENING = {"filter.roughening": 0.0}
+CYCLE = ("predict", "update", "regroup", "resample", "learn", "estimate", "birth", "rewards")
+PLAIN = {"filter.roughening": 0.0, "filter.learning": False}
 _TURNS = 5
 
 Times = dict[str, float]
@@ -59,14 +59,14 @@ def total(times: Times, stages: tuple[str, ...]) -> float:
 def compare(seconds: float) -> list[Times]:
     print(
         "| Particles x detections | Stone Soup | Same step here | Faster | Over the floor "
-        "| Faster, with roughening and births | Whole cycle | Cycle / Stone Soup "
+        "| Faster, with roughening, outliers and births | Whole cycle | Cycle / Stone Soup "
         f"| Shares of {', '.join(CYCLE)} (%) |\n" + "|---" * 9 + "|"
     )
     rows = []
     for size in SIZES:
         scene = build_scene(*size)
-        # Stone Soup's step neither roughens nor gives birth, so like is first set against like.
-        plain = our_stages(replace(scene, config=with_overrides(scene.config, NO_ROUGHENING)))
+        # Stone Soup's step does not roughen, learn or give birth, so like is set against like.
+        plain = our_stages(replace(scene, config=with_overrides(scene.config, PLAIN)))
         plain = {stage: plain[stage] for stage in FILTER_STEP}
         contenders = [plain, our_stages(scene), stone_soup_stages(scene), floor_stages(scene)]
         step_times, times, *others = measure(contenders, seconds)

@@ -89,14 +89,19 @@ def our_stages(scene: Scene) -> Stages:
     def update() -> None:
         corrections[:] = [core.update(look)]
 
+    def regroup() -> None:
+        core.associate(corrections[0])
+        core.regroup(corrections[0])
+
     def estimate() -> None:
         tracker.estimates = tracker.estimate(corrections[0], look)
 
     return {
         "predict": predict,
         "update": update,
-        "regroup": lambda: core.regroup(corrections[0]),
+        "regroup": regroup,
         "resample": lambda: core.resample(corrections[0]),
+        "learn": lambda: tracker.learner.learn(core.cloud, corrections[0], ""),
         "estimate": estimate,
         "birth": lambda: core.give_birth(corrections.pop()),
         "rewards": lambda: planner.plan(tracker.belief(), [OBSERVER], 0.0),

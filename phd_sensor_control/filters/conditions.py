@@ -75,7 +75,9 @@ class Outliers:
     wide: Array
 
     @classmethod
-    def of(cls, cloud: Cloud, found: Innovations, look: Look, bearing_noise: float) -> Outliers:
+    def of(
+        cls, cloud: Cloud, found: Innovations, look: Look, bearing_noise: float, wild_share: float
+    ) -> Outliers:
         now = Conditions(*cloud.conditions[:, :, None])
         errors, spread = found.range_errors, found.range_variance[:, None]
         noise = found.range_noise[:, None]
@@ -93,7 +95,11 @@ class Outliers:
             # The last excess was itself measured with noise, and it changes as things move.
             variance = spread + 2 * noise**2 + (now.excess / 10) ** 2
             long = (long + now.blocked * normal(errors - now.excess, variance)) * (errors > 0)
-        return cls(((1 - _WIDE_SHARE - onset) * (1 - now.blocked))[:, 0], long, wide)
+        return cls(
+            ((1 - _WIDE_SHARE - onset) * (1 - now.blocked))[:, 0],
+            long,
+            wide + wild_share / look.volume,
+        )
 
 
 class LikelihoodWithOutliers(Likelihood):

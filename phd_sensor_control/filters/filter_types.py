@@ -14,20 +14,15 @@ from ..settings.tracking import FilterSettings
 from . import clustering, cphd
 from .birth import Births
 from .cloud import Cloud
-from .conditions import Outliers
 from .correction import Correction
 from .extraction import Peaks, group_peaks, per_detection
-from .innovations import Innovations
 from .labelling import Labeller
-from .likelihood import Likelihood
 from .look import Look
 from .particle_filter import ParticleFilter
 from .presence import associate_groups, with_least_mass, without_hidden_copies
 from .random_sets import RANDOM_SETS
-from .update import Association, Update, sum_groups
+from .update import Association
 
-_WILD_SHARE = 0.01
-"""Of a tag's readings, those that say nothing of where it is."""
 _LOST_SHARE = 1e-4
 """The chance, at each reading, that a tag is nowhere near its particles."""
 
@@ -40,10 +35,8 @@ class PhdFilter(ParticleFilter):
         self.cloud = clustering.regroup(cloud, self._births.new_labels)
         super().regroup(step)
 
-    def _associate(
-        self, look: Look, likelihood: Likelihood, update: Update
-    ) -> tuple[Association, Array]:
-        return associate_groups(self.cloud, likelihood, look.sensor.most_returns > 1)
+    def _associate(self, step: Correction) -> tuple[Association, Array]:
+        return associate_groups(step.prior, step.likelihood, step.look.sensor.most_returns > 1)
 
 
 class CphdFilter(PhdFilter):
@@ -77,12 +70,9 @@ class LmbFilter(ParticleFilter):
         self.cloud = clustering.pooled(self.cloud)
         super().regroup(step)
 
-    def _associate(
-        self, look: Look, likelihood: Likelihood, update: Update
-    ) -> tuple[Association, Array]:
-        assert update.association is not None
-        existence = sum_groups(update.posterior.particles[0], self.cloud.sizes)
-        return Association(*(part[0] for part in update.association)), existence
+    def _associate(self, step: Correction) -> tuple[Association, Array]:
+        assert step.update.association is not None
+        return Association(*(part[0] for part in step.update.association)), self.cloud.masses
 
 
 class PublishedPhdFilter(PhdFilter):
@@ -128,6 +118,7 @@ class TagFilter(ParticleFilter):
     """
 
     random_set = RANDOM_SETS["phd"]
+    _wild_share = 0.01
 
     def peaks(self, step: Correction | None) -> Peaks:
         cloud = self.cloud
@@ -145,11 +136,9 @@ class TagFilter(ParticleFilter):
     def regroup(self, step: Correction) -> None:
         """Its hypotheses may overlap."""
 
-    def _associate(
-        self, look: Look, likelihood: Likelihood, update: Update
-    ) -> tuple[Association, Array]:
-        support = likelihood.support_by_group(self.cloud.shares[None])[0]
-        masses = sum_groups(update.posterior.particles[0], self.cloud.sizes)
+    def _associate(self, step: Correction) -> tuple[Association, Array]:
+        support = step.likelihood.support_by_group(step.prior.shares[None])[0]
+        masses = self.cloud.masses
         return Association(masses[:, None], support, np.full_like(support, 1 / _LOST_SHARE)), masses
 
     def _background(self, look: Look) -> tuple[Array, Array]:
@@ -160,12 +149,8 @@ class TagFilter(ParticleFilter):
         view = super()._view(look)
         return replace(view, detection=np.ones_like(view.detection))
 
-    def _outliers(self, found: Innovations, look: Look, view: View) -> Outliers:
-        outliers = super()._outliers(found, look, view)
-        return replace(outliers, wide=outliers.wide + _WILD_SHARE / look.volume)
-
-    def _detection(self, detection: Array, found: Innovations, look: Look) -> Array:
-        return detection
+    def _detection(self, step: Correction) -> Array:
+        return step.view.detection
 
 
 def filter_class(settings: FilterSettings) -> type[ParticleFilter]:

@@ -129,7 +129,7 @@ class SensorBelief:
         variance = found.range_variance[rows] + found.range_noise[rows] ** 2
         misfit = found.range_errors[rows[:, 0]] ** 2 / variance
         if found.bearing_errors is not None and found.bearing_variance is not None:
-            turn_variance = found.bearing_variance[rows] + step.bearing_noise**2
+            turn_variance = found.bearing_variance[rows] + step.view.bearing_std**2
             misfit = misfit + found.bearing_errors[rows[:, 0]] ** 2 / turn_variance
         pairs = rows, np.argsort(misfit, axis=1)[:, :_NEAREST_DETECTIONS]
         chance = np.minimum(step.prior.presence[rows], 1.0) * found.detection[rows]
@@ -144,7 +144,7 @@ class SensorBelief:
             belief.add(likelihoods.reshape(len(rows), *belief.shape), float(chance.sum()))
 
         if found.bearing_errors is not None and found.bearing_variance is not None:
-            tried = step.bearing_noise / look.adjustment.bearing_noise * _NOISE_FACTORS
+            tried = step.view.bearing_std / look.adjustment.bearing_noise * _NOISE_FACTORS
             turns, in_range = (
                 found.bearing_errors[pairs],
                 normal(found.range_errors[pairs], variance),

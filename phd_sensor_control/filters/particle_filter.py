@@ -16,15 +16,14 @@ from ..settings.tracking import FilterSettings
 from . import clustering, conditions
 from .birth import Births
 from .cloud import Cloud
-from .conditions import LikelihoodWithOutliers, Outliers
+from .conditions import LikelihoodWithOutliers
 from .correction import Correction
 from .extraction import Peaks, group_peaks
-from .innovations import Innovations
 from .likelihood import TILE, Likelihood
 from .look import Look
 from .random_sets import RandomSet
 from .resampling import resample, whole_tiles
-from .update import Association, Update, Weights, sum_groups
+from .update import Association, Weights, sum_groups
 
 _HIGHEST_FLOOR = 0.01
 _LEAST_SHARE_OF_PARTICLES = 0.3
@@ -44,6 +43,7 @@ class ParticleFilter(ABC):
     """
 
     random_set: RandomSet
+    _wild_share = 0.0
 
     def __init__(
         self,
@@ -74,40 +74,41 @@ class ParticleFilter(ABC):
             presence *= 1 - sum_groups(gone.astype(float), cloud.sizes) / cloud.sizes
         # The floor doubles each second: a new group must grow or go.
         floor = np.minimum(cloud.floor * 2 ** min(dt, 1.0), _HIGHEST_FLOOR)
-        later = conditions.predict(cloud, self._faint_onset, dt)
+        later = (
+            conditions.predict(cloud, self._faint_onset, dt)
+            if self._settings.learns
+            else cloud.conditions
+        )
         self.cloud = Cloud(states, weights, cloud.sizes, presence, floor, cloud.labels, later)
 
     def update(self, look: Look) -> Correction:
         if look.heights and len(self.cloud.states) == self._motion.dimension:
             self.cloud = self.cloud.at_height(look.scan.height)
-        prior, scan = self.cloud, look.scan
-        self._faint_onset = conditions.faint_onset(look.sensor)
+        prior, view = self.cloud, self._view(look)
         birth_density, background = self._background(look)
-        view = self._view(look)
-        innovations = Innovations.of(prior, view, scan)
-        outliers = self._outliers(innovations, look, view)
-        detection = self._detection(view.detection, innovations, look)
-        likelihood = self._likelihood(replace(view, detection=detection), look, background)
+        step = Correction(look, prior, view, birth_density, self._wild_share)
         if self._settings.learns:
-            likelihood = LikelihoodWithOutliers(likelihood, prior.sizes, outliers)
+            view = replace(view, detection=self._detection(step))
+            usual = self._likelihood(view, look, background)
+            step.likelihood = LikelihoodWithOutliers(usual, prior.sizes, step.outliers)
+        else:
+            step.likelihood = self._likelihood(view, look, background)
         known = Weights(prior.weights[None], prior.sizes, self.counts[None])
-        update = self.random_set.update(known, likelihood)
+        step.update = self.random_set.update(known, step.likelihood)
+        posterior = step.update.posterior
+        self.cloud = replace(prior, weights=posterior.particles[0])
+        self.counts = posterior.counts[0]
+        return step
 
-        weights, self.counts = update.posterior.particles[0], update.posterior.counts[0]
-        association, presence = self._associate(look, likelihood, update)
-        later = conditions.updated(prior, innovations, look, outliers, association)
-        self.cloud = replace(prior, weights=weights, presence=presence, conditions=later)
-        return Correction(
-            look,
-            prior,
-            likelihood,
-            update,
-            association,
-            birth_density,
-            innovations,
-            outliers,
-            view.bearing_std,
-        )
+    def associate(self, step: Correction) -> None:
+        """Work out which group made each detection, and from that how each target fares."""
+        step.association, presence = self._associate(step)
+        later = step.prior.conditions
+        if self._settings.learns:
+            self._faint_onset = conditions.faint_onset(step.look.sensor)
+            found, outliers = step.innovations, step.outliers
+            later = conditions.updated(step.prior, found, step.look, outliers, step.association)
+        self.cloud = replace(self.cloud, presence=presence, conditions=later)
 
     def regroup(self, step: Correction) -> None:
         """Keep one group of particles for each target."""
@@ -117,14 +118,11 @@ class ParticleFilter(ABC):
             )
 
     def resample(self, step: Correction) -> None:
-        settings, noises = (
-            self._settings,
-            step.innovations.range_noise[step.innovations.in_view > 0],
-        )
+        settings, noises = self._settings, step.view.range_std[0, ::TILE]
         room = int(_KNOWN_SHARE * settings.max_particles)
         cloud = self._pruned(room // TILE)
         sizes = whole_tiles(self._wanted_particles(cloud), room)
-        noise = float(noises.mean()) if len(noises) else step.look.least_noise
+        noise = float(noises.sum()) / max(len(noises), 1)
         walls = step.look.terrain.walls
         self.cloud = resample(cloud, sizes, self._rng, settings.roughening, noise, walls)
 
@@ -158,10 +156,8 @@ class ParticleFilter(ABC):
         self.cloud = replace(self.cloud, states=states)
 
     @abstractmethod
-    def _associate(
-        self, look: Look, likelihood: Likelihood, update: Update
-    ) -> tuple[Association, Array]:
-        """Which of `cloud`'s groups made each detection, and how many targets each now holds."""
+    def _associate(self, step: Correction) -> tuple[Association, Array]:
+        """Which group made each detection, and how many targets each now holds."""
 
     def _background(self, look: Look) -> tuple[Array, Array]:
         """(M,) The density of detections that new targets make, and with clutter added."""
@@ -177,14 +173,9 @@ class ParticleFilter(ABC):
             positions = positions - look.lag * self._motion.velocity(states[:size])
         return look.view(positions, states[size] if len(states) > size else None)
 
-    def _outliers(self, found: Innovations, look: Look, view: View) -> Outliers:
-        return Outliers.of(self.cloud, found, look, view.bearing_std)
-
-    def _detection(self, detection: Array, found: Innovations, look: Look) -> Array:
+    def _detection(self, step: Correction) -> Array:
         """(1, N) pD, given what is known of each group."""
-        cloud = self.cloud
-        if not self._settings.learns:
-            return detection
+        cloud, look, found, detection = step.prior, step.look, step.innovations, step.view.detection
         if (found.in_view < _STRAYS_ONLY).any() and look.sensor.has_limited_view:
             # A few particles always stray out of view. When they are all that is left, they must
             # not keep a target alive while the place where it should be is seen to be empty.

@@ -174,6 +174,7 @@ class Tracker:
     def _correct(self, tag: str, look: Look) -> Correction:
         own = self.tags[tag] if tag else self.filter
         step = own.update(look)
+        own.associate(step)
         own.regroup(step)
         own.resample(step)
         own.cloud = self.learner.learn(own.cloud, step, tag)
