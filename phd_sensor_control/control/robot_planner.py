@@ -47,7 +47,7 @@ class RobotPlanner:
         self._moves = Moves(settings, robot, model.scan_period, model.has_limited_view)
         self._progress = Progress(settings, model.has_limited_view)
         self._drives, self._time = robot.motion == "drive", 0.0
-        self._routed_on = ground.free_space
+        self._routed_on, self._last_scoring = ground.free_space, -math.inf
         self.set_task(Task(settings.task))
 
     def set_task(self, task: Task) -> None:
