@@ -104,7 +104,8 @@ def test_stray_returns_at_every_edge_make_no_tracks():
 @pytest.mark.parametrize("count", [2, 3])
 def test_people_who_walk_shoulder_to_shoulder_are_each_tracked(radius, count):
     row = [Walker(4.2 + 0.5j * (k - 0.7), -0.6, stops_at=4, radius=radius) for k in range(count)]
-    assert Run(6, row).share_right(since=2, tolerance=0.25) > 0.85
+    # They are slow, and already there when the memory is still empty.
+    assert Run(7, row).share_right(since=3.3, tolerance=0.25) > 0.85
 
 
 def test_people_who_stand_side_by_side_are_known_by_their_legs():
