@@ -133,7 +133,8 @@ class Simulation:
             pose = self.poses[robot].compose(mount)
             if isinstance(device, SimulatedRanger):
                 readings.append(self._range(source, device, pose, truth))
-            elif self.time >= device.duration:
+            # The nodes take a stamp of zero for a missing one.
+            elif self.time > device.duration:
                 readings.append(self._sweep(source, device, pose))
         return sorted(readings, key=lambda reading: reading.time)
 

@@ -89,7 +89,7 @@ def test_clutter_is_drawn_apart_from_detections(rig):
         np.testing.assert_allclose(np.linalg.norm(points(ring) - 10, axis=1), radius)
 
 
-def test_the_route_the_refusals_and_the_parts_of_the_reward_are_shown(rig):
+def test_the_route_the_refusals_and_the_task_are_shown(rig):
     configure(rig, "room")
     drawings = rig.record(MarkerArray, "view/plan")
     rig.add(MarkersNode())
@@ -99,8 +99,7 @@ def test_the_route_the_refusals_and_the_parts_of_the_reward_are_shown(rig):
     # One heading is refused at the first place, and the only one at the second.
     candidates = [3.0, 4.0, 0.0, 3.0, 4.0, 1.0, 7.0, 2.0, 0.0]
     rewards, refusals = [4.0, -math.inf, -math.inf], ["", "failed lately", "too near a wall"]
-    parts = {"part_names": ["search", "tracking"], "parts": [3.0, 1.0]}
-    rig.publish("reasons", Reasons(task="search", refusals=refusals, **parts))
+    rig.publish("reasons", Reasons(task="search", refusals=refusals))
     rig.publish("decision", Decision(has_goal=True, candidates=candidates, rewards=rewards))
 
     rig.wait(lambda: [len(line.points) for line in named(drawings, "route")] == [4])
@@ -108,7 +107,7 @@ def test_the_route_the_refusals_and_the_parts_of_the_reward_are_shown(rig):
     assert points(named(drawings, "route")[0])[[0, 1, 3]].tolist() == route.tolist()
     assert points(cross).mean(axis=0) == pytest.approx((7, 2))
     assert [text.text for text in named(drawings, "refusals")] == ["1 x too near a wall"]
-    assert named(drawings, "task")[0].text == "Task: search. Reward: 75% search, 25% tracking"
+    assert named(drawings, "task")[0].text == "task: search"
 
 
 @pytest.mark.parametrize(("name", "view"), [("paper", "paper"), ("building", "room")])

@@ -78,19 +78,12 @@ class RobotView:
         if decision.has_start:
             size = max(self._radius, 2 * canvas.unit)
             canvas.triangles("robot", glyphs.arrowhead(start, size), self._colour)
-        for row, (name, text) in enumerate((("status", decision.status), ("task", self._task()))):
+        task = self._reasons.task and f"task: {self._reasons.task}"
+        for row, (name, text) in enumerate((("status", decision.status), ("task", task))):
             at = self._layout.caption(2 * self._index + row)
             if not is_framed:
                 at = (start.x, start.y - (6 + 3 * row) * canvas.unit)
             canvas.text(name, at, textwrap.shorten(text, _LONGEST_LINE), self._colour, 2.4)
-
-    def _task(self) -> str:
-        reasons, total = self._reasons, math.fsum(map(abs, self._reasons.parts))
-        text = reasons.task and f"Task: {reasons.task}."
-        if not 0 < total < math.inf:
-            return text
-        parts = zip(reasons.part_names, reasons.parts, strict=True)
-        return f"{text} Reward: " + ", ".join(f"{part / total:.0%} {name}" for name, part in parts)
 
     def _places(self) -> list[Place]:
         return [(x, y) for x, y, _ in np.reshape(self._decision.candidates, (-1, 3)).tolist()]
