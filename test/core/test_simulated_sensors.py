@@ -114,9 +114,9 @@ def test_a_users_own_sensor_is_simulated_and_can_differ_too():
 @pytest.mark.parametrize(
     ("sensor", "world", "key"),
     [
-        ({"clutter": 1e9}, {}, "sensors.s.clutter"),
-        ({"clutter": 1e9, "returns": "one"}, {}, "sensors.s.clutter"),
-        (EXACT, {"clutter": 1e5}, "world.clutter"),
+        ({"clutter": 4000}, {}, "sensors.s.clutter"),
+        ({"clutter": 4000, "returns": "one"}, {}, "sensors.s.clutter"),
+        (EXACT, {"clutter": 4000}, "world.clutter"),
     ],
 )
 def test_more_clutter_than_the_filter_takes_is_refused(sensor, world, key):
