@@ -90,7 +90,7 @@ class Tracker:
         before = self.time
         look = self.learner.adjust(self.intake.admit(scan), len(scan.ranges))
         look = without_teammates(look, self.estimates)
-        now = look.scan.time + look.lag
+        now = look.scan.time if before is None else max(before, look.scan.time)
         dt = 0.0 if before is None else min(now - before, _LONGEST_STEP)
         anonymous, tagged = self.tags.sort(look)
         # Move the particles on, and let new targets gather unseen.

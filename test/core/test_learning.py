@@ -161,6 +161,14 @@ def test_late_scans_of_a_moving_target_are_used_where_it_was(kind):
     assert distances_to(estimates, [(tracker.time - 3, 3.0)]) < 0.2
 
 
+def test_rounding_does_not_step_a_late_tag_back_in_time():
+    tracker, (late, newest) = radio("lmb"), (0.2, 0.9)
+    assert late + (newest - late) < newest
+    for time in (newest, late):
+        tracker.process(Scan(time, HERE, np.array([4.0]), tags=("a",)))
+    assert [estimate.tag for estimate in tracker.estimates] == ["a"]
+
+
 def test_evidence_is_a_likelihood_ratio_against_clutter():
     masses = []
     for evidence in (0.1, 1.0, 10.0):
