@@ -105,10 +105,11 @@ def test_a_sweep_with_no_valid_beam_is_no_evidence():
     assert_finds(read(np.zeros(720)), [])
 
 
-def test_a_lidar_that_turns_to_nan_in_a_room_has_failed_and_in_the_open_has_not():
+@pytest.mark.parametrize("blank", [np.nan, 0.0, np.inf])
+def test_a_lidar_that_goes_blank_in_a_room_has_failed_and_in_the_open_has_not(blank):
     for ranges, has_failed in ((trace(walls=ROOM), True), (trace([(2, 0, 0.2)]), False)):
         detector = LidarDetector(LaserSettings(), "lidar", SensorSettings(), 0.3)
-        for time, values in enumerate([ranges, ranges * np.nan, ranges * np.nan]):
+        for time, values in enumerate([ranges, *np.full((2, 720), blank)]):
             sweep, pose = Sweep(ANGLES[0], TAU / 720, 0.05, 12.0, values), Pose(0.0, 0.0)
             scan = detector.read(sweep, time / 10, pose, pose, lambda _: None, None)
         assert (scan is None) == has_failed
@@ -153,3 +154,10 @@ def test_any_sequence_of_odd_sweeps_is_refused_or_gives_finite_scans(kind):
                     np.isfinite(output).all() for output in (*outputs, detector.background())
                 )
     assert read > 200
+
+
+def test_the_largest_float_is_no_return_even_where_range_max_is_infinite():
+    detector = LidarDetector(LaserSettings(), "lidar", SensorSettings(), 0.3)
+    sweep, here = Sweep(0.0, 0.01, 0.1, math.inf, np.array([2.0, 3.4e38])), Pose(0.0, 0.0)
+    scan = detector.read(sweep, 0.0, here, here, lambda _: here, None)
+    np.testing.assert_allclose(scan.obstacles, [[2.0], [0.0]], atol=1e-9)

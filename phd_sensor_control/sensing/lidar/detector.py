@@ -31,6 +31,8 @@ _PEEK = 0.03
 """Radians. A person shows on one side or the other of a shadow this narrow."""
 _ENCLOSED = 0.25
 """The share of beams with a return above which they are not all on people."""
+_ALL_ROUND = 0.9
+"""The share of a turn from which a lidar cannot turn its back on a wall."""
 _BACKGROUND_CELL = 0.05
 """Metres."""
 
@@ -93,8 +95,7 @@ class LidarDetector:
         walls: OccupancyMap | None,
     ) -> Scan | None:
         beams = Beams.read(sweep, mount, self._body_radius)
-        # NaN can mean open ground, but a room does not vanish from one sweep to the next.
-        if not beams.depths.any() or (self._is_enclosed and np.isnan(sweep.ranges).all()):
+        if not beams.depths.any() or self._has_gone_blind(beams, sweep):
             return None
         self._is_enclosed = len(beams.hits) > _ENCLOSED * len(beams.depths)
         beams = self._straighten(beams, sweep, time, pose, pose_at, walls)
@@ -123,6 +124,12 @@ class LidarDetector:
         return scan.select(
             (scan.ranges >= self._sensor.min_range) & (scan.ranges <= self._sensor.max_range)
         )
+
+    def _has_gone_blind(self, beams: Beams, sweep: Sweep) -> bool:
+        """A stalled or covered lidar reads as open ground, but a room does not vanish at once."""
+        # A narrow view may turn from a wall to the open, so there REP 117's mark is believed.
+        is_believed = beams.share_of_turn < _ALL_ROUND and np.any(sweep.ranges >= beams.reach)
+        return self._is_enclosed and not (len(beams.hits) or is_believed)
 
     def _straighten(
         self,

@@ -19,6 +19,8 @@ MAX_BEAMS = 20_000
 SECTORS = 1024
 _FINEST_STEP = 1e-5
 """Radians. Survey-grade scanners have steps ten times as large."""
+_FURTHEST = 1e5
+"""Metres. A longer range stands for "no return", and would swamp the sums of scan matching."""
 _ADJACENT = 3.5
 """Steps. Returns are neighbours if no more than two beams came back empty between them."""
 _WIDEST_GAP = 8
@@ -75,8 +77,9 @@ class Beams:
         ranges, step = np.asarray(sweep.ranges, dtype=float), abs(sweep.angle_increment)
         # Some drivers repeat the first beam at the end of a full turn.
         ranges = ranges[: round(TAU / step)]
-        returns, clear = classify(ranges, sweep.range_min, sweep.range_max)
-        if not (ranges >= sweep.range_max).any():
+        reach = min(sweep.range_max, _FURTHEST)
+        returns, clear = classify(ranges, sweep.range_min, reach)
+        if not (ranges >= reach).any():
             # A driver that does not mark "no return" as REP 117 asks marks it with NaN.
             clear |= np.isnan(ranges)
         indices = np.arange(ranges.size)
@@ -86,7 +89,7 @@ class Beams:
         depths[clear] = np.inf
         order = slice(None, None, 1 if sweep.angle_increment > 0 else -1)
         phases = indices / ranges.size
-        return cls(bearings[order], depths[order], phases[order], step, sweep.range_max)
+        return cls(bearings[order], depths[order], phases[order], step, reach)
 
     @property
     def share_of_turn(self) -> float:
