@@ -65,6 +65,8 @@ class Supervisor:
         self._settings, self._sensors = config.ros, config.sensors
         self._scan_period, self._leeway = config.scan_period, config.planner.goal_tolerance
         self._rhythms: dict[str, Rhythm] = defaultdict(lambda: Rhythm(config.scan_period))
+        # A lidar that fails by degrees must not pass for a slow one, with the robot blind between.
+        self._slowest_look = max(config.scan_period, config.ros.timeout)
         self._started = self._steady = self._ticked = steady
         self._now = self._tick = 0.0
         self._stepped_back = self._planner_heard = -math.inf
@@ -143,7 +145,7 @@ class Supervisor:
         if any(map(sees_obstacles, self._sensors.values())):
             if orders.obstacles_time is None:
                 return "the filter has sent no obstacles yet"
-            if age := self._staleness("obstacles", orders.obstacles_time):
+            if age := self._staleness("obstacles", orders.obstacles_time, self._slowest_look):
                 return f"the last look for obstacles is {age}"
         if orders.route is None:
             return "the route to the goal has not arrived"
@@ -169,11 +171,12 @@ class Supervisor:
             )
         return ""
 
-    def _staleness(self, stream: str, time: float) -> str:
+    def _staleness(self, stream: str, time: float, longest_period: float = math.inf) -> str:
         """The age in words of a stream's latest stamp, if it is overdue."""
         rhythm, age = self._rhythms[stream], self._now - time
         rhythm.tick(time)
-        is_overdue = abs(age) > max(self._settings.timeout, _MISSED_SCANS * rhythm.period)
+        period = min(rhythm.period, longest_period)
+        is_overdue = abs(age) > max(self._settings.timeout, _MISSED_SCANS * period)
         return _describe_age(age) if is_overdue else ""
 
 

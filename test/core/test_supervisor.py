@@ -137,6 +137,14 @@ def test_the_follower_needs_fresh_obstacles_from_a_sensor_that_sees_them():
     assert radio.following(obstacles_time=None) == ""
 
 
+@pytest.mark.parametrize(("period", "age", "stops"), [(0.8, 2.0, False), (10.0, 3.5, True)])
+def test_a_slow_lidar_is_waited_for_but_a_trickle_of_scans_is_not_driven_on(period, age, stops):
+    run = Run()
+    for scans_ago in range(12, -1, -1):
+        hazard = run.following(obstacles_time=run.now - age - scans_ago * period)
+    assert ("the last look for obstacles" in hazard) == stops
+
+
 @pytest.mark.parametrize(
     ("name", "settings", "has_map", "drives"),
     [
