@@ -99,7 +99,9 @@ def test_the_detector(save):
     detector, here = build_detector(config.laser, name, sensor, 0.2), Pose(0, 0, 0)
     for step in range(20):
         ranges = np.full(720, 6.0)
-        ranges[[*range(100, 112), *range(380, 392)]] = 3.0 - 0.05 * step  # Behind, and ahead.
+        ranges[[*range(100, 112), *range(380, 392)]] = (
+            3.0 - 0.1 * step
+        )  # Behind and ahead, at 1 m/s.
         sweep = Sweep(
             ranges=ranges,
             angle_min=-np.pi,
