@@ -21,9 +21,14 @@ from ..models.geometry import Array, Pose
 from ..models.scan import Scan
 from ..sensing.messages import read_transform, seconds
 
+# RViz and Nav2 read x, y and z as float32, whose steps are 0.5 m in a map frame as large as UTM.
+_POINT = np.dtype(
+    [("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("x64", "<f8"), ("y64", "<f8")], align=True
+)
+_DATATYPES = {4: PointField.FLOAT32, 8: PointField.FLOAT64}
 _POINT_FIELDS = [
-    PointField(name=axis, offset=4 * index, datatype=PointField.FLOAT32, count=1)
-    for index, axis in enumerate("xyz")
+    PointField(name=name, offset=offset, datatype=_DATATYPES[kind.itemsize], count=1)
+    for name, (kind, offset, *_) in (_POINT.fields or {}).items()
 ]
 
 
@@ -60,17 +65,16 @@ def from_pose(message: PoseMessage) -> Pose:
 
 
 def to_points(points: Array, header: Header) -> PointCloud2:
-    """From (2, N). In float32, as RViz and Nav2 need, which resolves 1 cm up to 100 km out."""
-    count = points.shape[1]
-    rows = np.zeros((count, 3), dtype="<f4")
-    rows[:, :2] = points.T
+    """From (2, N)."""
+    rows = np.zeros(points.shape[1], dtype=_POINT)
+    rows["x"], rows["y"] = rows["x64"], rows["y64"] = points
     return PointCloud2(
         header=header,
         height=1,
-        width=count,
+        width=len(rows),
         fields=_POINT_FIELDS,
-        point_step=12,
-        row_step=12 * count,
+        point_step=rows.itemsize,
+        row_step=rows.nbytes,
         data=array.array("B", rows.tobytes()),
         is_dense=True,
     )
@@ -78,9 +82,10 @@ def to_points(points: Array, header: Header) -> PointCloud2:
 
 def from_points(cloud: PointCloud2) -> Array:
     """The (2, N) points of a cloud that `to_points` made."""
-    if list(cloud.fields) != _POINT_FIELDS or len(cloud.data) != 12 * cloud.width:
-        raise ValueError("it is not one row of float32 x, y and z")
-    return _finite(np.frombuffer(cloud.data, dtype="<f4").reshape(-1, 3)[:, :2].T)
+    if list(cloud.fields) != _POINT_FIELDS or len(cloud.data) != _POINT.itemsize * cloud.width:
+        raise ValueError("it is not one row of float32 x, y and z with float64 x64 and y64")
+    rows = np.frombuffer(cloud.data, dtype=_POINT)
+    return _finite(np.array([rows["x64"], rows["y64"]]))
 
 
 def to_range_scan(scan: Scan, frame: str) -> RangeScan:

@@ -16,7 +16,13 @@ from std_srvs.srv import Trigger
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_points, from_stamp, to_grid, to_header
+from phd_sensor_control.ros.conversions import (
+    from_points,
+    from_stamp,
+    to_grid,
+    to_header,
+    to_points,
+)
 from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.learned import LearnedInput
 
@@ -390,6 +396,16 @@ def test_a_refused_update_of_the_map_is_a_problem_until_a_good_one_comes(rig):
         rig.status(
             "phd_filter: map", lambda s, level=level: s.level == level and s.message != "none"
         )
+
+
+def test_obstacles_keep_their_centimetres_in_a_utm_frame():
+    points = np.array([[500_000.01, 500_000.02], [9_300_000.26, 9_300_000.27]])
+    cloud = to_points(points, to_header(0.0, "map"))
+    np.testing.assert_array_equal(from_points(cloud), points)
+    # What RViz and Nav2 read.
+    assert [(field.name, field.offset) for field in cloud.fields[:2]] == [("x", 0), ("y", 4)]
+    rows = np.frombuffer(cloud.data, "<f4").reshape(2, cloud.point_step // 4)
+    np.testing.assert_array_equal(rows[:, :2], points.T.astype(np.float32))
 
 
 def test_every_return_is_an_obstacle_in_the_map_frame_even_on_a_wall(rig):
