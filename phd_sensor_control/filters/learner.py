@@ -74,7 +74,9 @@ class Learner:
         if look.sensor.is_radio and not look.scan.tags:
             found = _telling_tags_apart(found)
         if look.scan.evidence is not None:
-            found = _no_surer(found)
+            found = _no_surer(
+                found, look.sensor.clutter_intensity(False) * look.sensor.volume(False)
+            )
         return replace(look, adjustment=found)
 
     def learn(self, cloud: Cloud, step: Correction, tag: str) -> Cloud:
@@ -200,10 +202,11 @@ class Learner:
             misfit.count("unexplained", count - float(made.sum()), count)
 
 
-def _no_surer(found: Adjustment) -> Adjustment:
-    """A detector of shapes is at its best on the well-seen targets that it is learned from."""
+def _no_surer(found: Adjustment, clutter: float) -> Adjustment:
+    """A detector of shapes errs in bursts, so a quiet spell says little of the next."""
     return replace(
         found,
+        clutter=max(found.clutter or 0.0, clutter),
         noise=max(found.noise, 1.0),
         bearing_noise=max(found.bearing_noise, 1.0),
         detection_odds=min(found.detection_odds, 1.0),
