@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ...models.geometry import Array, Pose
-from .plane import as_rows
+from .plane import as_rows, place
 from .sweep import Beams
 
 _SPACING = 0.12
@@ -22,6 +22,8 @@ _NOISE = 0.05
 _KERNELS = (0.3, 0.14, 0.08)
 """Metres beyond which a pair is probably a mismatch, for each round."""
 _FURTHEST_PAIR = 0.6
+_BENDS = np.linspace(-0.8, 0.8, 33)
+"""Radians in one sweep, up to a slow lidar's when a turn reverses, in steps that `match` closes."""
 
 
 class Outline(NamedTuple):
@@ -57,12 +59,21 @@ def _thinned(points: Array, values: Array) -> Array:
     return np.asarray(np.add.reduceat(values, edges[:-1], axis=-1) / (edges[1:] - edges[:-1]))
 
 
+def _sample(beams: Beams, most: int) -> tuple[Array, Array]:
+    """Evenly spread returns, and when each was measured."""
+    sample = _thinned(beams.points, np.array([beams.points, beams.delays[beams.hits]]))
+    points, delays = sample[:, :: 1 + sample.shape[1] // most]
+    return points, delays.real
+
+
 class Fit(NamedTuple):
     cost: float
     """The negative logarithm of its probability, but for a constant."""
     pose: Pose
     turn_rate: float
     """What the sweep was straightened with too little of, in rad/s."""
+    unmatched: float = 0.0
+    """The share of the sweep that lies on no earlier surface."""
 
 
 class Reference:
@@ -72,6 +83,14 @@ class Reference:
         self._points, self._normals = np.concatenate(points), np.concatenate(normals)
         self._tree = cKDTree(as_rows(self._points).T, balanced_tree=False)
 
+    def missed_turn_rate(self, beams: Beams, pose: Pose) -> float:
+        """Roughly what a sweep was straightened with too little of, beyond the reach of `match`."""
+        points, delays = _sample(beams, _MOST_POINTS // 3)
+        rates, reach = _BENDS / np.ptp(beams.delays), _KERNELS[0]
+        placed = place(points * np.exp(1j * rates[:, None] * delays), pose)
+        gaps = self._tree.query(placed[..., None].view(float), distance_upper_bound=reach)[0]
+        return float(rates[np.sum(np.minimum(gaps, reach) ** 2, axis=1).argmin()])
+
     def match(self, beams: Beams, guess: Pose, stds: tuple[float, float, float]) -> Fit:
         """What the sweep leaves open stays as guessed.
 
@@ -79,10 +98,9 @@ class Reference:
         """
         if not (len(beams.points) and len(self._points)):
             return Fit(0.0, guess, 0.0)
-        sample = _thinned(beams.points, np.array([beams.points, beams.delays[beams.hits]]))
-        points, delays = sample[:, :: 1 + sample.shape[1] // _MOST_POINTS]
+        points, delays = _sample(beams, _MOST_POINTS)
         prior = np.array([stds[0], *stds]) ** -2.0
-        change, delays = np.zeros(4), delays.real
+        change = np.zeros(4)
         for kernel in _KERNELS:
             arms = points * np.exp(1j * (guess.yaw + change[2] + change[3] * delays))
             placed = arms + complex(guess.x + change[0], guess.y + change[1])
@@ -102,4 +120,5 @@ class Reference:
         errors -= step @ slopes
         misfit = np.sum(errors**2 / (1 + (errors / kernel) ** 2)) / _NOISE**2
         pose = Pose(*(change[:3] + guess).tolist())
-        return Fit(float(misfit + prior @ change**2) / 2, pose, float(change[3]))
+        unmatched = float(np.mean(np.abs(errors) > kernel))
+        return Fit(float(misfit + prior @ change**2) / 2, pose, float(change[3]), unmatched)

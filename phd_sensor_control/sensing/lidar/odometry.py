@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 from ...models.geometry import Array, Pose
 from .matching import Outline, Reference
@@ -26,13 +27,26 @@ _RATE_NOISE = 0.05
 """rad/s taken off a fitted turn rate, so that no sweep hands its own bend on for ever."""
 _JUMP = 0.3
 """Metres or radians off a constant velocity, in one sweep, that no robot can drive."""
+_POOR_FIT = 0.2
+"""The share of a sweep that must fit nothing before other turn rates are searched."""
+_SWERVE_COST = 4.0
+"""Log-odds against the turn rate changing sharply in one sweep."""
+_BENT = 0.05
+"""Radians. A sweep that was straightened this wrongly would hand its bend on to later ones."""
+
+
+class _Motion(NamedTuple):
+    cost: float
+    pose: Pose
+    velocity: Pose
+    unmatched: float
 
 
 class LidarOdometry:
     def __init__(self) -> None:
         self.pose = self._velocity = Pose(0.0, 0.0)
         self._last: tuple[float, Pose] | None = None
-        self._has_pose = False
+        self._has_pose, self._turn_rate = False, 0.0
         self.forget_outlines()
 
     def forget_outlines(self) -> None:
@@ -44,27 +58,43 @@ class LidarOdometry:
         """Move `pose` to this sweep, and return the sweep straightened."""
         last, self._last = self._last, (time, reported)
         if last is None:
+            self._turn_rate = velocity.yaw
             return beams.straightened(velocity)
         interval = time - last[0]
         move, coasted = move_between(last[1], reported), scaled(self._velocity, interval)
         # A pose that has never changed may be no pose.
         self._has_pose |= any(move)
+        is_bent = self._has_pose and abs(move.yaw - self._turn_rate * interval) > _BENT
+        if is_bent and self._outline_time == last[0]:
+            self._outlines.pop()
+            self._reference, self._outline_time = Reference(self._outlines), -math.inf
         surprise = max(map(abs, move_between(coasted, move)))
         guesses = []
         if self._has_pose:
             guesses.append((move, velocity, odometry_error(move), (surprise / _JUMP) ** 2))
         if not self._has_pose or surprise > _COASTING_ERROR[0]:
             guesses.append((coasted, self._velocity, _COASTING_ERROR, _COASTING_COST))
-        fits = []
-        for step, rate, stds, doubt in guesses:
-            fit = self._reference.match(beams.straightened(rate), self.pose.compose(step), stds)
-            more = math.copysign(max(abs(fit.turn_rate) - _RATE_NOISE, 0.0), fit.turn_rate)
-            fits.append((fit.cost + doubt, fit.pose, rate._replace(yaw=rate.yaw + more)))
-        _, pose, velocity = min(fits)
+        fits = [self._fit(beams, *guess) for guess in guesses]
+        if min(fits).unmatched > _POOR_FIT and beams.delays.max() > 0:
+            # A turn that began or ended after the stamp is in no pose yet.
+            step, rate, stds, doubt = guesses[0]
+            more = self._reference.missed_turn_rate(
+                beams.straightened(rate), self.pose.compose(step)
+            )
+            rate = rate._replace(yaw=rate.yaw + more)
+            fits.append(self._fit(beams, step, rate, stds, doubt + _SWERVE_COST))
+        _, pose, velocity, _ = min(fits)
         if interval > 0:
             self._velocity = scaled(move_between(self.pose, pose), 1 / interval)
-        self.pose = pose
+        self.pose, self._turn_rate = pose, velocity.yaw
         return beams.straightened(velocity)
+
+    def _fit(
+        self, beams: Beams, step: Pose, rate: Pose, stds: tuple[float, float, float], doubt: float
+    ) -> _Motion:
+        fit = self._reference.match(beams.straightened(rate), self.pose.compose(step), stds)
+        more = math.copysign(max(abs(fit.turn_rate) - _RATE_NOISE, 0.0), fit.turn_rate)
+        return _Motion(fit.cost + doubt, fit.pose, rate._replace(yaw=rate.yaw + more), fit.unmatched)
 
     def remember(self, fixed: Array, time: float) -> None:
         """Offer the last sweep's returns on things that do not move, for later ones to match."""
