@@ -25,7 +25,8 @@ class Ground:
         self.model = model
         self.free_space = FreeSpace(fence, model.terrain.walls, radius)
         self._roadmap: Roadmap | None = None
-        self.obstacles = ObstacleMemory()
+        inputs = {sensor.settings.input for sensor, _ in model.payload if not sensor.is_radio}
+        self.obstacles = ObstacleMemory(is_dense=inputs == {"laser"})
         self.forget_search()
 
     def forget_search(self) -> None:

@@ -103,3 +103,19 @@ def test_it_passes_between_walls_the_slower_the_nearer_they_are(aside, speed):
     walls = [(x, side * aside) for x in np.arange(-1, 3, 0.02) for side in (1, -1)]
     _, commands = drive(STRAIGHT, 3, things=lambda _: walls)
     assert [command.linear for command in commands] == pytest.approx([speed] * 30, abs=0.01)
+
+
+def test_it_stops_short_of_the_feet_that_reach_beyond_the_shins():
+    poses, _ = drive(STRAIGHT, 15, things=lambda _: [(3.0, 0.1), (3.0, -0.1)])
+    assert poses[-1].distance_to(Pose(3.0, 0.1)) > RobotSettings().radius + 0.18 + 0.05
+
+
+@pytest.mark.parametrize("width", [0.9, 1.5])
+@pytest.mark.parametrize("aside", [0.0, 0.08])
+def test_it_drives_through_a_door_without_stopping(width, aside):
+    wall = [
+        (2.0, aside + side * (width / 2 + y)) for y in np.arange(0, 1, 0.02) for side in (1, -1)
+    ]
+    poses, commands = drive(STRAIGHT, 8, things=lambda _: wall)
+    assert poses[-1].x > 3
+    assert all(command.linear > 0 for command in commands)

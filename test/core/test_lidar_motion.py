@@ -53,6 +53,19 @@ def test_the_sweep_in_which_a_turn_begins_is_straightened_by_its_own_shape():
     assert np.quantile(wall_errors(run, since=1.4), 0.99) < 0.1
 
 
+@pytest.mark.parametrize(
+    "yaws",
+    [(0, 0, 0.9, 0.9), (0, 0, 0.9, -0.9), (0, 1.2, 1.2, 1.2)],
+    ids=["starts and stops", "reverses", "starts with the first sweep"],
+)
+def test_a_fast_turn_that_no_pose_has_shown_yet_leaves_no_false_wall(yaws):
+    def path(time):
+        return Pose(0.0, 0.0, float(np.interp(time, (0, 0.6, 1.05, 1.95), yaws)))
+
+    run = Run(2.7, path=path, stray_returns=0)
+    assert wall_errors(run, since=0.1).max() < 0.15
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_matching_finds_a_small_move(seed):
     move = Pose(*np.random.default_rng(seed).uniform(-1, 1, 3) * (0.1, 0.1, 0.04))

@@ -134,6 +134,29 @@ def test_goes_round_an_obstacle_that_is_out_of_view_and_forgets_it_once_it_is_se
     assert gap_after(nothing, 40.0, 0.0) < 0.1
 
 
+@pytest.mark.parametrize(
+    ("sensor", "times", "blocks"),
+    [
+        ("laser", [0, 0.4], False),
+        ("laser", [0, 2], True),
+        ("laser", [0, 20], True),
+        ("range", [0], True),
+    ],
+    ids=["a walker", "a box", "a box glimpsed twice", "a sonar's echo"],
+)
+def test_out_of_sight_a_lidar_s_return_blocks_only_if_it_was_seen_to_stay(sensor, times, blocks):
+    kind = {"sensors__s__input": sensor, "sensors__s__field_of_view": 2.0}
+    if sensor == "range":
+        kind["sensors__s__returns"] = "nearest"
+    config = configured(**kind, **QUIET)
+    planner, point = planner_for(config), np.array([[1.5], [0.0]])
+    for time in times:
+        planner.see(point, time)
+    planner.see(np.zeros((2, 0)), 30.0)
+    (decision,) = planner.plan(far_east(config), [Pose(0, 0, np.pi)], 30.0, False)
+    assert (gap_to_points(decision.route, point.T) > 0.4) == blocks
+
+
 def test_an_obstacle_that_a_nearer_one_hides_is_not_forgotten():
     config = configured(**QUIET)
     planner, belief = planner_for(config), far_east(config)

@@ -94,7 +94,9 @@ class LidarOdometry:
     ) -> _Motion:
         fit = self._reference.match(beams.straightened(rate), self.pose.compose(step), stds)
         more = math.copysign(max(abs(fit.turn_rate) - _RATE_NOISE, 0.0), fit.turn_rate)
-        return _Motion(fit.cost + doubt, fit.pose, rate._replace(yaw=rate.yaw + more), fit.unmatched)
+        return _Motion(
+            fit.cost + doubt, fit.pose, rate._replace(yaw=rate.yaw + more), fit.unmatched
+        )
 
     def remember(self, fixed: Array, time: float) -> None:
         """Offer the last sweep's returns on things that do not move, for later ones to match."""
