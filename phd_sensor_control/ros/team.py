@@ -26,6 +26,7 @@ from .node import ConfiguredNode
 
 TOPIC = "/team"
 _LINK_PERIOD = 0.02  # s
+_MISSED = 60.0  # s for which a silent peer is reported, after which it has left
 
 
 class FilterTeam:
@@ -51,7 +52,8 @@ class FilterTeam:
     def status(self) -> Status:
         roster, now = self._peer.roster, self._node.now()
         present = roster.present(now)
-        silent = ", ".join(sorted(roster.members.keys() - present.keys()))
+        lately = {name for name, member in roster.members.items() if now < member.heard + _MISSED}
+        silent = ", ".join(sorted(lately - present.keys()))
         problems = [roster.problem(now), silent and f"not heard lately: {silent}"]
         problem = "; ".join(filter(None, problems))
         company = f"with {', '.join(sorted(present))}" if present else "alone"
@@ -120,6 +122,7 @@ def _listen(node: ConfiguredNode, receive: Callable[[bytes], object]) -> None:
 
     node.create_subscription(UInt8MultiArray, TOPIC, send, topics.SENSOR)
     node.create_wall_timer(_LINK_PERIOD, deliver)
+    node.on_clock_rewind(link.clear)
 
 
 def _number(name: str) -> int:

@@ -33,6 +33,9 @@ class Link:
         if self._rng.random() >= self._settings.loss and not is_out:
             self._on_the_way.append((time + self._settings.delay, data))
 
+    def clear(self) -> None:
+        self._on_the_way.clear()
+
     def arrivals(self, time: float) -> Iterator[tuple[float, bytes]]:
         while self._on_the_way and self._on_the_way[0][0] <= time:
             yield self._on_the_way.popleft()
