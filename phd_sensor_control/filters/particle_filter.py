@@ -123,8 +123,11 @@ class ParticleFilter(ABC):
         cloud = self._pruned(room // TILE)
         sizes = whole_tiles(self._wanted_particles(cloud), room)
         noise = float(noises.sum()) / max(len(noises), 1)
-        walls = step.look.terrain.walls
-        self.cloud = resample(cloud, sizes, self._rng, settings.roughening, noise, walls)
+        look = step.look
+        is_cone = look.sensor.has_limited_view and not look.sensor.measures_bearings
+        in_view = (lambda places: look.view(places).detection[0] > 0) if is_cone else None
+        walls = look.terrain.walls
+        self.cloud = resample(cloud, sizes, self._rng, settings.roughening, noise, walls, in_view)
 
     def peaks(self, step: Correction | None) -> Peaks:
         """The targets to report."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..models.geometry import Array
@@ -40,6 +42,7 @@ def resample(
     roughening: float = 0.0,
     thickness: float = 0.0,
     walls: OccupancyMap | None = None,
+    in_view: Callable[[Array], Array] | None = None,
 ) -> Cloud:
     """Equal weights within each group, at the same mass, with repeated particles moved apart.
 
@@ -58,6 +61,9 @@ def resample(
         if walls:
             # No copy may land in or behind a wall, where it would hide from the sensor.
             noise[:2] *= noise[0] ** 2 + noise[1] ** 2 < walls.wall_distance(states) ** 2 / 4
+        if in_view:
+            # Nor may it slip out of a narrow view, which no later miss could then disprove.
+            noise[:2] *= in_view(states[:2] + noise[:2]) >= in_view(states[:2])
         states += noise
     weights = (cloud.masses / sizes).repeat(sizes)
     return Cloud(

@@ -184,3 +184,12 @@ def test_tags_past_the_particle_limit_are_ignored():
     for step in range(40):
         tracker.process(Scan(step / 100, HERE, np.array([3.0]), tags=(str(step % 20),)))
     assert len(tracker.estimates) == 10
+
+
+@every_filter
+@pytest.mark.parametrize("seed", range(3))
+def test_no_copy_of_a_still_target_hides_beside_a_narrow_cone(kind, seed):
+    tracker = tracker_for(seed, filter__type=kind, sensors__s__field_of_view=0.5, **STILL)
+    for step in range(35):
+        estimates = tracker.process(Scan(step / 10, HERE, np.array([2.0] * (step < 10))))
+    assert estimates == ()
