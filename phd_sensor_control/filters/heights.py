@@ -11,7 +11,8 @@ from ..settings.declaration import Floats
 
 _ABOVE_SENSOR = 3.0  # m; radios hang from ceilings
 _BELOW_SENSOR = 1.5  # m; the map's z = 0 may be where the sensor started, not the floor
-_LEVEL_SHARE = 0.4
+_LEVEL_SHARE = 0.15
+"""Any more, and tags on a ceiling are taken for level ones whose ranges read long."""
 
 
 @dataclass(frozen=True)
