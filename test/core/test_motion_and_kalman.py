@@ -138,10 +138,10 @@ def error_against_kalman(model, filter_type, particles, seed):
 @pytest.mark.parametrize("filter_type", ["phd", "cphd", "lmb"])
 @pytest.mark.parametrize("model", MODELS)
 def test_particles_converge_to_the_kalman_filter(model, filter_type):
-    # Six updates with resampling leave a standard error of up to 5 / sqrt(particles) on a moment,
+    # Six updates with resampling leave a standard error of up to 3 / sqrt(particles) on a moment,
     # and this is the worst of up to 42 moments.
     particles = 100_000
-    assert error_against_kalman(model, filter_type, particles, seed=1) < 5 * 5 / np.sqrt(particles)
+    assert error_against_kalman(model, filter_type, particles, seed=1) < 5 * 3 / np.sqrt(particles)
 
 
 def test_ids_last_through_a_crossing_and_a_gap():
