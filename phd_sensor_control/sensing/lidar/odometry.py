@@ -31,6 +31,8 @@ _POOR_FIT = 0.2
 """The share of a sweep that must fit nothing before other turn rates are searched."""
 _SWERVE_COST = 4.0
 """Log-odds against the turn rate changing sharply in one sweep."""
+_STANDING = 0.02
+"""Metres or radians in one sweep."""
 _BENT = 0.05
 """Radians. A sweep that was straightened this wrongly would hand its bend on to later ones."""
 
@@ -75,7 +77,9 @@ class LidarOdometry:
         if not self._has_pose or surprise > _COASTING_ERROR[0]:
             guesses.append((coasted, self._velocity, _COASTING_ERROR, _COASTING_COST))
         fits = [self._fit(beams, *guess) for guess in guesses]
-        if min(fits).unmatched > _POOR_FIT and beams.delays.max() > 0:
+        # With no pose, and under way, a poor fit is as likely to be a wrong step as a turn.
+        knows_step = self._has_pose or max(map(abs, coasted)) < _STANDING
+        if knows_step and min(fits).unmatched > _POOR_FIT and beams.delays.max() > 0:
             # A turn that began or ended after the stamp is in no pose yet.
             step, rate, stds, doubt = guesses[0]
             more = self._reference.missed_turn_rate(
