@@ -74,6 +74,9 @@ def test_arbitrary_values_end_no_node_and_no_command_breaks_the_limits(rig, base
 
     assert rig.call(SetTask, "phd_planner/set_task", kind="search").success
     robot.drive(False)
+    # The record of commands lags after such a flood, and an old stop in it is not this one.
+    robot.until(lambda: robot.decisions[-1].state == Decision.PAUSED)
+    rig.linger(1.0, robot.tick)
     robot.assert_stops()
     robot.set_off()
     if base == "cmd_vel":

@@ -82,8 +82,9 @@ def test_clicks_follow_a_track_pause_the_robot_and_draw_a_polygon(rig):
     corners = [(5, 5), (9, 5), (9, 9)]
     for corner in [*corners, (5.1, 5)]:
         click(rig, *corner)
-    robot.until(lambda: "polygon" in reasons[-1].task and len(outlines) == 5)
-    assert [(point.x, point.y) for point in outlines[-1].polygon.points] == corners
+    robot.until(lambda: "polygon" in reasons[-1].task and outlines)
+    # The topic keeps only its newest outline, so some of the earlier ones may never arrive.
+    robot.until(lambda: [(point.x, point.y) for point in outlines[-1].polygon.points] == corners)
 
     click(rig, 0, 0)
     robot.until(lambda: robot.decisions[-1].state == Decision.PAUSED)
