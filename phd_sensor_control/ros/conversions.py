@@ -31,6 +31,9 @@ _POINT_FIELDS = [
     for name, (kind, offset, *_) in (_POINT.fields or {}).items()
 ]
 
+_MOST_TARGETS = 50_000
+"""Ten times the most detections in a scan. The planner's memory grows with the count."""
+
 
 def to_stamp(time: float) -> Time:
     """At today's dates a float resolves only 240 ns, so pass a stamp on where there is one."""
@@ -153,6 +156,8 @@ def from_intensity(message: Intensity) -> Belief:
     weights, group_sizes = _finite(message.weights), np.array(message.group_sizes, dtype=np.intp)
     if group_sizes.sum() != weights.size or (group_sizes <= 0).any() or (weights < 0).any():
         raise ValueError("its particles, weights and groups do not agree")
+    if weights.sum() > _MOST_TARGETS:
+        raise ValueError(f"it holds more than {_MOST_TARGETS} targets")
     if message.dimension < 2 or any(len(t.state) != message.dimension for t in message.tracks):
         raise ValueError("its particles and tracks do not have the same states, x and y first")
     undetected = None

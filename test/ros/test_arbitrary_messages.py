@@ -91,6 +91,7 @@ def test_the_planner_counts_malformed_intensities_and_plans_on(rig):
         {"weights": [math.nan], "group_sizes": [1]},
         {"weights": [1.0], "group_sizes": [1]},
         {"group_sizes": [-1, 1]},
+        {"states": [0.0] * 200, "weights": [1e7] * 50, "group_sizes": [50]},
         {"dimension": 3},
         {"filter": "lmb"},
         {"tracks": [Track(state=[1.0], covariance=[1.0])]},
