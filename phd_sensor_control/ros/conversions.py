@@ -125,6 +125,8 @@ def to_track(estimate: Estimate) -> Track:
 
 
 def from_track(track: Track) -> Estimate:
+    if not 0 <= track.existence <= 1 + 1e-3:
+        raise ValueError("it holds a track whose existence is no probability")
     state = _finite(track.state)
     covariance = _finite(track.covariance).reshape(state.size, state.size)
     velocity = _finite([track.velocity.x, track.velocity.y])
@@ -197,6 +199,7 @@ def to_undetected_grid(grid: UndetectedGrid, header: Header) -> OccupancyGrid:
 
 def _finite(values: ArrayLike) -> Array:
     numbers = np.array(values, dtype=np.float64)
-    if not np.isfinite(numbers).all():
+    # Squared distances must stay finite too.
+    if not (np.abs(numbers) < 1e100).all():
         raise ValueError("it holds a number that is not finite")
     return numbers

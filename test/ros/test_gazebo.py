@@ -113,9 +113,9 @@ def test_the_robot_finds_the_targets_from_ranges_and_survives_pause_and_reset(ri
     rig.wait(lambda: time_of(loop.tracks[-1]) > paused)
     assert before & {track.id for track in loop.tracks[-1].tracks}
 
-    loop.control(reset={"all": True})
-    # Gazebo can be left standing by a reset, so play is pressed, as a user would.
-    rig.wait(lambda: time_of(loop.odometry[-1]) < paused, lambda: loop.control(pause=False), 2.0)
+    # Gazebo acknowledges a request before it acts on it, so one that had no effect is repeated.
+    reset = {"all": True}
+    rig.wait(lambda: time_of(loop.odometry[-1]) < paused, lambda: loop.control(reset=reset), 30.0)
     start = loop.config.world.starts[:2]
     assert math.dist(loop.path()[-1], start) < 0.5
     rig.wait(lambda: 0 < time_of(loop.tracks[-1]) < paused)
