@@ -57,8 +57,7 @@ class Learner:
     def add_sensor(self, name: str, sensor: Sensor) -> None:
         self._sensors[name], self._misfits[name] = sensor, Misfit()
         if self._is_on:
-            clutter = sensor.clutter_intensity(False) * sensor.volume(False)
-            self._beliefs[name] = SensorBelief(clutter, sensor.noise_grows)
+            self._beliefs[name] = SensorBelief(_stated_clutter(sensor), sensor.noise_grows)
         if not sensor.can_survey:
             self._still = None
 
@@ -74,9 +73,7 @@ class Learner:
         if look.sensor.is_radio and not look.scan.tags:
             found = _telling_tags_apart(found)
         if look.scan.evidence is not None:
-            found = _no_surer(
-                found, look.sensor.clutter_intensity(False) * look.sensor.volume(False)
-            )
+            found = _no_surer(found, _stated_clutter(look.sensor))
         return replace(look, adjustment=found)
 
     def learn(self, cloud: Cloud, step: Correction, tag: str) -> Cloud:
@@ -200,6 +197,11 @@ class Learner:
             # Other sensors may see any amount of clutter, but a radio hears only tags.
             count = len(step.look.scan.ranges)
             misfit.count("unexplained", count - float(made.sum()), count)
+
+
+def _stated_clutter(sensor: Sensor) -> float:
+    """False detections in a scan."""
+    return sensor.clutter_intensity(False) * sensor.volume(False)
 
 
 def _no_surer(found: Adjustment, clutter: float) -> Adjustment:

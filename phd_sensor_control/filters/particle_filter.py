@@ -25,6 +25,8 @@ from .random_sets import RandomSet
 from .resampling import resample, whole_tiles
 from .update import Association, Weights, sum_groups
 
+LONGEST_STEP = 1e5
+"""Seconds. After a longer silence nothing is known anyway, and positions would overflow."""
 _HIGHEST_FLOOR = 0.01
 _LEAST_SHARE_OF_PARTICLES = 0.3
 _SHRINKAGE = 0.8

@@ -15,10 +15,10 @@ from .cloud import Cloud
 from .extraction import Peaks
 from .filter_types import TagFilter
 from .look import Look
+from .particle_filter import LONGEST_STEP
 
 _STALE = 0.25
 """Seconds for which a tag that is not heard goes unpredicted, as radios send many messages."""
-_LONGEST_STEP = 1e5  # s
 _FORGOTTEN = 0.02
 _PERIOD_MEMORY = 20
 """Answers."""
@@ -84,7 +84,7 @@ class Tags:
     def predict(self, now: float, terrain: Terrain, heard: Sequence[str]) -> None:
         for name, tag in list(self._tags.items()):
             if name in heard or now > tag.predicted_to + _STALE:
-                tag.filter.predict(min(now - tag.predicted_to, _LONGEST_STEP), terrain)
+                tag.filter.predict(min(now - tag.predicted_to, LONGEST_STEP), terrain)
                 tag.predicted_to = now
                 if name not in heard and tag.filter.cloud.weights.sum() < _FORGOTTEN:
                     del self._tags[name]

@@ -25,15 +25,12 @@ from .intake import Intake
 from .jumps import Jumps
 from .learner import Learner
 from .look import Look
-from .particle_filter import ParticleFilter
+from .particle_filter import LONGEST_STEP, ParticleFilter
 from .reporting import Reporter
 from .resampling import thinned
 from .tags import Tags
 from .teammates import without_teammates
 from .undetected import UndetectedTargets
-
-_LONGEST_STEP = 1e5
-"""Seconds. After a longer silence nothing is known anyway, and positions would overflow."""
 
 
 class Tracker:
@@ -91,7 +88,7 @@ class Tracker:
         look = self.learner.adjust(self.intake.admit(scan), len(scan.ranges))
         look = without_teammates(look, self.estimates)
         now = look.scan.time if before is None else max(before, look.scan.time)
-        dt = 0.0 if before is None else min(now - before, _LONGEST_STEP)
+        dt = 0.0 if before is None else min(now - before, LONGEST_STEP)
         anonymous, tagged = self.tags.sort(look)
         # Move the particles on, and let new targets gather unseen.
         self.filter.predict(dt, self.terrain)
