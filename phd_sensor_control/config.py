@@ -11,6 +11,7 @@ from typing import Any
 from .settings.declaration import ConfigError, Setting, nearest, setting
 from .settings.lidar import LaserSettings
 from .settings.planning import PlannerSettings, RobotSettings
+from .settings.presets import expand_preset
 from .settings.ros import RosSettings
 from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
@@ -43,7 +44,7 @@ class Config:
     scan_period: float = setting(
         0.1,
         "s",
-        "The usual time between a sensor's scans; exact in simulation.",
+        "A first guess at the time between a sensor's scans. In simulation it is exact.",
         minimum=1e-3,
         maximum=3600,
     )
@@ -94,12 +95,17 @@ def own_code_names(config: Config) -> list[str]:
     return [value for _, rule, value in _walk(config) if rule.importable and ":" in value]
 
 
+def _sensor_names(keys: Iterable[str]) -> list[str]:
+    named = (re.fullmatch(r"sensors\.(\w+)\.\w+", key) for key in keys)
+    # Sorted, so that the order of keys in a file or a parameter list changes no result.
+    return sorted({match[1] for match in named if match})
+
+
 def config_from_flat(values: Mapping[str, object]) -> Config:
     """Check values under dotted keys, and fill in the rest with defaults."""
     values = {key: value for key, value in values.items() if not key.startswith(_ROS_BUILT_INS)}
-    named = (re.fullmatch(r"sensors\.(\w+)\.\w+", key) for key in values)
-    # Sorted, so that the order of keys in a file or a parameter list changes no result.
-    sensor_names = sorted({match[1] for match in named if match}) or [_DEFAULT_SENSOR]
+    values = expand_preset(values, _sensor_names(values))
+    sensor_names = _sensor_names(values) or [_DEFAULT_SENSOR]
     declared = declared_settings(sensor_names)
     sections: dict[str, dict[str, Any]] = {}
     for key, value in values.items():
@@ -109,7 +115,7 @@ def config_from_flat(values: Mapping[str, object]) -> Config:
                     f"{key}: is a section, so its value must be settings, not {value!r}"
                 )
             same_name = [known for known in declared if known.endswith(f".{key}")]
-            suggestion = nearest(key.lower(), same_name or declared)
+            suggestion = nearest(key.lower(), same_name or [*declared, "preset"])
             raise ConfigError(f"{key}: no such setting; the nearest is {suggestion}")
         section, _, name = key.rpartition(".")
         sections.setdefault(section, {})[name] = declared[key].parse(key, value)
@@ -133,6 +139,7 @@ def with_overrides(config: Config, overrides: Mapping[str, object]) -> Config:
     """A copy with some dotted keys changed. It adds no sensor, so a misspelt name is caught."""
     values = flatten(config)
     overrides = {key if key in values else key.lower(): value for key, value in overrides.items()}
+    overrides = expand_preset(overrides, config.sensors)
     for key in overrides:
         if key.startswith("sensors.") and key not in values:
             raise ConfigError(f"{key}: no such setting; the nearest is {nearest(key, values)}")

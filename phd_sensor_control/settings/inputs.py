@@ -14,10 +14,10 @@ class InputSettings:
     pose_source: str = setting(
         "tf",
         "",
-        "Where the robot's pose comes from. `odometry` must be in `map_frame`.",
+        "Where the robot's pose comes from. Odometry must be given in `map_frame`.",
         choices=("tf", "odometry"),
     )
-    odometry_topic: str = setting("odom", "", "Read with `pose_source: odometry`.")
+    odometry_topic: str = setting("odom", "", "The topic for `pose_source: odometry`.")
     covariance_topic: str = setting(
         "amcl_pose",
         "",
@@ -28,8 +28,8 @@ class InputSettings:
     timeout: float = setting(
         1.0,
         "s",
-        "The robot stops when its pose, its scans or the planner's last message are older. "
-        "Scans always get three scan periods.",
+        "The robot stops when its pose, its scans or the planner's last message are older than "
+        "this. A slow sensor is given three of its periods.",
         minimum=0.3,
     )
     pose_wait: float = setting(0.25, "s", "How long a scan waits for its pose.", above=0)

@@ -12,14 +12,14 @@ class LaserSettings:
     detector: str = setting(
         "people",
         "",
-        "What counts as a target: `people`, told from furniture by how they move and look; "
-        "`objects`, anything of a target's size, such as a post; or a class of your own.",
+        "What counts as a target. `people` are told from furniture by how they move and look. "
+        "`objects` are anything of a target's size, such as a post.",
         choices=("people", "objects"),
         importable=True,
     )
     gap: float = setting(0.13, "m", "Returns further apart belong to different objects.", above=0)
-    min_points: int = setting(3, "", "`objects`: one with fewer returns is no target.", minimum=1)
-    min_width: float = setting(0.05, "m", "`objects`: a narrower one is no target.", minimum=0)
+    min_points: int = setting(3, "", "With `objects`, the fewest returns on a target.", minimum=1)
+    min_width: float = setting(0.05, "m", "With `objects`, the least width of a target.", minimum=0)
     max_width: float = setting(0.8, "m", "A wider object is not a target.", above=0)
     merge_distance: float = setting(
         0.6, "m", "Two objects this near are one target, as a person's legs are.", minimum=0

@@ -27,18 +27,20 @@ def check_polygon(key: str, corners: Floats) -> None:
 @dataclass(frozen=True)
 class RobotSettings:
     count: int = setting(
-        1, "", "Robots that feed the one filter, each with all the sensors.", minimum=1, maximum=8
+        1, "", "The number of robots, each of which has all the sensors.", minimum=1, maximum=8
     )
     motion: str = setting(
         "drive",
         "",
-        "`drive` takes routes to anywhere; `jump` makes one straight move by the next scan, "
-        "as in the paper.",
+        "With `drive`, the robot follows routes. With `jump`, which is for simulation, it makes "
+        "one straight move between two scans.",
         choices=("drive", "jump"),
     )
     speed: float = setting(0.2, "m/s", "Top speed.", above=0)
     turn_rate: float = setting(1.0, "rad/s", "Top turning speed.", above=0)
-    radius: float = setting(0.3, "m", "Of a circle that holds the robot.", minimum=0)
+    radius: float = setting(
+        0.3, "m", "The radius of a circle that holds the whole robot.", minimum=0
+    )
 
 
 @dataclass(frozen=True)
@@ -46,73 +48,93 @@ class PlannerSettings:
     task: str = setting(
         "search",
         "",
-        "What the robots do until told otherwise; `follow` follows the first target found.",
+        "What the robots do until they are told otherwise. `follow` takes the first target found.",
         choices=TASKS,
     )
     fence: Floats = setting(
-        (), "m", "x, y of each corner of the polygon that robots stay in. Empty: `area`.", columns=2
+        (),
+        "m",
+        "x, y of each corner of the polygon that robots stay in, if that is not `area`.",
+        columns=2,
     )
     policy: str = setting(
         "renyi",
         "",
-        "How candidates are scored; `module:name` is a reward of your own.",
+        "The rule by which the next goal is chosen from the candidates.",
         choices=POLICIES,
         importable=True,
     )
     alpha: float = setting(
-        0.5, "", "Order of the Rényi divergence; 1 is Kullback-Leibler.", above=0, maximum=1
+        0.5,
+        "",
+        "The order of the Rényi divergence. At 1, `renyi` is the same as `kl`.",
+        above=0,
+        maximum=1,
     )
     step: float = setting(
         1.0, "m", "Distance between the rings of candidates near the robot.", above=0
     )
-    rings: int = setting(2, "", "Rings of candidates around the robot.", minimum=1, maximum=20)
-    directions: int = setting(8, "", "Candidates on each ring.", minimum=2, maximum=360)
+    rings: int = setting(2, "", "The number of those rings.", minimum=1, maximum=20)
+    directions: int = setting(
+        8, "", "The number of candidates on each ring.", minimum=2, maximum=360
+    )
     headings: int = setting(
         6, "", "Headings tried at each candidate when the view is limited.", minimum=1, maximum=36
     )
     search_weight: float = setting(
-        3.0, "", "Weight of undetected targets in the reward, against known ones.", minimum=0
+        3.0,
+        "",
+        "How much finding new targets counts, compared with tracking known ones.",
+        minimum=0,
     )
     precision: float = setting(
         0.0,
         "m",
         "Knowing a target's range better than this earns little, so the robot moves on. "
-        "0: three times the sensor's noise for a robot that drives, and no limit for a jump.",
+        "0 means three times the sensor's noise, or no limit with `robot.motion: jump`.",
         minimum=0,
     )
     sampled_scans: int = setting(
         0,
         "",
-        "Average the reward over this many sampled scans. 0: use the one ideal scan.",
+        "The reward is averaged over this many random scans. With 0, one noise-free scan is used.",
         minimum=0,
         maximum=1000,
     )
     max_particles: int = setting(
-        5000, "", "The filter hands the planner about this many at most.", minimum=500
+        5000, "", "The filter hands the planner about this many particles at most.", minimum=500
     )
-    horizon: int = setting(3, "", "`lookahead`: moves planned ahead.", minimum=1, maximum=20)
+    horizon: int = setting(3, "", "How many moves `lookahead` plans ahead.", minimum=1, maximum=20)
     budget: int = setting(
         200,
         "",
-        "`lookahead`: rewards evaluated per robot and plan, after the first move's.",
+        "How many later moves `lookahead` may score, for each robot and plan.",
         minimum=0,
         maximum=20_000,
     )
     discount: float = setting(
-        0.9, "", "`lookahead`: worth of a reward one move later.", above=0, maximum=1
+        0.9,
+        "",
+        "With `lookahead`, what a reward is worth if it comes one move later.",
+        above=0,
+        maximum=1,
     )
-    standoff: float = setting(1.0, "m", "Kept between the robot's centre and targets.", minimum=0)
+    standoff: float = setting(
+        1.0, "m", "The distance to keep between the robot's centre and any target.", minimum=0
+    )
     squeeze: float = setting(
         0.7,
         "",
         "Where walls leave no other way, a target is passed at this share of the standoff. "
-        "1: never nearer than the standoff.",
+        "With 1, the standoff always holds.",
         above=0,
         maximum=1,
     )
-    replan_period: float = setting(2.0, "s", "How often a held goal is rescored.", above=0)
+    replan_period: float = setting(
+        2.0, "s", "How often the current goal is compared with the others.", above=0
+    )
     switch_ratio: float = setting(
-        1.5, "", "A held goal gives way to one with this many times its reward.", minimum=1
+        1.5, "", "The current goal gives way to one with this many times its reward.", minimum=1
     )
     stall_time: float = setting(
         10.0, "s", "A goal is dropped after this long with no progress.", above=0

@@ -13,12 +13,14 @@ class RosSettings(InputSettings):
     driver: str = setting(
         "nav2",
         "",
-        "What moves the robot: Nav2, which is sent goals, or our follower, through `cmd_vel`.",
+        "What moves the robot: Nav2, or this package's follower node, which sends `cmd_vel`.",
         choices=("nav2", "follower"),
     )
     cmd_vel_topic: str = setting("cmd_vel", "", "Where the follower sends velocities.")
     stamped_cmd_vel: bool = setting(
-        False, "", "Send TwistStamped in place of Twist, until the base shows which it reads."
+        False,
+        "",
+        "Whether to send TwistStamped for as long as the type that the base reads is unknown.",
     )
     area_is_clear: bool = setting(
         False,
@@ -26,4 +28,6 @@ class RosSettings(InputSettings):
         "You state that nothing stands in the area, so the follower may drive with no map and "
         "no lidar or sonar.",
     )
-    control_rate: float = setting(20.0, "Hz", "Of the follower.", minimum=2, maximum=200)
+    control_rate: float = setting(
+        20.0, "Hz", "How often the follower sends a velocity.", minimum=2, maximum=200
+    )

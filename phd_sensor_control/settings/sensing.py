@@ -13,17 +13,20 @@ class SensorSettings:
     model: str = setting(
         "range",
         "",
-        "What it sees of a target; `module:name` is a class of your own, given these settings.",
+        "What the sensor measures of a target.",
         choices=("range",),
         importable=True,
     )
     input: str = setting(
         "scan",
         "",
-        "Message type: our RangeScan, sensor_msgs/Range or sensor_msgs/LaserScan.",
+        "The message type: `scan` is this package's RangeScan, `range` is sensor_msgs/Range, "
+        "and `laser` is sensor_msgs/LaserScan.",
         choices=("scan", "range", "laser"),
     )
-    topics: Strings = setting(("detections",), "", "One topic for each unit of this model.")
+    topics: Strings = setting(
+        ("detections",), "", "Its topic, or one for each of several identical sensors."
+    )
     message_type: str = setting(
         "", "", "A driver's own message type, such as `my_uwb/msg/Ranging`, in place of `input`."
     )
@@ -37,7 +40,7 @@ class SensorSettings:
     mounts: Floats = setting(
         (),
         "m, m, rad",
-        "x, y, yaw on the robot for each topic, where tf does not give them. Empty: at its centre.",
+        "x, y, yaw of the sensor on the robot, for each topic. They take the place of tf.",
         columns=3,
     )
     returns: str = setting(
@@ -50,29 +53,39 @@ class SensorSettings:
     revisit_time: float = setting(
         1.0, "s", "With `returns: one`, the usual time between two ranges to one tag.", above=0
     )
-    min_range: float = setting(0.0, "m", "Nothing nearer is seen.", minimum=0)
-    max_range: float = setting(10.0, "m", "Nothing further is seen.", above=0)
+    min_range: float = setting(0.0, "m", "The shortest range that it measures.", minimum=0)
+    max_range: float = setting(10.0, "m", "The longest range that it measures.", above=0)
     field_of_view: float = setting(
-        2 * math.pi, "rad", "Full width, centred on the sensor's x axis.", above=0, maximum=6.3
+        2 * math.pi,
+        "rad",
+        "The full width of its view, centred on its x axis.",
+        above=0,
+        maximum=6.3,
     )
     sees_through_walls: bool = setting(False, "", "Whether it ranges targets behind mapped walls.")
-    range_std: float = setting(0.1, "m", "Range noise at distance zero.", minimum=1e-4)
+    range_std: float = setting(
+        0.1, "m", "The standard deviation of a range to a near target.", minimum=1e-4
+    )
     range_std_growth: float = setting(
-        0.0, "1/m", "Range noise grows by this times the distance squared.", minimum=0
+        0.0, "1/m", "`range_std` grows by this times the distance squared.", minimum=0
     )
-    range_scale: float = setting(1.0, "", "Calibration: measured = scale x true + offset.", above=0)
-    range_offset: float = setting(0.0, "m", "See `range_scale`.")
+    range_scale: float = setting(
+        1.0, "", "It measures `range_scale` times the true distance, plus `range_offset`.", above=0
+    )
+    range_offset: float = setting(0.0, "m", "The constant error of its ranges.")
     bearings: bool = setting(
-        False, "", "Whether it measures bearings. Always true for `input: laser`."
+        False, "", "Whether it measures the direction to a target too, as a lidar always does."
     )
-    bearing_std: float = setting(0.05, "rad", "Bearing noise.", minimum=1e-5, maximum=1)
+    bearing_std: float = setting(
+        0.05, "rad", "The standard deviation of a bearing.", minimum=1e-5, maximum=1
+    )
     detection_probability: float = setting(
         0.9, "", "Chance that a scan detects a near target in view.", above=0, maximum=1
     )
     falloff_start: float = setting(0.0, "m", "Detection falls off beyond this distance.", minimum=0)
     falloff: float = setting(0.0, "1/m", "Detection probability lost per metre there.", minimum=0)
     clutter: float = setting(
-        0.5, "1/scan", "Mean number of false detections.", minimum=0, maximum=5000
+        0.5, "1/scan", "The mean number of false detections in a scan.", minimum=0, maximum=5000
     )
 
     @property

@@ -12,8 +12,8 @@ class SimulatorSettings:
     lockstep: bool = setting(
         False,
         "",
-        "Wait for the planner after each scan, so that a seed gives one run. Always so for "
-        "`robot.motion: jump`, and never in Gazebo.",
+        "Whether to wait for the planner after each scan, so that a seed always gives the same "
+        "run. It is always on with `robot.motion: jump`, and never in Gazebo.",
     )
     speed: float = setting(
         2.0,

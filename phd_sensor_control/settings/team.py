@@ -12,7 +12,7 @@ class TeamSettings:
     fusion: str = setting(
         "central",
         "",
-        "`central`: all robots feed one filter and planner. `peer`: each robot runs its own.",
+        "With `central`, all robots feed one filter and planner. With `peer`, each runs its own.",
         choices=("central", "peer"),
     )
     loss: float = setting(
@@ -28,8 +28,8 @@ class TeamSettings:
     outages: Floats = setting(
         (),
         "s, s, robot",
-        "From when to when in the run the simulated link cuts off a robot, counted from 1. "
-        "Robot 0 is every robot.",
+        "The start and end of each outage of the simulated link, and the robot that it cuts off. "
+        "Robots count from 1, and 0 means all of them.",
         minimum=0,
         columns=3,
     )

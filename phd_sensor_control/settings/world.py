@@ -13,8 +13,8 @@ class LidarSettings:
     beams: int = setting(
         0,
         "",
-        "Beams in a sweep of a sensor with `input: laser`. 0: 360 if the world has furniture or "
-        "people; otherwise none, and the sensor gives ranges and bearings to the targets.",
+        "The number of beams in a lidar's sweep. 0 means 360 if the world has furniture or people, "
+        "and otherwise that the lidar gives plain ranges and bearings to the targets.",
         minimum=0,
         maximum=10_000,
     )
@@ -34,11 +34,7 @@ class LidarSettings:
 
 
 def _really(unit: str, **rules: Any) -> Any:
-    description = (
-        "What `sensors.NAME` of this name really is, whatever the filter assumes: one value for "
-        "all sensors, or one for each in alphabetical order. Empty: as the filter assumes."
-    )
-    return setting((), unit, description, **rules)
+    return setting((), unit, "The true value of the sensor setting with this name.", **rules)
 
 
 @dataclass(frozen=True)
@@ -83,10 +79,16 @@ class RangingSettings:
 class LocalisationSettings:
     drift: float = setting(0.0, "m/√m", "Odometry's random error of position.", minimum=0)
     yaw_drift: float = setting(
-        0.0, "rad/√m", "And of heading. A radian turned counts as a metre driven.", minimum=0
+        0.0,
+        "rad/√m",
+        "Odometry's random error of heading. A radian turned counts as a metre.",
+        minimum=0,
     )
     pose_std: float = setting(
-        0.0, "m", "An error of position that changes slowly, and that the pose states.", minimum=0
+        0.0,
+        "m",
+        "A slowly changing error of position, which the pose's covariance states.",
+        minimum=0,
     )
     jumps: Floats = setting(
         (), "s, m, m, rad", "When the robots' poses jump, and by what x, y and yaw.", columns=4
@@ -95,13 +97,16 @@ class LocalisationSettings:
 
 @dataclass(frozen=True)
 class WorldSettings(LocalisationSettings, RangingSettings, TrueSensorSettings, LidarSettings):
-    steps: int = setting(40, "", "Scan periods in one run.", minimum=1)
+    steps: int = setting(40, "", "The length of a run, in scan periods.", minimum=1)
     starts: Floats = setting(
         (0.0, 0.0, 0.0), "m, m, rad", "x, y, yaw where each robot starts.", columns=3
     )
     targets: Floats = setting((), "m, m/s", "x, y, vx, vy of each fixed-course target.", columns=4)
     target_times: Floats = setting(
-        (), "s", "When each of `targets` appears and leaves. Empty: always there.", columns=2
+        (),
+        "s",
+        "When each of `targets` appears and leaves, if they are not always there.",
+        columns=2,
     )
     wanderers: int = setting(
         0, "", "Targets that wander, leave, and are replaced.", minimum=0, maximum=1000
@@ -110,28 +115,31 @@ class WorldSettings(LocalisationSettings, RangingSettings, TrueSensorSettings, L
     wander: float = setting(0.1, "rad/√s", "Random drift of a wanderer's heading.", minimum=0)
     lifetime: float = setting(300.0, "s", "Mean time a wanderer stays.", above=0)
     absence: float = setting(30.0, "s", "Mean time until another takes its place.", minimum=0)
-    target_radius: float = setting(0.15, "m", "Size of a target, for walls and lidars.", above=0)
+    target_radius: float = setting(0.15, "m", "The radius of a target.", above=0)
     walls: Floats = setting((), "m", "x1, y1, x2, y2 of each wall.", columns=4)
-    wall_thickness: float = setting(0.2, "m", "Of every wall.", above=0)
+    wall_thickness: float = setting(0.2, "m", "The thickness of every wall.", above=0)
     rooms: int = setting(
         0, "", "Fill the area with a random floor plan of this many rooms.", minimum=0, maximum=40
     )
-    door_width: float = setting(1.5, "m", "Of the floor plan's doors.", minimum=0.5)
+    door_width: float = setting(1.5, "m", "The width of the floor plan's doors.", minimum=0.5)
     boxes: Floats = setting(
         (), "m, rad", "x, y, length, width, yaw of each box that is on no map.", columns=5
     )
     furniture: int = setting(
-        0, "", "Pieces of furniture, on no map; fewer if no more fit.", minimum=0, maximum=200
+        0, "", "Pieces of furniture that are on no map, as far as they fit.", minimum=0, maximum=200
     )
     groups: int = setting(
         0,
         "",
-        "Groups of two to four people who stand abreast; fewer if no more fit.",
+        "Groups of two to four people who stand side by side, as far as they fit.",
         minimum=0,
         maximum=50,
     )
     layout: int = setting(
-        -1, "", "Seeds the floor plan, furniture and groups. -1: the run's seed does.", minimum=-1
+        -1,
+        "",
+        "The seed of the floor plan, furniture and groups. -1 means the run's seed.",
+        minimum=-1,
     )
     people: int = setting(
         0, "", "People who walk from place to place, and stop there.", minimum=0, maximum=100

@@ -13,6 +13,8 @@ from phd_sensor_control.config import (
     shipped_configs,
     with_overrides,
 )
+from phd_sensor_control.settings.sensing import SensorSettings
+from phd_sensor_control.settings.text import parse_yaml
 
 CLEAN = """\
 /**:
@@ -76,6 +78,8 @@ def test_other_spellings_give_the_same_settings(load, old, new):
     [
         ("type:", "tpye:", r"filter\.tpye: no such setting; the nearest is filter\.type"),
         ("lmb", "lbm", r"filter\.type: 'lbm' is not one of .*the nearest is 'lmb'"),
+        ("seed: 10", "preset: laser", "preset: 'laser' is not one of lidar, radio, sonar"),
+        ("seed: 10", "presets: radio", "the nearest is preset"),
         ("10", "-1", "seed: must be at least 0"),
         ("10", "1.5", "seed: must be a whole number"),
         ("10", "true", "seed: must be a number"),
@@ -137,6 +141,29 @@ def test_shipped_configurations_load_and_survive_a_round_trip(name, load):
     config = load_config(name)
     assert config_from_flat(flatten(config)) == config
     assert load(yaml.safe_dump(flatten(config))) == config
+
+
+@pytest.mark.parametrize("name", ["radio", "roof"])
+def test_a_preset_fills_in_what_a_file_leaves_out(load, name):
+    config = load(f"preset: Radio\nsensors.{name}.clutter: 3\nfilter.type: cphd")
+    assert list(config.sensors) == [name]
+    assert (config.sensors[name].returns, config.motion.model) == ("one", "stop_and_go")
+    assert (config.sensors[name].clutter, config.filter.type) == (3, "cphd")
+
+
+def test_a_preset_describes_one_of_several_sensors(load):
+    text = "preset: lidar\nsensors: {lidar: , radar: {topics: [radar]}}"
+    assert [sensor.input for sensor in load(text).sensors.values()] == ["laser", "scan"]
+    with pytest.raises(ConfigError, match="which of front, radar is the lidar"):
+        load(text.replace("{lidar", "{front"))
+
+
+@pytest.mark.parametrize("name", ["lidar", "radio", "sonar"])
+def test_an_example_means_the_same_as_ros_parameters(name):
+    parameters = parse_yaml(shipped_configs()[name].read_text())
+    flat = {key.removeprefix("/**.ros__parameters."): value for key, value in parameters.items()}
+    blank = Config(sensors={name: SensorSettings()})
+    assert config_from_flat(flat) == with_overrides(blank, flat) == load_config(name)
 
 
 def test_every_default_meets_its_own_declaration():

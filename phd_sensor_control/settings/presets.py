@@ -1,0 +1,78 @@
+"""Tuning for each kind of sensor, so that a user's file holds only what the user must decide."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from .declaration import ConfigError, Setting
+
+PRESETS: dict[str, dict[str, object]] = {
+    "lidar": {
+        "scan_period": 0.15,
+        "sensors.NAME.input": "laser",
+        "sensors.NAME.max_range": 15.0,  # The lidar's own is used where it is shorter.
+        "sensors.NAME.clutter": 2.0,
+        "motion.noise": 1.5,  # People start, stop and turn within a second.
+        "filter.type": "lmb",
+        "filter.birth_rate": 0.3,
+        "filter.survival": 0.5,  # Someone out of sight is soon forgotten.
+        "filter.particles_per_target": 500,
+        "filter.birth_particles": 500,
+        "filter.max_spread": 0.7,
+    },
+    "radio": {
+        "scan_period": 0.2,
+        "sensors.NAME.input": "range",
+        "sensors.NAME.returns": "one",
+        "sensors.NAME.range_std": 0.15,
+        "sensors.NAME.clutter": 0.02,
+        "sensors.NAME.sees_through_walls": True,
+        "motion.model": "stop_and_go",  # Tags lie still or are carried.
+        "motion.speed_std": 0.5,
+        "motion.switch_rate": 0.002,
+        "filter.type": "lmb",
+        "filter.birth_rate": 0.01,
+        "filter.survival": 0.999,
+        "planner.step": 2.0,
+    },
+    "sonar": {
+        "sensors.NAME.input": "range",
+        "sensors.NAME.returns": "nearest",
+        "sensors.NAME.min_range": 0.05,
+        "sensors.NAME.range_std": 0.05,
+        "sensors.NAME.detection_probability": 0.85,
+        "sensors.NAME.clutter": 0.02,
+        "motion.noise": 0.01,
+        "motion.speed_std": 0.2,
+        "filter.birth_rate": 0.1,
+        "filter.survival": 0.95,  # A target that slips between the cones is soon forgotten,
+        "filter.max_spread": 1.0,  # and is not reported once it could be anywhere.
+        "filter.particles_per_target": 500,
+        "filter.birth_particles": 500,
+    },
+}
+
+PRESET = Setting(
+    "",
+    "",
+    "Takes the tuning that suits this kind of sensor.",
+    str,
+    choices=tuple(PRESETS),
+)
+
+
+def expand_preset(values: Mapping[str, object], sensors: Collection[str]) -> dict[str, object]:
+    """The values, with what `preset` stands for in its place. Those that are given win.
+
+    It describes the sensor that has its name, or else the only one of `sensors`.
+    """
+    given = dict(values)
+    if "preset" not in given:
+        return given
+    kind = PRESET.parse("preset", given.pop("preset"))
+    if len(sensors) > 1 and kind not in sensors:
+        raise ConfigError(
+            f"preset: which of {', '.join(sensors)} is the {kind}? Name that sensor '{kind}'"
+        )
+    name = next(iter(sensors)) if len(sensors) == 1 else kind
+    return {key.replace("NAME", name): value for key, value in PRESETS[kind].items()} | given
