@@ -115,6 +115,10 @@ class Supervisor:
         lead = max(self._settings.timeout, _MISSED_SCANS * self._scan_period)
         return -lead <= self._now - self._pose_time <= patience
 
+    @property
+    def fresh_pose(self) -> Pose | None:
+        return self.pose if self.has_fresh_pose else None
+
     def planning_hazard(self, known: Knowledge) -> str:
         if hazard := known.map_problem or self._own_hazard():
             return hazard
@@ -123,7 +127,7 @@ class Supervisor:
         if age := self._staleness("intensity", known.belief_time):
             return f"the filter or its scans have stopped: the intensity is {age}"
         if self._staleness("scans", known.last_scan):
-            return "a sensor's scans are stale; the filter's diagnostics say which"
+            return "a sensor's scans are stale or blank; the filter's diagnostics say which"
         if known.has_map or self._settings.area_is_clear:
             return ""
         if self._steady - self._started < _DISCOVERY:

@@ -60,7 +60,7 @@ class Commander:
 
     def fresh_pose(self) -> Pose | None:
         self._supervisor.update()
-        return self._supervisor.pose if self._supervisor.has_fresh_pose else None
+        return self._supervisor.fresh_pose
 
     def take(
         self, choice: planning.Decision, pose: Pose | None, targets: Array, header: Header
@@ -109,7 +109,7 @@ class Commander:
         if navigator and state == Decision.DRIVING and choice.goal and supervisor.pose:
             navigator.go(supervisor.pose, choice.route, choice.goal, self._targets, choice.standoff)
         elif navigator:
-            navigator.halt(supervisor.pose)
+            navigator.halt(supervisor.fresh_pose)
         if state == Decision.DRIVING and navigator and navigator.problem:
             status = navigator.problem
         self.decision.state, self.decision.status = state, status

@@ -146,8 +146,11 @@ class FilterNode(ConfiguredNode):
         self._intensity.publish(message)
 
     def _last_scan(self, robot: int) -> float:
-        """A radio is silent when its tags are far off, so it counts only where it is alone."""
+        """When the quietest of a robot's sensors last showed that it works."""
         own = [source for source in self._feed.sources if source.robot == robot]
+        if any(source.decoder.is_unproven for source in own) and not self.config.ros.area_is_clear:
+            return 0.0
+        # A radio is silent when its tags are far off, so it counts only where it is alone.
         regular = [source.last_used for source in own if source.settings.returns != "one"]
         return min(regular) if regular else max(source.last_used for source in own)
 

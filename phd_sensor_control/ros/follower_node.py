@@ -102,7 +102,8 @@ class _Watchdog(_Listener):
     def _on_decision(self, previous: Decision) -> None:
         is_restarted = self._decision.epoch != previous.epoch
         if is_restarted and _says_go(previous) and not _says_go(self._decision):
-            self._nav2.stop(self._supervisor.pose)
+            self._supervisor.update()
+            self._nav2.stop(self._supervisor.fresh_pose)
 
     def _watch(self) -> None:
         self._supervisor.update()
@@ -112,9 +113,9 @@ class _Watchdog(_Listener):
     def _take_back(self) -> None:
         if _says_go(self._decision):
             self._decision = Decision()
-            self._nav2.stop(self._supervisor.pose)
+            self._nav2.stop(self._supervisor.fresh_pose)
         else:
-            self._nav2.cancel_ours()
+            self._nav2.keep_stopped(self._supervisor.fresh_pose)
 
     def close(self) -> None:
         """The planner may be dying with this node. If it lives, it sends its goal again."""

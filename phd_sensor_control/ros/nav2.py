@@ -57,6 +57,7 @@ class Nav2:
         self._adopted: set[bytes] = set()
         self._adopts_until = -math.inf
         self._awaited: tuple[Client, Any] | None = None
+        self._owes_stop = False
         if NavigateToPose:
             parts, name = NavigateToPose.Impl, partial(_action_name, node, robot)
             self._send = node.create_client(parts.SendGoalService, name("send_goal"))
@@ -84,6 +85,7 @@ class Nav2:
 
     def send(self, goal: Pose, on_outcome: Callable[[Outcome, str], None]) -> None:
         """The goal replaces any earlier one. Through `goal_pose`, no outcome is ever known."""
+        self._owes_stop = False
         if not self.has_action:
             self._goals.publish(self._stamped(goal))
             self._adopts_until = time.monotonic() + _ADOPTION_TIME
@@ -100,19 +102,23 @@ class Nav2:
         self._latest = _OURS + secrets.token_bytes(16 - len(_OURS))
         self._ask(self._send, on_answer, goal=NavigateToPose.Goal(pose=self._stamped(goal)))
 
-    def stop(self, pose: Pose | None) -> None:
+    def stop(self, fresh_pose: Pose | None) -> None:
         """Take back the goal that is under way."""
         self._forget_request()
-        self.cancel_ours()
-        # A reader of goal_pose can be stopped only by a goal where the robot is.
-        if pose and not self.has_action:
-            self._goals.publish(self._stamped(pose))
+        self._owes_stop = not self.has_action
+        self.keep_stopped(fresh_pose)
 
-    def cancel_ours(self) -> None:
-        """A user's own goal is left alone. Repeat this, for a goal that was still on its way."""
-        for name in self._under_way:
-            if self._is_ours(name):
-                self._cancel_goal(name)
+    def keep_stopped(self, fresh_pose: Pose | None) -> None:
+        """Repeat this after `stop`, for a goal or a pose that is late. A user's goal is left alone.
+
+        A reader of goal_pose can be stopped only by a goal where the robot is. That must wait
+        for a fresh pose, since an old one would send the robot back.
+        """
+        for name in filter(self._is_ours, self._under_way):
+            self._cancel_goal(name)
+        if self._owes_stop and fresh_pose:
+            self._owes_stop = False
+            self._goals.publish(self._stamped(fresh_pose))
 
     def close(self) -> None:
         """No more statuses are read, so the last goal is cancelled whether it is listed or not."""

@@ -67,11 +67,11 @@ class Navigator:
             self.halt(pose)
             self._give_up()
 
-    def halt(self, pose: Pose | None) -> None:
+    def halt(self, fresh_pose: Pose | None) -> None:
         if self._dispatcher.waypoint:
-            self._nav2.stop(pose)
+            self._nav2.stop(fresh_pose)
         else:
-            self._nav2.cancel_ours()
+            self._nav2.keep_stopped(fresh_pose)
         self._dispatcher.halt()
         self._plan = None
 

@@ -57,6 +57,8 @@ class Decoder:
         self._sensor, self._wall_margin, self.body_radius = sensor, laser.wall_margin, body_radius
         is_lidar = settings.input == "laser" and not settings.message_type
         self.detector = build_detector(laser, name, settings, body_radius) if is_lidar else None
+        self.is_unproven = is_lidar
+        """Of a lidar that has had no return yet. A covered one reads just as open ground does."""
         self._mismatch = ""
         self._nearest: deque[float] = deque(maxlen=10)
 
@@ -94,6 +96,7 @@ class Decoder:
         if self.detector:
             sweep = self._sweep(message, -1.0 if placement.upside_down else 1.0)
             scan = self.detector.read(sweep, placement.time, placement.pose, mount, pose_at, walls)
+            self._check_returns(scan)
         else:
             scan = self._read_ranges(message, placement, walls, mount)
         return scan and replace(
@@ -172,6 +175,18 @@ class Decoder:
         if nearest < math.inf:
             self._nearest.append(float(nearest))
         return ranges
+
+    def _check_returns(self, scan: Scan | None) -> None:
+        if scan and (scan.obstacles is None or scan.obstacles.size):
+            self.is_unproven = False
+        self._mismatch = ""
+        if scan is None:
+            self._mismatch = "its sweeps are blank, so it is probably covered or broken"
+        elif self.is_unproven:
+            self._mismatch = (
+                "it has had no return yet, so it may be covered or broken; "
+                "on open ground, step in front of it or set ros.area_is_clear: true"
+            )
 
     def _check_cone(self, width: float) -> None:
         """The filter uses each message's own cone, but the planner knows only the setting."""

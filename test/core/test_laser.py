@@ -115,6 +115,13 @@ def test_a_lidar_that_goes_blank_in_a_room_has_failed_and_in_the_open_has_not(bl
         assert (scan is None) == has_failed
 
 
+@pytest.mark.parametrize("blank", [np.nan, 0.0, np.inf])
+def test_a_blank_sweep_is_no_evidence_where_the_map_has_walls_in_plain_view(blank):
+    walls = OccupancyMap.from_walls(np.array(ROOM, dtype=float), 0.1, (-5, -5, 30, 5), 0.05)
+    assert read(np.full(720, blank), walls) is None
+    assert_finds(read(np.full(720, blank), walls, pose=Pose(20.0, 0.0)), [])
+
+
 @pytest.mark.parametrize(
     ("sweep", "cause"),
     [

@@ -76,12 +76,11 @@ def test_matching_finds_a_small_move(seed):
 
 def test_the_memory_keeps_old_and_new_sweeps_in_a_fixed_number():
     memory, beams = SceneMemory(), beams_from(ORIGIN)
-    nobody, counts = np.zeros(len(beams.points), dtype=bool), []
+    nobody = np.zeros(len(beams.points), dtype=bool)
     for time in np.arange(0, 90, 0.2):
         memory.remember(beams, nobody, ORIGIN, time)
-        counts.append(len(memory.fixed_points(time)))
-    assert max(counts) == counts[50]
     looks = memory.recall(np.array([5.0, 2.0, 7.0], dtype=complex), np.zeros(3), ORIGIN, 90.0)
+    assert looks.fixed[0] <= 24
     assert 20 < looks.fixed_for[0] <= 60
     wall, floor, hidden = looks.log_ratio()
     assert wall < -3 < 3 < floor

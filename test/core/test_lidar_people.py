@@ -134,6 +134,25 @@ def test_open_ground_counts_as_searched_however_no_return_is_written(driver):
     assert run.scans[-1].horizon.reaches(np.array([0.0, 3.0]), np.array([11.0, 11.0])).all()
 
 
+@pytest.mark.parametrize("error", ["drift", "jump"])
+def test_the_background_lies_on_the_map_after_scan_matching_or_localisation_was_wrong(error):
+    walls = OccupancyMap.from_walls(WALLS, 0.1, (-6, -5, 6, 5), 0.05)
+
+    def reported(time):
+        return Pose(0.8, 0.5, 0.4) if error == "jump" and time < 3 else Pose(0.0, 0.0)
+
+    def turning_mirage(time):
+        """Scan matching follows it, and so comes to believe in a turn."""
+        ring = 2.0 * np.exp(1j * (np.arange(40) * math.tau / 40 + 0.02 * time))
+        return discs(ring, 0.12) if error == "drift" else Shapes()
+
+    run = Run(6, reported=reported, others=turning_mirage, walls=walls, stray_returns=0)
+    points = run.detector.background()
+    beyond_the_ring = points[:, np.hypot(*points) > 2.5]
+    assert beyond_the_ring.shape[1] > 100
+    assert np.abs(ROOM.distance(beyond_the_ring)).max() < 0.1
+
+
 def test_the_background_holds_the_walls_and_not_the_path_of_a_walker():
     run = Run(6, [Walker(-3 + 1.5j, 1.0)], path=drive, reported=jumping, stray_returns=0)
     x, y = run.detector.background() - [[1.0], [-0.6]]

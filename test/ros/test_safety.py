@@ -63,10 +63,18 @@ def test_a_pause_stops_the_robot_and_driving_resumes_when_asked(rig, base):
     assert not (robot.goals if base == "cmd_vel" else robot.commands), "one driver at a time"
 
 
-@every_base
-@pytest.mark.parametrize(("lost", "reason"), [("has_scans", "scans"), ("has_pose", "pose")])
-def test_stale_input_stops_the_robot_until_it_is_back(rig, base, lost, reason):
-    robot = Robot(rig, base)
+@pytest.mark.parametrize(
+    ("base", "reason"),
+    [
+        ("cmd_vel", "scans"),
+        ("action", "scans"),
+        ("goal_pose", "scans"),
+        ("cmd_vel", "pose"),
+        ("action", "pose"),
+    ],
+)
+def test_stale_input_stops_the_robot_until_it_is_back(rig, base, reason):
+    robot, lost = Robot(rig, base), f"has_{reason}"
     robot.set_off()
     setattr(robot, lost, False)
     robot.assert_stops()
@@ -74,6 +82,25 @@ def test_stale_input_stops_the_robot_until_it_is_back(rig, base, lost, reason):
     assert reason in robot.decisions[-1].status
     setattr(robot, lost, True)
     robot.until(robot.is_moving)
+
+
+@pytest.mark.parametrize("is_planner_dead", [False, True])
+def test_a_stop_by_goal_pose_waits_for_a_fresh_pose(rig, is_planner_dead):
+    robot = Robot(rig, "goal_pose", {**AREA, "planner.replan_period": 1000.0})
+    robot.set_off()
+    if is_planner_dead:
+        rig.remove(robot.nodes["planner"])
+    robot.has_pose = False
+    rig.set_clock(rig.time + 5.0)
+    if is_planner_dead:
+        robot.reports(DRIVER, "the planner is not running")
+    else:
+        robot.reports(GOAL, "the pose is stale")
+        robot.drive(False)
+    rig.linger(0.3, robot.tick)
+    assert robot.is_moving(), "it was sent back to where it was last seen"
+    robot.pose, robot.has_pose = Pose(0.7, 0.3), True
+    robot.assert_stops()
 
 
 def test_one_silent_sensor_among_several_stops_the_robot(rig):
@@ -253,6 +280,32 @@ def test_the_follower_does_not_drive_blind(rig):
     assert all(command == Twist() for command in robot.commands)
 
 
+@pytest.mark.parametrize(
+    ("base", "blank"), [("cmd_vel", math.inf), ("cmd_vel", math.nan), ("goal_pose", 0.0)]
+)
+def test_a_lidar_must_have_seen_something_before_the_robot_drives(rig, base, blank):
+    robot = Robot(rig, base, {**AREA, "sensors.main.input": "laser", "ros.area_is_clear": False})
+    ranges = np.full(180, blank)
+
+    def scan():
+        limits = {"angle_min": -math.pi, "angle_increment": math.tau / 180, "range_max": 9.0}
+        header = to_header(rig.time, "")
+        rig.publish("detections", LaserScan(header=header, ranges=ranges.tolist(), **limits))
+
+    robot.scan = scan
+    robot.until(lambda: robot.decisions and robot.decisions[-1].has_goal)
+    robot.drive()
+    rig.linger(1.6, robot.tick)
+    assert not robot.is_moving()
+    assert "blank" in robot.decisions[-1].status
+    assert robot.reports("phd_filter: detections", "covered or broken").level == WARN
+    ranges[:3] = 8.0
+    robot.until(robot.is_moving)
+    ranges[:] = blank
+    rig.linger(0.8, robot.tick)
+    assert robot.decisions[-1].state == Decision.DRIVING
+
+
 def test_a_busy_planner_catches_up_with_a_fast_pose_topic_in_one_round(rig):
     robot = Robot(rig, "goal_pose", nodes=("planner",))
     rig.advance()
@@ -278,7 +331,7 @@ def test_a_frozen_pose_stops_the_robot_until_it_moves_again(rig):
     robot.until(robot.is_moving)
 
 
-@both_drivers
+@pytest.mark.parametrize("base", ["cmd_vel", "action"])
 def test_a_zero_quaternion_stops_the_robot_and_is_named(rig, base):
     robot = Robot(rig, base)
     robot.set_off()

@@ -13,11 +13,12 @@ from ...models.scan import Horizon, Scan
 from ...settings.declaration import build_named
 from ...settings.lidar import LaserSettings
 from ...settings.sensing import SensorSettings
+from .background import Background
 from .classifier import shipped_network
 from .objects import find_objects
 from .odometry import LidarOdometry
 from .people import PeopleFinder
-from .plane import as_rows, place, seen_from
+from .plane import as_rows, place
 from .sweep import Beams, Sweep
 from .timing import PoseAt, SweepTiming, Taken, velocity_during
 
@@ -33,8 +34,6 @@ _ENCLOSED = 0.25
 """The share of beams with a return above which they are not all on people."""
 _ALL_ROUND = 0.9
 """The share of a turn from which a lidar cannot turn its back on a wall."""
-_BACKGROUND_CELL = 0.05
-"""Metres."""
 
 
 class Detector(Protocol):
@@ -72,18 +71,16 @@ class LidarDetector:
 
     def reset(self) -> None:
         self._timing: SweepTiming | None = None
-        self._time, self._pose = -np.inf, Pose(0.0, 0.0)
+        self._time = -np.inf
         self._is_enclosed = False
         self._forget_the_scene()
 
     def _forget_the_scene(self) -> None:
-        self._odometry = LidarOdometry()
+        self._odometry, self._background = LidarOdometry(), Background()
         self._people = PeopleFinder(self._settings, shipped_network().log_odds)
 
     def background(self) -> Array:
-        points = seen_from(self._people.memory.fixed_points(self._time), self._odometry.pose)
-        cells = np.round(place(points, self._pose) / _BACKGROUND_CELL)
-        return as_rows(np.unique(cells) * _BACKGROUND_CELL)
+        return self._background.points()
 
     def read(
         self,
@@ -95,7 +92,7 @@ class LidarDetector:
         walls: OccupancyMap | None,
     ) -> Scan | None:
         beams = Beams.read(sweep, mount, self._body_radius)
-        if not beams.depths.any() or self._has_gone_blind(beams, sweep):
+        if not beams.depths.any() or self._is_blind(beams, sweep, pose, walls):
             return None
         self._is_enclosed = len(beams.hits) > _ENCLOSED * len(beams.depths)
         beams = self._straighten(beams, sweep, time, pose, pose_at, walls)
@@ -109,6 +106,7 @@ class LidarDetector:
             evidence, scene = np.ones(len(centres)), ~nowhere
         else:
             centres, evidence, scene = self._people.find(beams, mapped, self._odometry.pose, time)
+            self._background.add(beams.points[scene], time, pose, self._odometry.pose, walls)
         self._odometry.remember(beams.points[scene], time)
 
         scan = Scan(
@@ -125,11 +123,18 @@ class LidarDetector:
             (scan.ranges >= self._sensor.min_range) & (scan.ranges <= self._sensor.max_range)
         )
 
-    def _has_gone_blind(self, beams: Beams, sweep: Sweep) -> bool:
-        """A stalled or covered lidar reads as open ground, but a room does not vanish at once."""
+    def _is_blind(self, beams: Beams, sweep: Sweep, pose: Pose, walls: OccupancyMap | None) -> bool:
+        """A stalled or covered lidar reads as open ground, but a room does not vanish."""
+        if len(beams.hits):
+            return False
+        if walls is not None:
+            # Dark walls fade well before a lidar's stated reach.
+            near = min(beams.reach, self._sensor.max_range) / 2
+            if np.isfinite(walls.cast(pose, beams.bearings, near)).mean() > _ENCLOSED:
+                return True
         # A narrow view may turn from a wall to the open, so there REP 117's mark is believed.
         is_believed = beams.share_of_turn < _ALL_ROUND and np.any(sweep.ranges >= beams.reach)
-        return self._is_enclosed and not (len(beams.hits) or is_believed)
+        return self._is_enclosed and not is_believed
 
     def _straighten(
         self,
@@ -142,7 +147,7 @@ class LidarDetector:
     ) -> Beams:
         """The beams as if all had been measured at the stamp."""
         interval = time - self._time
-        self._time, self._pose = time, pose
+        self._time = time
         claimed = abs(sweep.time_increment) * len(beams.depths)
         turn = sweep.scan_time if 0 < sweep.scan_time <= _LONGEST_SWEEP else interval
         is_timed = 0 < claimed <= _LONGEST_SWEEP

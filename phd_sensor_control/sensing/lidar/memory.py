@@ -11,7 +11,6 @@ import numpy as np
 from scipy.special import betaln
 
 from ...models.geometry import Array, Pose
-from .plane import place
 from .sweep import SECTORS, Beams, sector
 
 _SWEEPS = 24
@@ -73,7 +72,6 @@ class SceneMemory:
         self._turns = np.ones((_SWEEPS, 1), dtype=np.complex64)
         self._depths = np.zeros((_SWEEPS, SECTORS), dtype=np.float32)
         self._marks = np.zeros((_SWEEPS, _CELLS**2), dtype=np.uint8)
-        self._fixed = [np.empty(0, dtype=complex)] * _SWEEPS
 
     def recall(self, points: Array, wall_lengths: Array, pose: Pose, time: float) -> Looks:
         """The history of the places of these returns, which are in the frame of `pose`.
@@ -137,12 +135,6 @@ class SceneMemory:
         self._marks[slot] = 0
         self._marks[slot, cells[moving]] = _MOVER
         self._marks[slot, cells[~moving]] |= _FIXED
-        self._fixed[slot] = place(beams.points[~moving], pose)
-
-    def fixed_points(self, time: float) -> Array:
-        """All remembered returns that were not on people."""
-        slots = np.flatnonzero(self._times > time - _OLDEST)
-        return np.concatenate([np.empty(0, dtype=complex), *(self._fixed[k] for k in slots)])
 
     def _least_needed(self, time: float) -> int:
         """An empty or expired slot, or else the one whose neighbours are nearest for their age."""

@@ -85,7 +85,7 @@ class SweepTiming:
             turn = max(turn, abs(velocity.yaw) * duration)
         before, self._last = self._last, _Trial(sweep, straight, turn)
         if walls is not None and turn > _TELLING_TURN:
-            self._costs += [_misfit(place(tried.points, pose), walls) for tried in straight]
+            self._costs += [misfit(place(tried.points, pose), walls) for tried in straight]
         if before and max(turn, before.turn) > _TELLING_TURN:
             move = move_between(before.sweep.pose, pose)
             stds = (*odometry_error(move)[:2], _KNOWN_TURN_RATE)
@@ -95,7 +95,8 @@ class SweepTiming:
             ]
 
 
-def _misfit(points: Array, walls: OccupancyMap) -> float:
+def misfit(points: Array, walls: OccupancyMap) -> float:
+    """The negative log-likelihood of one sweep's returns, given the map."""
     errors = np.minimum(walls.wall_distance(as_rows(points)) / _MAP_ERROR, 2.0)
     return _RETURNS_OF_A_SWEEP * float(errors @ errors) / 2 / max(len(errors), 1)
 
