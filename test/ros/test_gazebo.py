@@ -113,9 +113,19 @@ def test_the_robot_finds_the_targets_from_ranges_and_survives_pause_and_reset(ri
     rig.wait(lambda: time_of(loop.tracks[-1]) > paused)
     assert before & {track.id for track in loop.tracks[-1].tracks}
 
-    # Gazebo acknowledges a request before it acts on it, so one that had no effect is repeated.
-    reset = {"all": True}
-    rig.wait(lambda: time_of(loop.odometry[-1]) < paused, lambda: loop.control(reset=reset), 30.0)
+    # Gazebo can crash if a reset meets a command of ours, so a paused one must be sent none.
+    loop.control(pause=True)
+    rig.wait(is_still)
+    commands, listener = [], importlib.import_module(TRANSPORT).Node()
+    wheels = f"/model/{sdf.robot_model(0)}/cmd_vel"
+    listener.subscribe(message_type("twist", "Twist"), wheels, commands.append)
+    loop.control(reset={"all": True}, pause=True)
+    rig.wait(lambda: time_of(loop.odometry[-1]) < paused or loop.simulator.poll() is not None)
+    assert loop.simulator.poll() is None, loop.simulator.log.read_text()
+    rig.wait(is_still)
+    assert not commands
+    listener.unsubscribe(wheels)
+    loop.control(pause=False)
     start = loop.config.world.starts[:2]
     assert math.dist(loop.path()[-1], start) < 0.5
     rig.wait(lambda: 0 < time_of(loop.tracks[-1]) < paused)

@@ -105,7 +105,7 @@ class InGazebo(_RealTime):
 
     def _exchange(self, gazebo: Gazebo) -> None:
         if not gazebo.is_running:
-            sys.exit("simulator: Gazebo has stopped")
+            sys.exit("simulator: Gazebo has stopped; if a reset did that, pause before you reset")
         snapshot = gazebo.snapshot()
         if snapshot is None or snapshot.time == self._time:
             return
@@ -113,6 +113,10 @@ class InGazebo(_RealTime):
             self._restart()
         self._stage.simulation.poses[:] = snapshot.robots
         self._reach(snapshot.time)
+        # Time zero is announced in mid-reset. Gazebo then destroys the systems that take our
+        # commands, and crashes if one of them is handling a command just then.
+        if snapshot.time == 0:
+            return
         for robot in self._robots:
             gazebo.drive(robot, *self._velocity(robot))
         if time.monotonic() > self._placed + 0.05:
