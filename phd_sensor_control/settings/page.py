@@ -53,7 +53,8 @@ over its preset, and the preset over the defaults on this page.
 
 An unknown name or a bad value is refused at start-up, with the reason. Where no bound is given, a
 length is at most 1e8 m, a whole number at most 1e7, and any other number at most 1e12. "Above 0"
-means at least 1e-12. `module:name` stands for [code of your own](extending.md).
+means at least 1e-12. A file may hold about 50,000 values. `module:name` stands for
+[code of your own](extending.md).
 
 ## Presets
 
