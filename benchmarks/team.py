@@ -71,7 +71,7 @@ def pictures(case: str, config: Config, data: Recording) -> Iterator[list[Sequen
 def score(case: str, config: Config, data: Recording) -> None:
     times = np.array([scan.time for scan in data.scans])
     scorers: dict[int, Scorer] = {}
-    truths = targets_at(data.truth or [], times)
+    truths = (targets_at(data.truth or [], time) for time in times)
     for found, (ids, truth) in zip(pictures(case, config, data), truths, strict=True):
         for robot, estimates in enumerate(found):
             scorer = scorers.setdefault(robot, Scorer(config.score))

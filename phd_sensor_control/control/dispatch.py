@@ -15,7 +15,7 @@ import numpy as np
 
 from ..models.geometry import Array, Pose
 from ..settings.planning import PlannerSettings
-from .polyline import distance_from, point_along, stretch_ahead
+from .paths import distance_from, point_along, stretch_ahead
 from .supervisor import Limits, has_moved
 
 _HANDOVER = 2.5  # s of travel before a waypoint at which the next is sent; Nav2 needs up to 1 s

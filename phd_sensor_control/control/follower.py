@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..models.geometry import Array, Pose, distance_to_segments
 from ..settings.planning import PlannerSettings, RobotSettings
-from .polyline import stretch_ahead
+from .paths import stretch_ahead
 from .surroundings import Surroundings
 
 _AIMED = 0.5  # rad; with a larger error the robot turns on the spot, so that it stays on the route

@@ -19,7 +19,7 @@ from ..models.area import Area
 from ..models.geometry import Array, Pose, distance_to_segments
 from ..sensing.ordering import Rhythm
 from ..settings.sensing import SensorSettings
-from .polyline import distance_from
+from .paths import distance_from
 from .surroundings import in_view
 
 _EARLY = 0.8  # share of the timeout at which a watchdog fires, so that the stop falls within it

@@ -17,9 +17,7 @@ from ..settings.sensing import SensorSettings
 
 _PERSISTENCE = 0.5  # s for which a point outlives looks that miss it, as a sonar's often do
 _CELL = 0.02  # m; one point is kept in each square of this size
-_BLIND_APPROACH = (
-    2.5  # m; a 15 degree cone loses sight of the edge of the robot's path this far off
-)
+_BLIND_APPROACH = 2.5  # m; a 15 degree cone loses the edge of the robot's path this far off
 
 
 class Surroundings:

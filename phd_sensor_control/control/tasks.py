@@ -37,11 +37,10 @@ class Task:
 
     def __str__(self) -> str:
         if self.kind != "follow":
-            return self.kind + f" a polygon of {len(self.polygon) // 2} corners" * bool(
-                self.polygon
-            )
+            corners = len(self.polygon) // 2
+            return f"{self.kind} a polygon of {corners} corners" if corners else self.kind
         if self.tag:
             return f"follow tag {self.tag}"
-        return "follow " + (
-            "the first target found" if self.track is None else f"track {self.track}"
-        )
+        if self.track is None:
+            return "follow the first target found"
+        return f"follow track {self.track}"

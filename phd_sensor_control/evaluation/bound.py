@@ -14,25 +14,27 @@ OSPA cuts off each error, and it knows nothing of the area's edges.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..config import Config
 from ..filters.kalman import Gaussian, correct, predict
 from ..models.geometry import Array
-from ..models.motion import build_motion
+from ..models.motion import MotionModel
 from ..models.scan import Scan
+from ..settings.scoring import ScoreSettings
+from ..settings.sensing import SensorSettings
 
 _NEAREST = 1e-6
 
 
 class KnownAssociationBound:
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._motion = build_motion(config.motion)
+    def __init__(
+        self, sensors: Mapping[str, SensorSettings], motion: MotionModel, score: ScoreSettings
+    ) -> None:
+        self._sensors, self._motion, self._score = sensors, motion, score
         # Before its first detection a target may be anywhere within the sensors' reach.
-        reach = max(sensor.max_range for sensor in config.sensors.values())
+        reach = max(sensor.max_range for sensor in sensors.values())
         spreads = np.concatenate([[reach, reach], self._motion.prior_std])
         self._prior = Gaussian(np.zeros(self._motion.dimension), np.diag(spreads**2))
         self._targets: dict[int, Gaussian] = {}
@@ -53,7 +55,7 @@ class KnownAssociationBound:
         """OSPA's mean over these targets, with each one's RMS position error as its distance."""
         self._advance(time)
         self._targets = {name: self._targets[name] for name in present if name in self._targets}
-        cutoff, order = self._config.score.cutoff, self._config.score.order
+        cutoff, order = self._score.cutoff, self._score.order
         errors = [
             min(math.sqrt(np.trace(self._targets[name].covariance[:2, :2])), cutoff)
             if name in self._targets
@@ -72,8 +74,7 @@ class KnownAssociationBound:
 
     def _linearise(self, scan: Scan, position: Array) -> tuple[Array, list[float]]:
         """The observation matrix at the true position, and the variance of each of its rows."""
-        sensors = self._config.sensors
-        sensor = sensors[scan.sensor or next(iter(sensors))]
+        sensor = self._sensors[scan.sensor or next(iter(self._sensors))]
         x, y = position[0] - scan.pose.x, position[1] - scan.pose.y
         distance = max(math.hypot(x, y), _NEAREST)
         slopes = [[sensor.range_scale * x / distance, sensor.range_scale * y / distance]]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,9 +38,9 @@ class RunLog:
         """Points (2, N) drawn from the intensity, evenly through the run and at its end."""
         return {moment.time: moment.cloud for moment in self._clouds.items()}
 
-    def add_scan(self, scan: Scan, robot: int = 0, unit: int = 0) -> None:
+    def add_scan(self, scan: Scan) -> None:
         """Scans that share a time must come in the order in which the filter took them."""
-        self._scans.append(replace(scan, robot=robot, unit=unit))
+        self._scans.append(scan)
 
     def add_pose(self, time: float, pose: Pose, robot: int = 0) -> None:
         self._poses[robot][time] = pose
@@ -68,7 +67,7 @@ class RunLog:
         truth = []
         for name, positions in self._truth.items():
             times, rows = _in_time_order(positions)
-            truth.append(TargetPath(name, times, rows.T[:2], *rows.T[2:]))
+            truth.append(TargetPath(name, times, rows.T[:2].copy(), *rows.T[2:]))
         scans = sorted(self._scans, key=lambda scan: scan.time)
         return Recording(scans, robots, truth, skipped={})
 

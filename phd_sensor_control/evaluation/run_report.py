@@ -6,9 +6,8 @@ from array import array
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ..config import Config
 from ..filters.belief import Estimate
 from ..models.geometry import Array
 from ..models.scan import Scan
+from ..models.sensor import build_sensors
 from ..recordings.output import (
     FIGURE_FORMATS,
     as_text,
@@ -25,13 +25,12 @@ from ..recordings.output import (
     write_summary,
 )
 from ..recordings.paths import TargetPath, targets_at
+from ..simulation.scenery import build_scenery
 from .moments import NO_TRACKS, Moment, Thinned, sample_cloud
 from .plots.run import RunPicture
+from .run_log import RunLog
 from .scoring import Scorer, Tracks
 from .text import format_table
-
-if TYPE_CHECKING:
-    from .run_log import RunLog
 
 _RUN_FILES = ("estimates.csv", "scores.csv", "summary.json", "run.gif", "learned.yaml")
 REPORT_FILES = (*_RUN_FILES, *(figure_name("run", figure) for figure in FIGURE_FORMATS))
@@ -79,8 +78,7 @@ class RunReport(ExitStack):
         super().__init__()
         self._folder, self._config, self._animate = folder, config, animate
         self._picture = folder / figure_name("run", figure)
-        # Interpolation would copy a strided row at each call.
-        self._truth = truth and [replace(p, positions=p.positions.copy("C")) for p in truth]
+        self._truth = truth
         self._labels = [[as_text(name)] for name in peers] or [[]]
         self._peers, self._robot_column = peers, ["robot"] * bool(peers)
         self._scorers, self._scored_times = [Scorer(config.score) for _ in self._labels], array("d")
@@ -116,14 +114,21 @@ class RunReport(ExitStack):
 
     def finish(self, facts: Mapping[str, Any]) -> dict[str, Any]:
         """Write the rest, and return the summary, which includes these facts."""
+        config = self._config
         self.at(np.inf)
         self.close()
-        figures = {"filter": self._config.filter.type, **self._counts, "skipped": {}, **facts}
+        figures = {"filter": config.filter.type, **self._counts, "skipped": {}, **facts}
         if self._scored_times:
             figures |= self._write_scores(settles=facts["command"] == "sim")
-        summary = write_summary(self._folder, self._config, figures)
+        summary = write_summary(self._folder, config, figures)
         if moments := self._moments.items():
-            picture = RunPicture(self._config, moments)
+            picture = RunPicture(
+                moments,
+                build_scenery(config),
+                build_sensors(config.sensors),
+                config.filter.type,
+                config.score.cutoff,
+            )
             picture.save(self._picture)
             if self._animate:
                 picture.animate(self._folder / "run.gif", self._frames.items())
@@ -139,8 +144,7 @@ class RunReport(ExitStack):
                     self._write(row + label for row in _estimate_rows(done.time, tracks))
                 self._counts["final_count"] = len(done.tracks.ids)
                 if self._truth is not None:
-                    present = [p for p in self._truth if p.times[0] <= done.time <= p.times[-1]]
-                    done.true_ids, done.truth = next(targets_at(present, np.array([done.time])))
+                    done.true_ids, done.truth = targets_at(self._truth, done.time)
                     done.scores, *_ = (
                         scorer.add(tracks, done.true_ids, done.truth)
                         for scorer, tracks in zip(self._scorers, pictures, strict=True)
@@ -195,9 +199,10 @@ def write_sim(folder: Path, log: RunLog, complete: bool = True) -> dict[str, Any
 
 def describe(summary: Mapping[str, Any]) -> str:
     """A summary of one run, for the terminal."""
+    count = summary["final_count"]
     lines = [
         f"{summary['scans']} scans with {summary['detections']} detections; "
-        f"{summary['final_count']} estimates at the end."
+        f"{count} {'estimate' if count == 1 else 'estimates'} at the end."
     ]
     if not summary["complete"]:
         lines.append("Interrupted: the figures cover only what was finished.")

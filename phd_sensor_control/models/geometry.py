@@ -23,9 +23,15 @@ class Pose(NamedTuple):
         """Where something mounted at `mount`, in this pose's frame, is."""
         return Pose(*compose(np.array([self]), mount)[0].tolist())
 
+    def relative_to(self, frame: Pose) -> Pose:
+        """This pose as seen from another. It undoes `frame.compose`."""
+        cos, sin = math.cos(frame.yaw), math.sin(frame.yaw)
+        x, y = self.x - frame.x, self.y - frame.y
+        return Pose(cos * x + sin * y, cos * y - sin * x, math.remainder(self.yaw - frame.yaw, TAU))
+
     def inverse(self) -> Pose:
         """The origin, as seen from this pose."""
-        return Pose(0.0, 0.0, -self.yaw).compose(Pose(-self.x, -self.y))
+        return Pose(0.0, 0.0).relative_to(self)
 
     def apply(self, points: Array) -> Array:
         """Where points (2, N) in this pose's frame are."""

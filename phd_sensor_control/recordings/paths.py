@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,15 +30,8 @@ class TargetPath:
     heights: Array | None = None
 
 
-def targets_at(paths: Sequence[TargetPath], times: Array) -> Iterator[tuple[list[str], Array]]:
-    """The ids and positions (2, K) of the targets that exist at each of the increasing times."""
-    present: list[list[tuple[str, float, float]]] = [[] for _ in times]
-    for path in paths:
-        first = int(np.searchsorted(times, path.times[0], side="left"))
-        end = int(np.searchsorted(times, path.times[-1], side="right"))
-        xs, ys = (np.interp(times[first:end], path.times, row).tolist() for row in path.positions)
-        for targets, x, y in zip(present[first:end], xs, ys, strict=True):
-            targets.append((path.id, x, y))
-    for targets in present:
-        positions = np.array([target[1:] for target in targets]).reshape(-1, 2).T
-        yield [target[0] for target in targets], positions
+def targets_at(paths: Sequence[TargetPath], time: float) -> tuple[list[str], Array]:
+    """The ids and positions (2, K) of the targets that exist at a time."""
+    present = [path for path in paths if path.times[0] <= time <= path.times[-1]]
+    places = [[np.interp(time, path.times, row) for row in path.positions] for path in present]
+    return [path.id for path in present], np.reshape(places, (-1, 2)).T

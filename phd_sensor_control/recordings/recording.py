@@ -97,8 +97,9 @@ def read_recording(
 
 def read_truth(path: Path) -> list[TargetPath]:
     table = Table(path, TRUTH_COLUMNS, required=("time", "id", "x", "y"))
+    # Interpolation would copy a strided row at each call, so each is copied once here.
     return [
-        TargetPath(name, times, values[:, :2].T, values[:, 2] if "z" in table else None)
+        TargetPath(name, times, values[:, :2].T.copy(), values[:, 2] if "z" in table else None)
         for name, _, times, values in _series(table, "id", ("x", "y", "z"))
     ]
 

@@ -35,7 +35,7 @@ class Diagnostics:
     def __init__(self, node: ConfiguredNode, collect: Callable[[], Iterable[Status]]) -> None:
         self._node, self._collect = node, collect
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
-        self._start = time.monotonic()
+        self._first_log = time.monotonic() + _START_UP
         self._next_log: dict[str, float] = {}
         node.create_wall_timer(1.0, self._publish)
 
@@ -53,10 +53,8 @@ class Diagnostics:
                     values=values,
                 )
             )
-            now = time.monotonic()
-            if status.level != OK and now > self._next_log.get(
-                status.name, self._start + _START_UP
-            ):
+            now, due = time.monotonic(), self._next_log.get(status.name, self._first_log)
+            if status.level != OK and now > due:
                 self._next_log[status.name] = now + _LOG_PERIOD
                 self._node.get_logger().warning(f"{status.name}: {status.message}")
         self._publisher.publish(array)

@@ -229,6 +229,6 @@ class _Driver(_Listener):
 
     def status(self) -> Status:
         is_driving = _says_go(self._decision)
-        warning = "waiting: an obstacle is in the way" * self._command.is_blocked
-        problem = self._hazard or self._base.problem * is_driving
+        warning = "waiting: an obstacle is in the way" if self._command.is_blocked else ""
+        problem = self._hazard or (self._base.problem if is_driving else "")
         return self._status(problem, warning, "driving" if is_driving else "standing")

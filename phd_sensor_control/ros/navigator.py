@@ -39,13 +39,16 @@ class Navigator:
     @property
     def awaited(self) -> str:
         """Why Nav2 cannot take a goal yet."""
-        is_inactive = self._dispatcher.is_rejected
-        return self._nav2.absence or "Nav2 rejects goals: it is not active yet" * is_inactive
+        if absence := self._nav2.absence:
+            return absence
+        return "Nav2 rejects goals: it is not active yet" if self._dispatcher.is_rejected else ""
 
     @property
     def problem(self) -> str:
+        if awaited := self.awaited:
+            return awaited
         is_ignored = self._dispatcher.is_ignored(self._node.now())
-        return self.awaited or "Nav2 has a goal, but does not move the robot" * is_ignored
+        return "Nav2 has a goal, but does not move the robot" if is_ignored else ""
 
     @property
     def counts(self) -> dict[str, int]:

@@ -144,7 +144,7 @@ class PlannerNode(ConfiguredNode):
         poses: list[Pose | None] = []
         for robot, commander in enumerate(self._commanders):
             try:
-                poses.append(self._poses.robot(robot, pending.message.header.stamp).pose)
+                poses.append(self._poses.robot(robot, pending.belief.time).pose)
             except PoseUnknown:
                 if is_patient:
                     return

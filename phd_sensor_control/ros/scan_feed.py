@@ -14,7 +14,7 @@ from ..config import ConfigError
 from ..sensing.feed import Consumer, ScanFeed
 from ..sensing.source import Source, build_sources
 from . import topics
-from .diagnostics import ERROR, OK, WARN, Status, explain_silence
+from .diagnostics import ERROR, OK, WARN, Status, dropped, explain_silence
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .poses import Poses
@@ -23,7 +23,7 @@ from .poses import Poses
 class LiveFeed(ScanFeed):
     def __init__(self, node: ConfiguredNode, walls: MapInput, consumer: Consumer) -> None:
         sources = build_sources(node.config, node.resolve_topic_name)
-        poses = Poses(node, self._wake).buffer
+        poses = Poses(node, self._wake)
         super().__init__(node.config.ros, sources, poses, walls, consumer, node.instant)
         self._node = node
         self.cycle_times: deque[float] = deque(maxlen=100)
@@ -45,8 +45,7 @@ class LiveFeed(ScanFeed):
                 # Why its last scans were of no use still matters after they have stopped.
                 causes = [problem] if source.counts["used"] else source.drops.reasons.values()
                 level, text = ERROR, "; ".join(filter(None, [silence, *causes]))
-            dropped = {f"dropped: {cause}": count for cause, count in source.drops.counts.items()}
-            yield Status(source.topic, level, text, {**source.counts, **dropped})
+            yield Status(source.topic, level, text, {**source.counts, **dropped(source.drops)})
 
     def _on_message(self, index: int, message: Any) -> None:
         self.receive(index, message, self._node.uses_sim_time)

@@ -22,7 +22,7 @@ def read_named_fields(
     readings = _gather(message, settings.range_field)
     if not all(isinstance(reading, Real) for reading in readings):
         raise ScanError(f"its field {settings.range_field} holds no numbers")
-    ranges = np.array(readings, dtype=np.float64) * _METRES[getattr(settings, "range_unit", "m")]
+    ranges = np.array(readings, dtype=np.float64) * _METRES[settings.range_unit]
     if not settings.tag_field:
         return ranges, None
     tags = _gather(message, settings.tag_field)

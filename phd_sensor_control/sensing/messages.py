@@ -15,7 +15,6 @@ from ..models.occupancy import OccupancyMap
 from .rigid import Transform
 
 MAX_CELLS = 25_000_000
-_RESOLUTIONS = (1e-3, 1e3)  # m; casting a ray takes a step for every cell
 _PLACEHOLDER_VARIANCE = 1e3  # drivers write this, or more, for "not known"
 
 
@@ -52,9 +51,7 @@ def read_grid(grid: Any) -> OccupancyMap:
     if not 0 < len(grid.data) == info.width * info.height:
         raise ValueError("its size and cells do not agree")
     # The field is float32: 0.05 arrives as 0.0500000007.
-    resolution, (finest, coarsest) = float(f"{info.resolution:.7g}"), _RESOLUTIONS
-    if not finest <= resolution <= coarsest:
-        raise ValueError(f"its resolution is {resolution:g} m, not {finest:g} to {coarsest:g} m")
+    resolution = float(f"{info.resolution:.7g}")
     shift, turn = info.origin.position, info.origin.orientation
     # ROS 1's default quaternion is all zeros, and map servers ignore the orientation.
     w = turn.w if any((turn.x, turn.y, turn.z, turn.w)) else 1.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..config import Config
 from ..models.area import Area
-from ..models.geometry import TAU, Array, Pose, compose, distance_to_segments
+from ..models.geometry import TAU, Array, Pose, distance_to_segments
 from ..models.occupancy import OccupancyMap
 from ..settings.declaration import ConfigError, Floats
 from ..settings.tracking import AreaSettings
@@ -93,8 +93,7 @@ def _lay_out(world: WorldSettings, area_settings: AreaSettings, seed: int) -> Sc
 
 
 def _moved(rows: Array, place: Pose) -> Array:
-    moved = [compose(np.array([place]), Pose(x, y))[0] for x, y, _ in rows.tolist()]
-    return np.reshape(moved, (-1, 3))
+    return np.reshape([place.compose(Pose(x, y)) for x, y, _ in rows.tolist()], (-1, 3))
 
 
 def _draw_piece(rng: np.random.Generator) -> tuple[Array, Array]:

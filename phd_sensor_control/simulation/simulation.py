@@ -44,8 +44,6 @@ class Reading(NamedTuple):
 @dataclass(frozen=True)
 class SimulatedScan:
     scan: Scan
-    robot: int
-    unit: int
     target_ids: Array
     """The true source of each detection, or CLUTTER."""
 
@@ -162,7 +160,7 @@ class Simulation:
         return Reading(source, message.stamp, message)
 
     def _decode(self, reading: Reading) -> SimulatedScan | None:
-        (robot, _, unit), time, message = reading
+        (robot, _, _), time, message = reading
         (mount, _, decoder), world = self._units[reading.source], self._config.world
         localisation = self.localisations[robot]
 
@@ -182,14 +180,14 @@ class Simulation:
         others = [pose for other, pose in enumerate(self.believed_poses) if other != robot]
         scan = scan.among(others, self._config.robot.radius)
         if isinstance(message, LaserMessage):
-            return SimulatedScan(scan, robot, unit, self._nearest_targets(scan))
+            return SimulatedScan(scan, self._nearest_targets(scan))
         sources = message.sources[np.isin(message.ranges, scan.ranges)]
         if scan.tags is None and (world.tags or self._config.sensors[scan.sensor].tag_field):
             # A radio puts some tag's name on a false range too.
             names = [str(name) for name in self.truth().ids] or [""]
             tags = (str(k if k != CLUTTER else self._tag_rng.choice(names)) for k in sources)
             scan = replace(scan, tags=tuple(tags))
-        return SimulatedScan(scan, robot, unit, sources)
+        return SimulatedScan(scan, sources)
 
     def _nearest_targets(self, scan: Scan) -> Array:
         """A lidar's detection comes from the target that it lies on, if there is one."""

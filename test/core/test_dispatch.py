@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.control.dispatch import Dispatcher, Outcome
-from phd_sensor_control.control.polyline import distance_from
+from phd_sensor_control.control.paths import distance_from
 from phd_sensor_control.control.supervisor import Limits
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.control.follower import Follower
-from phd_sensor_control.control.polyline import distance_from, point_along
+from phd_sensor_control.control.paths import distance_from, point_along
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.settings.planning import PlannerSettings, RobotSettings
 from phd_sensor_control.settings.sensing import SensorSettings

@@ -40,7 +40,7 @@ def test_scans_get_interpolated_poses(read):
 
 
 def test_a_target_exists_from_its_first_row_to_its_last(read):
-    early, both, late = targets_at(read().truth, np.array([0.5, 1.5, 2.5]))
+    early, both, late = (targets_at(read().truth, time) for time in (0.5, 1.5, 2.5))
     assert (early[0], early[1].tolist()) == (["1"], [[0.5], [1.0]])
     assert both[0] == ["1", "2"]
     assert late[1].shape == (2, 0)

@@ -137,7 +137,7 @@ def test_a_simulated_run_replays_to_the_same_estimates(tmp_path):
     log = RunLog(config)
     for step in run_closed_loop(config, config.seed, steps=6):
         for simulated in step.scans:
-            log.add_scan(simulated.scan, simulated.robot, simulated.unit)
+            log.add_scan(simulated.scan)
         for robot, pose in enumerate(step.poses):
             log.add_pose(step.time, pose, robot)
         log.add_truth(step.time, step.truth.ids, step.truth.positions)

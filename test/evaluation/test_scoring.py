@@ -8,6 +8,7 @@ from phd_sensor_control.evaluation.bound import KnownAssociationBound
 from phd_sensor_control.evaluation.safety import COUNTED, SafetyCheck
 from phd_sensor_control.evaluation.scoring import Scorer, Tracks
 from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.settings.scoring import ScoreSettings
 
@@ -69,7 +70,8 @@ def test_counts():
 
 def bound_after(looks, settings, time=1.0, present=(0,)):
     defaults = {"motion.model": "static", "sensors.main.max_range": 1e3, "score.cutoff": 50}
-    bound = KnownAssociationBound(config_from_flat({**defaults, **settings}))
+    config = config_from_flat({**defaults, **settings})
+    bound = KnownAssociationBound(config.sensors, build_motion(config.motion), config.score)
     for x, y, source in looks:
         bound.add(Scan(1.0, Pose(x, y), np.ones(1)), [source], {0: np.zeros(2)})
     return bound.value(time, present)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from ...config import Config
 from ...models.geometry import TAU, Array
-from ...models.sensor import build_sensors
+from ...models.sensor import Sensor
 from ...recordings.output import replacing
-from ...simulation.scenery import build_scenery
+from ...simulation.scenery import Scenery
 from ..moments import Moment, trails
 from ..scoring import ELLIPSE_95
 from .style import AMBER, BLUE, GREEN, GREY, INK, RED, SKY, dress, literal, new_figure, save
@@ -28,9 +27,15 @@ _CIRCLE = np.stack([np.cos(_TURN), np.sin(_TURN)])
 
 
 class RunPicture:
-    def __init__(self, config: Config, moments: Sequence[Moment]) -> None:
-        self._config, self._moments = config, moments
-        self._sensors = build_sensors(config.sensors)
+    def __init__(
+        self,
+        moments: Sequence[Moment],
+        scenery: Scenery,
+        sensors: Mapping[str, Sensor],
+        filter_type: str,
+        cutoff: float,
+    ) -> None:
+        self._moments, self._sensors = moments, sensors
         first, last = moments[0].time, moments[-1].time
         # Clock times such as 1.7e9 s would make the axis unreadable.
         self._origin = first if first > last - first + 100 else 0.0
@@ -41,7 +46,7 @@ class RunPicture:
         times = [moment.time for moment in moments]
         self._tracks = [
             piece
-            for path in trails(moments, lambda m: m.located(config.score.cutoff))
+            for path in trails(moments, lambda m: m.located(cutoff))
             for piece in np.split(
                 path, 1 + np.flatnonzero(np.diff(np.searchsorted(times, path[:, 0])) > 1)
             )
@@ -50,8 +55,9 @@ class RunPicture:
         grid = self._figure.add_gridspec(1 + self._scored, 2, width_ratios=(1.2, 1))
         self._map = self._figure.add_subplot(grid[:, 0])
         self._charts = [self._figure.add_subplot(grid[row, 1]) for row in range(grid.nrows)]
-        self._draw_ground()
-        self._draw_charts()
+        dress(self._map, f"Map ({filter_type.upper()} filter)", "x (m)", "y (m)")
+        self._draw_ground(scenery)
+        self._draw_charts(cutoff)
 
     def save(self, path: Path) -> None:
         """The end of the run."""
@@ -94,11 +100,9 @@ class RunPicture:
                 loop=0,
             )
 
-    def _draw_ground(self) -> None:
-        axes = self._map
-        dress(axes, f"Map ({self._config.filter.type.upper()} filter)", "x (m)", "y (m)")
-        corners = np.reshape(self._config.area.corners, (-1, 2))
-        walls = build_scenery(self._config).walls.reshape(-1, 2, 2)
+    def _draw_ground(self, scenery: Scenery) -> None:
+        axes, walls = self._map, scenery.walls.reshape(-1, 2, 2)
+        corners = (scenery.area.corners if scenery.area else _NO_POINTS).T
         axes.fill(*corners.T, facecolor="none", edgecolor=GREY, linestyle=":")
         axes.add_collection(LineCollection(list(walls), colors=INK, linewidths=2.5))
         scans = [scan for moment in self._moments for scan in moment.scans]
@@ -145,7 +149,7 @@ class RunPicture:
             handlelength=1.5,
         )
 
-    def _draw_charts(self) -> None:
+    def _draw_charts(self, cutoff: float) -> None:
         moments, counts = self._moments, self._charts[-1]
         times = [moment.time - self._origin for moment in moments]
         dress(
@@ -162,7 +166,7 @@ class RunPicture:
             scores = {name: [m.scores[name] for m in moments] for name in moments[0].scores}
             counts.step(times, scores["true_count"], "--", where="post", color=INK, label="true")
             errors = self._charts[0]
-            dress(errors, f"OSPA error, cutoff {self._config.score.cutoff:g} m", y_label="m")
+            dress(errors, f"OSPA error, cutoff {cutoff:g} m", y_label="m")
             errors.fill_between(
                 times, scores["cardinality"], color=GREY, alpha=0.25, lw=0, label="cardinality part"
             )

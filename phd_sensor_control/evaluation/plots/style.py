@@ -12,7 +12,7 @@ from ...recordings.output import replacing
 
 # Okabe and Ito's colours, which stay apart with colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195", "#8C6D31")
-BLUE, RED, GREEN, PINK, AMBER, SKY = COLOURS[:6]
+BLUE, RED, GREEN, _, AMBER, SKY = COLOURS[:6]
 INK = "#22272E"
 GREY = "#7B848F"
 

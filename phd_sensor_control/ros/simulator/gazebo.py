@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import math
 import os
 import shutil
 import tempfile
@@ -18,6 +17,7 @@ import numpy as np
 
 from ...config import Config, ConfigError
 from ...models.geometry import Pose
+from ...sensing.messages import read_transform
 from ...simulation.lidar import LaserMessage
 from ...simulation.simulation import Reading, Source
 from .. import processes
@@ -95,7 +95,9 @@ class Gazebo:
         models = {model.name: model for model in message.pose}
         if not all(name in models for name in self._robots):
             return None
-        return Snapshot(_seconds(message), [_planar(models[name]) for name in self._robots])
+        robots = (models[name] for name in self._robots)
+        poses = [read_transform(robot.position, robot.orientation).pose for robot in robots]
+        return Snapshot(_seconds(message), poses)
 
     def sweeps(self) -> list[Reading]:
         """Those that have come since the last call."""
@@ -141,9 +143,3 @@ class Gazebo:
 
 def _seconds(message: Any) -> float:
     return float((message.header.stamp.sec * 10**9 + message.header.stamp.nsec) / 10**9)
-
-
-def _planar(model: Any) -> Pose:
-    q = model.orientation
-    yaw = math.atan2(2 * (q.w * q.z + q.x * q.y), 1 - 2 * (q.y * q.y + q.z * q.z))
-    return Pose(model.position.x, model.position.y, yaw)

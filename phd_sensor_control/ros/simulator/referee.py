@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -59,7 +60,7 @@ class Referee:
             for simulated in scans:
                 # A lidar's scans are logged as the filter reports them.
                 if self._config.sensors[simulated.scan.sensor].input != "laser":
-                    self._log.add_scan(simulated.scan, simulated.robot, simulated.unit)
+                    self._log.add_scan(simulated.scan)
 
     def close(self, complete: bool) -> None:
         if not (self._log and self._folder and self.scored_until):
@@ -114,4 +115,4 @@ class Referee:
         if self._log and self._config.sensors[fused.sensor].input == "laser":
             stamp, pose = conversions.from_stamp(fused.header.stamp), Pose(*fused.pose.tolist())
             scan = Scan(stamp, pose, np.array(fused.ranges), np.array(fused.bearings), fused.sensor)
-            self._log.add_scan(scan, first + fused.robot, fused.unit)
+            self._log.add_scan(replace(scan, robot=first + fused.robot, unit=fused.unit))

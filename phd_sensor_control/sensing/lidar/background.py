@@ -10,7 +10,7 @@ import numpy as np
 
 from ...models.geometry import Array, Pose
 from ...models.occupancy import OccupancyMap
-from .plane import as_rows, move_between, place
+from .plane import as_rows, place
 from .timing import misfit
 
 _SWEEPS = 30
@@ -49,7 +49,7 @@ class Background:
 
     def _placed(self, sweep: _Kept) -> Array:
         """Scan matching drifts, and localisation jumps. A map shows which was right."""
-        traced_back = self._reported.compose(move_between(self._matched, sweep.matched))
+        traced_back = self._reported.compose(sweep.matched.relative_to(self._matched))
         by_matching: Array = place(sweep.points, traced_back)
         if (walls := self._walls) is None:
             return by_matching

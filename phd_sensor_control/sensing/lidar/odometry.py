@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...models.geometry import Array, Pose
 from .matching import Outline, Reference
-from .plane import move_between, place, scaled
+from .plane import place, scaled
 from .sweep import Beams
 from .timing import odometry_error
 
@@ -63,14 +63,14 @@ class LidarOdometry:
             self._turn_rate = velocity.yaw
             return beams.straightened(velocity)
         interval = time - last[0]
-        move, coasted = move_between(last[1], reported), scaled(self._velocity, interval)
+        move, coasted = reported.relative_to(last[1]), scaled(self._velocity, interval)
         # A pose that has never changed may be no pose.
         self._has_pose |= any(move)
         is_bent = self._has_pose and abs(move.yaw - self._turn_rate * interval) > _BENT
         if is_bent and self._outline_time == last[0]:
             self._outlines.pop()
             self._reference, self._outline_time = Reference(self._outlines), -math.inf
-        surprise = max(map(abs, move_between(coasted, move)))
+        surprise = max(map(abs, move.relative_to(coasted)))
         guesses = []
         if self._has_pose:
             guesses.append((move, velocity, odometry_error(move), (surprise / _JUMP) ** 2))
@@ -89,7 +89,7 @@ class LidarOdometry:
             fits.append(self._fit(beams, step, rate, stds, doubt + _SWERVE_COST))
         _, pose, velocity, _ = min(fits)
         if interval > 0:
-            self._velocity = scaled(move_between(self.pose, pose), 1 / interval)
+            self._velocity = scaled(pose.relative_to(self.pose), 1 / interval)
         self.pose, self._turn_rate = pose, velocity.yaw
         return beams.straightened(velocity)
 

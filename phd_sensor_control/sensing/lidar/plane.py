@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import cmath
-import math
 from typing import Any
 
 import numpy as np
 
-from ...models.geometry import TAU, Array, Pose
+from ...models.geometry import Array, Pose
 
 
 def place(points: Any, pose: Pose) -> Any:
@@ -19,12 +18,6 @@ def place(points: Any, pose: Pose) -> Any:
 def seen_from(points: Any, pose: Pose) -> Any:
     """The inverse of `place`."""
     return (points - complex(pose.x, pose.y)) * cmath.exp(-1j * pose.yaw)
-
-
-def move_between(start: Pose, end: Pose) -> Pose:
-    """`end` in the frame of `start`."""
-    shift = seen_from(complex(end.x, end.y), start)
-    return Pose(shift.real, shift.imag, math.remainder(end.yaw - start.yaw, TAU))
 
 
 def scaled(move: Pose, factor: float) -> Pose:

@@ -13,7 +13,7 @@ import numpy as np
 from ...models.geometry import Array, Pose
 from ...models.occupancy import OccupancyMap
 from .matching import Outline, Reference
-from .plane import as_rows, move_between, place, scaled
+from .plane import as_rows, place, scaled
 from .sweep import Beams
 
 PoseAt = Callable[[float], Pose | None]
@@ -87,7 +87,7 @@ class SweepTiming:
         if walls is not None and turn > _TELLING_TURN:
             self._costs += [misfit(place(tried.points, pose), walls) for tried in straight]
         if before and max(turn, before.turn) > _TELLING_TURN:
-            move = move_between(before.sweep.pose, pose)
+            move = pose.relative_to(before.sweep.pose)
             stds = (*odometry_error(move)[:2], _KNOWN_TURN_RATE)
             self._costs += [
                 Reference([Outline.through(earlier.points)]).match(later, move, stds).cost
@@ -108,7 +108,7 @@ def velocity_during(far_end: float, time: float, pose: Pose, pose_at: PoseAt) ->
     """
     for delay in (far_end, -abs(far_end)):
         if delay and (other := pose_at(time + delay)) is not None:
-            return scaled(move_between(pose, other), 1 / delay)
+            return scaled(other.relative_to(pose), 1 / delay)
     return Pose(0.0, 0.0)
 
 
