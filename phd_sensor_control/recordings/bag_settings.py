@@ -69,7 +69,11 @@ def _choose_topics(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]
             notes.append(f"The bag has {problem}; using {_as_options({key: free})}.")
         else:
             problems.append(problem)
-            hints += [_as_options({key: [topic]}) for topic in free]
+            if source.settings.returns == "one" and len(free) > 1:
+                tags = [topic.lstrip("/") for topic in free]
+                hints.append(_as_options({key: free, f"sensors.{source.name}.tags": tags}))
+            else:
+                hints += [_as_options({key: [topic]}) for topic in free]
     if not taken and not changes:
         advice = " or ".join(dict.fromkeys(hints)) or _OTHER_SENSOR
         raise RecordingError(f"{bag.path}: has {problems[0]}. Try {advice}. {describe_topics(bag)}")
@@ -123,7 +127,7 @@ class _PoseSurvey:
             return {}
         options = [option for option in options if "ros.map_frame" not in option] or options
         what = " or ".join(sorted(self._needed)) if ros.pose_source == "tf" else "the robot"
-        problem = f"no pose of {what} in frame {ros.map_frame} by {ros.pose_source}"
+        problem = f"no {ros.pose_source} that places {what} in frame {ros.map_frame}"
         # The area's corners would mean another place in another frame.
         moves_area = self._config.area.corners and any("ros.map_frame" in o for o in options)
         if len(options) == 1 and not moves_area:

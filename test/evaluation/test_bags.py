@@ -271,6 +271,14 @@ def test_each_topic_gives_its_tag_and_amcl_its_covariance(read):
     ]
 
 
+def test_a_radio_with_a_topic_for_each_tag_is_advised_to_read_them_all(read):
+    rows = without(drive_past_a_post(), "/detections")
+    rows += [(START + 1, topic, bags.radio(START + 1, 2.0, "sensor")) for topic in ("/a", "/b")]
+    advice = r"Try --set 'sensors.main.topics=\[/a,/b\]' --set 'sensors.main.tags=\[a,b\]'\."
+    with pytest.raises(RecordingError, match=advice):
+        read(rows, RADIO)
+
+
 def test_a_sonars_echo_is_an_arc_of_obstacles_unless_it_is_the_robots_body(read):
     rows = [
         (t, "/detections", bags.radio(t, r, "map")) for t, r in ((1, 2.0), (2, 0.1), (3, math.inf))

@@ -68,7 +68,7 @@ class Referee:
         # Matplotlib takes a second to load, and most runs draw nothing.
         from ...evaluation.run_report import describe, write_sim
 
-        self._logger.info("Drawing the picture and the animation ...")
+        self._logger.info("The run is over, so its clock stops. Drawing the pictures ...")
         summary = write_sim(self._folder, self._log, complete)
         self._logger.info(f"\n{describe(summary)}\n\nResults are in {self._folder}")
 
