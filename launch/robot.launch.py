@@ -43,7 +43,7 @@ def generate_launch_description():
             *common_arguments(),
             argument("drive", "false", "Move the robot from the start."),
             argument("use_sim_time", "false", "Follow /clock, for a bag or a simulator."),
-            argument("namespace", "", "Of the nodes and all their topics."),
+            argument("namespace", "", "The namespace of the nodes and all their topics."),
             argument("namespaced_tf", "false", "Read NAMESPACE/tf, as a namespaced Nav2 does."),
         ],
         start_nodes,

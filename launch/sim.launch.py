@@ -30,7 +30,9 @@ def generate_launch_description() -> LaunchDescription:
             launching.argument("steps", "0", _STEPS.description),
             launching.argument("out", "", "A folder for the recording, scores and pictures."),
             launching.argument("overwrite", "false", "Replace earlier results in that folder."),
-            launching.argument("namespace", "sim", "Of every topic, so no real robot hears one."),
+            launching.argument(
+                "namespace", "sim", "Holds every topic, so no real robot hears one."
+            ),
         ],
         _actions,
     )
