@@ -25,8 +25,8 @@ class RosSettings(InputSettings):
     area_is_clear: bool = setting(
         False,
         "",
-        "You state that nothing stands in the area, so the follower may drive with no map and "
-        "no lidar or sonar.",
+        "You state that nothing stands in the area, so the robot may drive with no map and "
+        "no lidar or sonar, or with a lidar that has had no return yet.",
     )
     control_rate: float = setting(
         20.0, "Hz", "How often the follower sends a velocity.", minimum=2, maximum=200
