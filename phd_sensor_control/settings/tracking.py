@@ -50,8 +50,8 @@ class MotionSettings:
     noise: float = setting(
         0.05,
         "m²/s³",
-        "q, the density of white noise on the velocity (m²/s⁵, on the acceleration, "
-        "for `constant_acceleration`). `static` has none.",
+        "How quickly targets change their velocity: v²/t for a change of v in t seconds. For "
+        "`constant_acceleration` it is the same of the acceleration, in m²/s⁵. `static` has none.",
         minimum=0,
     )
     speed_std: float = setting(1.0, "m/s", "Spread of a new target's velocity, per axis.", above=0)
@@ -87,7 +87,12 @@ class MotionSettings:
 
 @dataclass(frozen=True)
 class FilterSettings:
-    type: str = setting("phd", "", "The multi-target filter.", choices=FILTERS)
+    type: str = setting(
+        "phd",
+        "",
+        "Which filter tracks the targets; `docs/results.md` compares them.",
+        choices=FILTERS,
+    )
     extraction: str = setting(
         "peaks",
         "",
@@ -104,7 +109,8 @@ class FilterSettings:
     heights: Floats = setting(
         (),
         "m",
-        "The targets' z in the map frame: one value, or the lowest and highest. Empty: estimated.",
+        "The targets' z in the map frame: one value, or the lowest and highest. "
+        "Left empty, it is estimated.",
     )
     birth: str = setting(
         "search",
@@ -113,16 +119,27 @@ class FilterSettings:
         "area), or evenly over the span of measurements as in the paper.",
         choices=("search", "uniform"),
     )
-    birth_rate: float = setting(0.05, "1/s", "New targets in the whole area.", above=0)
+    birth_rate: float = setting(
+        0.05, "1/s", "How many new targets appear each second in the whole area.", above=0
+    )
     expected_targets: float = setting(
         3.0, "", "A rough guess at the number of targets before any search.", above=0
     )
     survival: float = setting(
         0.99, "", "Chance that a target is still there a second later.", above=0, maximum=1
     )
-    particles_per_target: int = setting(1000, "", "Particles for each target.", minimum=50)
+    particles_per_target: int = setting(
+        1000,
+        "",
+        "The most particles for one target. With bearings and many targets, each gets only as "
+        "many as it needs.",
+        minimum=50,
+    )
     birth_particles: int = setting(
-        2000, "", "Particles drawn around each unexplained detection.", minimum=50
+        2000,
+        "",
+        "The most particles that are drawn round a detection that no known target explains.",
+        minimum=50,
     )
     max_particles: int = setting(
         100_000, "", "All targets share this many at most.", minimum=1000, maximum=5_000_000
@@ -133,7 +150,8 @@ class FilterSettings:
     roughening: float = setting(
         5.0,
         "",
-        "Resampled copies are moved apart by this many times the gap between particles.",
+        "Resampling copies the likely particles. The copies are then moved apart by this many "
+        "times the gap between particles.",
         minimum=0,
     )
     threshold: float = setting(
@@ -142,7 +160,8 @@ class FilterSettings:
     max_spread: float = setting(
         0.0,
         "m",
-        "A target less well located than this is not reported. 0: 1.5 times the sensors' reach.",
+        "A target less well located than this is not reported. With 0, the limit is 1.5 times "
+        "the sensors' reach.",
         minimum=0,
     )
 
