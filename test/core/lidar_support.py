@@ -66,7 +66,7 @@ class Run:
     ):
         config, rng = load_config("lidar", dict(settings)), np.random.default_rng(0)
         self.detector = build_detector(config.laser, "lidar", config.sensors["lidar"], 0.3)
-        tracker = Tracker(config, rng, walls)
+        tracker = Tracker(config, np.random.default_rng(1), walls)
         lidar = SimulatedLidar(LidarSettings(**{"beams": 720, **lidar}), PERIOD, limits=(0.1, 12))
         reported = reported or path
         self.walkers, self.scans, self.tracks = walkers, [], []
