@@ -46,7 +46,9 @@ class Crowd:
     def scans(self, count: int) -> Iterator[tuple[Scan, Array]]:
         """Each scan, with the true positions."""
         rng, sensor = stream(self._seed, "measurements"), RangeSensor(self.config.sensors["main"])
-        states = np.vstack([self.starts, rng.normal(0, self.motion.prior_std[0], self.starts.shape)])
+        states = np.vstack(
+            [self.starts, rng.normal(0, self.motion.prior_std[0], self.starts.shape)]
+        )
         transition, noise = self.motion.discretise(1.0)
         for second in range(count):
             view = sensor.view(np.array([self.pose]), states[:2], None)

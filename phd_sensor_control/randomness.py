@@ -16,14 +16,19 @@ def stream(seed: int, purpose: Purpose) -> np.random.Generator:
 
 
 def mirrored_normals(rng: np.random.Generator, rows: int, columns: int) -> NDArray[np.float32]:
-    """Standard normal draws in which the second half of each row negates the first.
+    """Standard normal draws in which every other column negates the one before.
 
-    Particle noise is the largest cost of a filter step. Antithetic pairs halve it, and
-    Box-Muller in float32 runs on vector units, which NumPy's own ziggurat cannot.
+    Particle noise is the largest cost of a filter step. Antithetic pairs halve it, and as
+    neighbours they leave each target's mean where it was. Box-Muller in float32 runs on vector
+    units, which NumPy's own ziggurat cannot.
     """
     quarter = -(-columns // 4)
     radius, angle = rng.random((2, rows, quarter), dtype=np.float32)
     radius = np.sqrt(np.float32(-2) * np.log(np.float32(1) - radius))
     angle *= np.float32(2 * np.pi)
-    first, second = radius * np.cos(angle), radius * np.sin(angle)
-    return np.concatenate([first, second, -first, -second], axis=1)[:, :columns]
+    draws = np.empty((rows, quarter, 4), dtype=np.float32)
+    np.multiply(radius, np.cos(angle), out=draws[:, :, 0])
+    np.multiply(radius, np.sin(angle), out=draws[:, :, 2])
+    np.negative(draws[:, :, 0], out=draws[:, :, 1])
+    np.negative(draws[:, :, 2], out=draws[:, :, 3])
+    return draws.reshape(rows, 4 * quarter)[:, :columns]

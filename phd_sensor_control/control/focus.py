@@ -13,7 +13,7 @@ from ..filters.update import Weights, sum_groups
 from ..models.area import Area
 from ..models.geometry import TINY, Array, Pose
 
-_MOST_GROUPS = 60  # association costs their square, and one route can help few more than this
+_MOST_GROUPS = 60  # one route can help few more than this
 _VOTES = 7
 _SHARE_INSIDE = 0.2  # of a possible target, for it to be of a polygon's concern
 

@@ -15,6 +15,7 @@ import numpy as np
 from ..models.geometry import TINY, Array
 from ..models.motion import MotionModel
 from ..settings.tracking import FilterSettings
+from . import particle_count
 from .cloud import Cloud
 from .likelihood import TILE
 from .look import Look
@@ -64,8 +65,11 @@ class Births:
             chosen = np.sort(chosen[np.argsort(-masses[chosen])[: room // TILE]])
         if not len(chosen):
             return None
-        sizes = whole_tiles(np.full(len(chosen), self._settings.birth_particles), room)
-        look, masses = look.select(chosen), masses[chosen]
+        look, masses, wanted = look.select(chosen), masses[chosen], self._settings.birth_particles
+        if look.scan.bearings is not None:
+            needed = particle_count.for_births(look, self._motion)
+            wanted = min(wanted, round(max(needed, wanted / len(chosen))))
+        sizes = whole_tiles(np.full(len(chosen), wanted), room)
         positions, weights = self._draw(look, int(sizes[0]), rng)
         usable = np.count_nonzero(weights) / weights.size
         if usable < 0.5:

@@ -10,7 +10,11 @@ import numpy as np
 
 from ..models.geometry import TINY, Array
 from .kalman import Gaussian
-from .update import sum_groups
+from .update import first_of_each, places_within, sum_groups
+
+_STRIDE = 10
+_ESTABLISHED = 30.0
+"""Detections. A younger track that misses or reads long is more likely wrong than unlucky."""
 
 
 class Conditions(NamedTuple):
@@ -21,6 +25,23 @@ class Conditions(NamedTuple):
     excess: Array
     """Metres by which a blocked path reads long."""
     detections: Array
+
+    def established(self, haste: float = 1.0) -> Array:
+        """From 0 for a new track to 1 for one that has been detected often."""
+        return np.minimum(self.detections * (haste / _ESTABLISHED), 1.0) ** 3
+
+
+class Sample(NamedTuple):
+    """Every tenth particle of each group, without its weight: the group as before the update."""
+
+    means: Array
+    """(D, K)"""
+    offsets: Array
+    """(D, n) From their group's mean."""
+    counts: Array
+
+    def variances(self, offsets: Array) -> Array:
+        return sum_groups(offsets * offsets, self.counts) / self.counts
 
 
 @dataclass(frozen=True)
@@ -66,15 +87,22 @@ class Cloud:
 
     def gaussians(self) -> Gaussian:
         """Each group's mean (K, D) and covariance (K, D, D)."""
-        shares = self.shares
-        means = sum_groups(self.states * shares, self.sizes)
+        means = sum_groups(self.states * self.shares, self.sizes)
         offsets = self.states - self.per_particle(means)
-        weighted = offsets * shares
+        weighted = offsets * self.shares
         covariances = np.empty((len(self.sizes), len(means), len(means)))
         for row in range(len(means)):
             products = sum_groups(weighted[row] * offsets[row:], self.sizes).T
             covariances[:, row, row:] = covariances[:, row:, row] = products
         return Gaussian(means.T, covariances)
+
+    @cached_property
+    def sample(self) -> Sample:
+        counts = -(-self.sizes // _STRIDE)
+        picks = _STRIDE * places_within(counts) + first_of_each(self.sizes).repeat(counts)
+        states = self.states.take(picks, axis=1)
+        means = sum_groups(states, counts) / counts
+        return Sample(means, states - means.repeat(counts, axis=1), counts)
 
     def select(self, groups: Array) -> Cloud:
         """The groups that a mask (K,) marks."""

@@ -32,18 +32,14 @@ _LOCATED = 3.0
 """A group that spreads less than this many times the range noise."""
 _RESOLVED = 4.0
 """Times the range noise; a radio cannot resolve unlabelled tags that are nearer together."""
-_BLOCK_VALUES = 100_000
+_BOX = 4.0
+"""Standard deviations each way. Groups that are further apart have nothing to exchange."""
+_BLOCK = 2000  # particles, whose features then stay in the cache
 
 
 def regroup(cloud: Cloud, new_labels: Callable[[int], Array]) -> Cloud:
     """The same particles and weights, in groups that match the intensity's peaks."""
-    if not (cloud.presence > _LEAST_TO_MERGE).any():
-        return cloud
-    gaussians = cloud.gaussians()
-    own = cloud.per_particle(np.arange(len(cloud.sizes)))
-    groups = _merged(cloud, gaussians, _TWO_TARGETS)[_best_groups(cloud, gaussians, own)]
-    if not np.array_equal(groups, own):
-        cloud = _gathered(cloud, groups)
+    cloud = _exchanged(cloud, np.ones(len(cloud.sizes), dtype=bool), _TWO_TARGETS)
     crowded = np.maximum(cloud.presence, cloud.masses) > _TWO_TARGETS
     if not crowded.any():
         return cloud
@@ -60,18 +56,11 @@ def pooled(cloud: Cloud) -> Cloud:
 
     They compete for its detections, so their existences sum to one and none is ever reported.
     """
-    is_doubtful = cloud.presence < _SETTLED
-    if not (is_doubtful.any() and (cloud.presence > _LEAST_TO_MERGE).any()):
+    if not (cloud.presence < _SETTLED).any():
         return cloud
-    gaussians = cloud.gaussians()
-    own = cloud.per_particle(np.arange(len(cloud.sizes)))
-    groups = np.where(
-        cloud.per_particle(cloud.presence < _CONFIRMED), _best_groups(cloud, gaussians, own), own
-    )
-    groups = _merged(cloud, gaussians, _ONE_TARGET)[groups]
-    if np.array_equal(groups, own):
+    before, cloud = cloud, _exchanged(cloud, cloud.presence < _CONFIRMED, _ONE_TARGET)
+    if cloud is before:
         return cloud
-    cloud = _gathered(cloud, groups)
     surplus = np.maximum(cloud.presence, 1.0)
     return replace(
         cloud,
@@ -103,43 +92,84 @@ def without_twins(cloud: Cloud, noise: float) -> Cloud:
     return cloud.select(kept)
 
 
-def _best_groups(cloud: Cloud, gaussians: Gaussian, own: Array) -> Array:
-    """For each particle, its own group or a confirmed one that is clearly denser there."""
-    confirmed = np.flatnonzero(cloud.presence > _CONFIRMED)
-    if not len(confirmed) or len(cloud.sizes) == 1:
+def _exchanged(cloud: Cloud, may_give: Array, most: float) -> Cloud:
+    """The groups that `may_give` lose particles to better ones, and halves of a target merge.
+
+    A merged group has at `most` this presence.
+    """
+    is_partial = np.maximum(cloud.presence, cloud.masses) > _LEAST_TO_MERGE
+    if len(cloud.sizes) < 2 or not is_partial.any():
+        return cloud
+    gaussians, presence = cloud.gaussians(), cloud.presence
+    first, second = _neighbours(gaussians, np.flatnonzero(is_partial))
+    giving = may_give[first] & (presence[second] > _CONFIRMED)
+    merging = is_partial[first] & (first > second) & (presence[first] + presence[second] < most)
+    if not (giving | merging).any():
+        return cloud
+    own = cloud.per_particle(np.arange(len(cloud.sizes)))
+    groups = _best_groups(cloud, gaussians, own, first[giving], second[giving])
+    groups = _merged(cloud, gaussians, first[merging], second[merging])[groups]
+    return cloud if np.array_equal(groups, own) else _gathered(cloud, groups)
+
+
+def _neighbours(gaussians: Gaussian, among: Array) -> tuple[Array, Array]:
+    """Each pair of a group and another, one of `among`, whose boxes overlap."""
+    x, y = gaussians.mean[:, :2].T
+    variances = gaussians.covariance[:, 0, 0], gaussians.covariance[:, 1, 1]
+    width, height = _BOX * np.sqrt(variances)
+    first, second = np.nonzero(
+        ((x - width)[:, None] <= (x + width)[among]) & ((x + width)[:, None] >= (x - width)[among])
+    )
+    second = among[second]
+    kept = (np.abs(y[first] - y[second]) <= height[first] + height[second]) & (first != second)
+    return first[kept], second[kept]
+
+
+def _best_groups(
+    cloud: Cloud, gaussians: Gaussian, own: Array, givers: Array, takers: Array
+) -> Array:
+    """For each particle, its own group, or one paired with it that is clearly denser there.
+
+    The pairs of `givers` and `takers` are in the order of the givers.
+    """
+    if not len(givers):
         return own
     size = min(len(cloud.states), 4)
-    centre = gaussians.mean[confirmed, :size].mean(axis=0)
-    means = gaussians.mean[:, :size] - centre
-    covariances = invertible(gaussians.covariance[:, :size, :size])
-    precisions = np.linalg.inv(covariances)
-
-    # Minus twice the log-density is linear in (x x', x, 1): one matrix product serves all groups.
-    rows, columns = np.array([(i, j) for i in range(size) for j in range(i, size)]).T
-    pulls = (precisions @ means[:, :, None])[:, :, 0]
-    quadratic = precisions[:, rows, columns] * np.where(rows == columns, 1, 2)
-    constant = (pulls * means).sum(axis=1) + np.linalg.slogdet(covariances)[1]
-    coefficients = np.column_stack([quadratic, -2 * pulls, constant])
-
-    best = own.copy()
-    step = max(_BLOCK_VALUES // max(len(confirmed), 16), 256)
-    for start in range(0, len(own), step):
-        part = slice(start, start + step)
-        states = cloud.states[:size, part] - centre[:, None]
-        features = np.concatenate([states[rows] * states[columns], states, states[:1] * 0 + 1])
-        misfit = coefficients[confirmed] @ features
-        own_misfit = np.einsum("nf,fn->n", coefficients.take(own[part], axis=0), features)
+    centre = gaussians.mean[takers[0], :size]
+    involved, places = np.unique([givers, takers], return_inverse=True)
+    misfits = _misfit_coefficients(gaussians, involved, centre)
+    givers, takers = places.reshape(2, -1)
+    place_of = np.full(len(cloud.sizes), -1)
+    place_of[involved[givers]] = givers
+    particles, best = np.flatnonzero(place_of[own] >= 0), own.copy()
+    for start in range(0, len(particles), _BLOCK):
+        part = particles[start : start + _BLOCK]
+        homes = place_of[own[part]]
+        rivals = np.unique(takers[slice(*givers.searchsorted([homes[0], homes[-1] + 1]))])
+        states = np.ones((size + 1, len(part)))
+        states[:size] = cloud.states[:size].take(part, axis=1) - centre[:, None]
+        features = (states[:, None] * states).reshape(-1, len(part))
+        misfit = misfits[rivals] @ features
+        own_misfit = np.einsum("nf,fn->n", misfits.take(homes, axis=0), features)
         moving = np.flatnonzero(misfit.min(axis=0) < own_misfit - 2 * _LOYALTY)
-        best[start + moving] = confirmed[misfit[:, moving].argmin(axis=0)]
+        best[part[moving]] = involved[rivals[misfit[:, moving].argmin(axis=0)]]
     return best
 
 
-def _merged(cloud: Cloud, gaussians: Gaussian, most: float) -> Array:
-    """For each group, the group that it becomes part of, with at `most` this presence in all."""
+def _misfit_coefficients(gaussians: Gaussian, groups: Array, centre: Array) -> Array:
+    """Minus twice a log-density is a quadratic form in (x - centre, 1); these are its entries."""
+    size = len(centre)
+    covariances = invertible(gaussians.covariance[groups, :size, :size])
+    shifts = np.zeros((len(groups), size, size + 1))
+    shifts[:, :, :size], shifts[:, :, size] = np.eye(size), centre - gaussians.mean[groups, :size]
+    forms = shifts.transpose(0, 2, 1) @ np.linalg.solve(covariances, shifts)
+    forms[:, size, size] += np.linalg.slogdet(covariances)[1]
+    return forms.reshape(len(groups), -1)
+
+
+def _merged(cloud: Cloud, gaussians: Gaussian, first: Array, second: Array) -> Array:
+    """For each group, the group that it becomes part of, if one of these pairs is one target."""
     presence, into = cloud.presence, np.arange(len(cloud.sizes))
-    partial = np.maximum(presence, cloud.masses) > _LEAST_TO_MERGE
-    pairs = partial & partial[:, None] & (presence + presence[:, None] < most)
-    first, second = np.nonzero(pairs & (into > into[:, None]))
     if not len(first):
         return into
     covariances = invertible(gaussians.covariance[:, :2, :2])

@@ -8,11 +8,11 @@ from functools import cached_property
 from ..models.geometry import Array
 from ..models.sensor import View
 from .cloud import Cloud
-from .conditions import Outliers
-from .innovations import Innovations
+from .innovations import Expected, Innovations
 from .likelihood import Likelihood
 from .look import Look
-from .update import Association, Update
+from .outliers import Outliers
+from .update import Association, Pairs, Update
 
 
 @dataclass
@@ -22,17 +22,25 @@ class Correction:
     view: View
     """Of the prior's particles."""
     birth_density: Array
-    wild_share: float
-    """Of a target's readings, those that say nothing of where it is."""
     likelihood: Likelihood = field(init=False)
+    outliers: Outliers = field(init=False)
+    """Only where the filter learns."""
     update: Update = field(init=False)
     association: Association = field(init=False)
 
-    @cached_property
-    def innovations(self) -> Innovations:
-        return Innovations.of(self.prior, self.view, self.look.scan)
+    @property
+    def pairs(self) -> Pairs:
+        return self.likelihood.pairs
 
     @cached_property
-    def outliers(self) -> Outliers:
-        noise = self.view.bearing_std
-        return Outliers.of(self.prior, self.innovations, self.look, noise, self.wild_share)
+    def expected(self) -> Expected:
+        return Expected.of(self.prior, self.view, self.look.scan)
+
+    @cached_property
+    def innovations(self) -> Innovations:
+        return Innovations.of(self.expected, self.look.scan, self.pairs)
+
+    @cached_property
+    def detected(self) -> Array:
+        """(K,) The expected number of detections that each group made."""
+        return self.pairs.by_group(self.association.probabilities)

@@ -25,7 +25,7 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
     # A miss is never quite impossible, or a sure count could make every scan impossible.
     miss = np.maximum(undetected.sum(axis=1), TINY)
     with np.errstate(divide="ignore"):
-        log_ratios = np.log(likelihood.support(density) / likelihood.background)
+        log_ratios = np.log(likelihood.total_support(density) / likelihood.background)
         log_prior = np.log(prior.counts)
     detections = log_ratios.shape[1]
 
@@ -46,7 +46,7 @@ def update(prior: Weights, likelihood: Likelihood) -> Update:
     explained = np.minimum(np.exp(leave_one_out + log_ratios), 1.0)
     # A detection with no support has an unbounded coefficient that multiplies nothing.
     coefficients = np.exp(np.minimum(leave_one_out - np.log(likelihood.background), 70.0))
-    posterior = missed + likelihood.gain(coefficients) * density
+    posterior = missed + likelihood.gain(coefficients.take(likelihood.pairs.detection)) * density
     return Update(Weights(posterior, prior.sizes, np.exp(joint - evidence)), 1 - explained)
 
 

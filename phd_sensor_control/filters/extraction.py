@@ -17,7 +17,10 @@ _KERNEL_SHARE = 0.2
 """Kernel width, as a share of the group's spread."""
 _KERNEL_SAMPLE = 300
 """Particles of a group that are enough to judge its shape."""
+_LIKE_A_BLOB = 0.85
+"""Of a Gaussian's density at its mean. A group with less there may be hollow."""
 _DENSE_ENOUGH = 0.55
+"""Of the densest probe's density, for the mean to be the estimate."""
 
 
 class Peaks(NamedTuple):
@@ -36,28 +39,31 @@ def group_peaks(cloud: Cloud) -> Peaks:
     """
     means, covariances = cloud.gaussians()
     existence = np.minimum(cloud.presence, 1.0)
-    if not len(means):
-        return Peaks(Gaussian(means, covariances), existence, cloud.labels)
-    width = _KERNEL_SHARE * np.sqrt(covariances[:, 0, 0] + covariances[:, 1, 1] + 1e-18)
-    stride = max(s for s in (1, 2, 5, 10, 50) if s == 1 or s * _KERNEL_SAMPLE <= cloud.sizes.min())
-    states, sizes = cloud.states[:, ::stride], cloud.sizes // stride
-    offsets = states[:2] - means[:, :2].T.repeat(sizes, axis=1)
-    scaled = (offsets * (np.sqrt(0.5) / width).repeat(sizes)).astype(np.float32)
-    fractions = (np.arange(_PROBES + 1)[:, None] + 0.5) / _PROBES
-    probes = scaled[:, (sizes.cumsum() - sizes * (1 - fractions % 1)).astype(np.intp)]
-    probes[:, -1] = 0.0  # The last probe is the mean.
-    x, y = probes.repeat(sizes, axis=2) - scaled[:, None, :]
-    kernel = np.exp(-(x * x + y * y))
-    density = sum_groups(kernel, sizes)
-
-    hollow = density[-1] < _DENSE_ENOUGH * density.max(axis=0)
-    if hollow.any():
-        best = density.argmax(axis=0).repeat(sizes)
-        near = kernel[best, np.arange(len(best))].astype(float)
-        peaks = (sum_groups(states * near, sizes) / sum_groups(near, sizes)).T
-        shifts = (peaks - means) * hollow[:, None]
-        means, covariances = means + shifts, covariances + shifts[:, :, None] * shifts[:, None, :]
+    xx, xy, yy = covariances[:, 0, 0], covariances[:, 0, 1], covariances[:, 1, 1]
+    variances = _KERNEL_SHARE**2 * (xx + yy + 1e-18)
+    offsets = cloud.states[:2] - cloud.per_particle(means[:, :2].T)
+    scaled = offsets.astype(np.float32)
+    scaled *= cloud.per_particle(np.sqrt(0.5 / variances).astype(np.float32))
+    at_mean = sum_groups(np.exp(-(scaled[0] ** 2 + scaled[1] ** 2)), cloud.sizes)
+    if_gaussian = cloud.sizes * variances / np.sqrt((xx + variances) * (yy + variances) - xy * xy)
+    # The count of particles near the mean is about Poisson, so few of them prove little.
+    for group in np.flatnonzero(at_mean < _LIKE_A_BLOB * if_gaussian - np.sqrt(if_gaussian)):
+        start = int(cloud.sizes[:group].sum())
+        own = slice(start, start + cloud.sizes[group], max(cloud.sizes[group] // _KERNEL_SAMPLE, 1))
+        near = _near_densest(scaled[:, own])
+        if at_mean[group] / cloud.sizes[group] < _DENSE_ENOUGH * near.mean():
+            shift = cloud.states[:, own] @ near / near.sum() - means[group]
+            means[group] += shift
+            covariances[group] += np.outer(shift, shift)
     return Peaks(Gaussian(means, covariances), existence, cloud.labels)
+
+
+def _near_densest(points: Array) -> Array:
+    """(N,) The kernel's weights about the densest of a few of the points (2, N)."""
+    probes = points[:, ((np.arange(_PROBES) + 0.5) * (points.shape[1] / _PROBES)).astype(np.intp)]
+    x, y = probes[:, :, None] - points[:, None, :]
+    kernel = np.exp(-(x * x + y * y))
+    return kernel[kernel.sum(axis=1).argmax()].astype(float)
 
 
 def per_detection(
@@ -72,7 +78,7 @@ def per_detection(
         np.empty((len(chosen), *[dimension] * 2)),
     )
     for row, detection in enumerate(chosen.tolist()):
-        only_this = np.eye(1, len(claimed), detection)
+        only_this = likelihood.pairs.detection == detection
         weights = likelihood.gain(only_this)[0] * prior.weights
         weights /= weights.sum()
         means[row] = prior.states @ weights

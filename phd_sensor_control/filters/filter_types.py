@@ -72,7 +72,7 @@ class LmbFilter(ParticleFilter):
 
     def _associate(self, step: Correction) -> tuple[Association, Array]:
         assert step.update.association is not None
-        return Association(*(part[0] for part in step.update.association)), self.cloud.masses
+        return step.update.association, self.cloud.masses
 
 
 class PublishedPhdFilter(PhdFilter):
@@ -102,7 +102,7 @@ class PublishedPhdFilter(PhdFilter):
     def continuing_labels(self) -> set[int]:
         return self._labeller.ids
 
-    def _wanted_particles(self, cloud: Cloud) -> Array:
+    def _wanted_particles(self, cloud: Cloud, look: Look) -> Array:
         return self._settings.particles_per_target * np.maximum(np.rint(cloud.masses), 1)
 
 
@@ -137,9 +137,9 @@ class TagFilter(ParticleFilter):
         """Its hypotheses may overlap."""
 
     def _associate(self, step: Correction) -> tuple[Association, Array]:
-        support = step.likelihood.support_by_group(step.prior.shares[None])[0]
-        masses = self.cloud.masses
-        return Association(masses[:, None], support, np.full_like(support, 1 / _LOST_SHARE)), masses
+        support, masses = step.likelihood.support(step.prior.shares[None]), self.cloud.masses
+        available = np.full_like(support, 1 / _LOST_SHARE)
+        return Association(masses[step.pairs.group], support, available), masses
 
     def _background(self, look: Look) -> tuple[Array, Array]:
         lost = np.array([_LOST_SHARE / look.volume])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,60 +10,70 @@ from ..models.geometry import TAU, TINY, Array, wrap_angle
 from ..models.scan import Scan
 from ..models.sensor import View
 from .cloud import Cloud
-from .update import sum_groups
+from .update import Pairs, first_of_each
 
 _STRIDE = 10
 """Every tenth particle is enough for a mean and a variance."""
 
 
-@dataclass(frozen=True)
-class Innovations:
+class Expected(NamedTuple):
+    """(K,) each."""
+
     spread: Array
-    """(K,) Of each group's position, as a standard deviation."""
+    """Of each group's position, as a standard deviation."""
     in_view: Array
-    """(K,) The share of each group that the sensor can see."""
+    """The share of each group that the sensor can see."""
     detection: Array
-    """(K,) Its mean pD."""
-    reading: Array
-    """(K,) The predicted range."""
+    """Its mean pD."""
+    range: Array
     range_noise: Array
-    """(K,)"""
-    range_errors: Array
-    """(K, M) Detection minus prediction."""
     range_variance: Array
-    """(K,) Of the prediction, without the noise."""
-    bearing_errors: Array | None = None
+    """Of the prediction, without the noise."""
+    bearing: Array | None = None
     bearing_variance: Array | None = None
 
     @classmethod
-    def of(cls, cloud: Cloud, view: View, scan: Scan) -> Innovations:
-        sizes = cloud.sizes // _STRIDE
+    def of(cls, cloud: Cloud, view: View, scan: Scan) -> Expected:
         detection, readings = view.detection[0, ::_STRIDE], view.range[0, ::_STRIDE].astype(float)
-        values = [detection > 0, detection, detection * view.range_std[0, ::_STRIDE]]
-        values += [detection * readings, detection * readings**2]
+        x, y = cloud.states[0, ::_STRIDE] - scan.pose.x, cloud.states[1, ::_STRIDE] - scan.pose.y
+        values = [detection > 0, detection, x, y, x * x + y * y]
+        values += [view.range_std[0, ::_STRIDE], readings, readings * readings]
         if view.bearing is not None and scan.bearings is not None:
             bearings = view.bearing[0, ::_STRIDE].astype(float)
-            values += [detection * np.cos(bearings), detection * np.sin(bearings)]
-        sums = sum_groups(np.array(values), sizes)
-        noise, mean, square, *heading = sums[2:] / np.maximum(sums[1], TINY)
-        errors = variance = None
-        if heading and scan.bearings is not None:
-            errors = wrap_angle(scan.bearings - np.arctan2(heading[1], heading[0])[:, None])
-            variance = -np.log(np.clip(heading[0] ** 2 + heading[1] ** 2, 1e-9, 1.0))
-        places = cloud.states[:2, ::_STRIDE] - [[scan.pose.x], [scan.pose.y]]
-        centres = sum_groups(places, sizes) / sizes
-        spread = (sum_groups(places**2, sizes) / sizes - centres**2).sum(axis=0)
-        return cls(
-            np.sqrt(np.maximum(spread, 0.0)),
-            sums[0] / sizes,
-            sums[1] / sizes,
-            mean,
-            np.maximum(noise, 1e-9),
-            scan.ranges - mean[:, None],
-            np.maximum(square - mean**2, 0.0),
-            errors,
-            variance,
-        )
+            values += [np.cos(bearings), np.sin(bearings)]
+        table, sizes = np.array(values), cloud.sizes // _STRIDE
+        table[5:] *= table[1]
+        sums = np.add.reduceat(table, first_of_each(sizes), axis=1)
+        noise, mean, square, *heading = sums[5:] / np.maximum(sums[1], TINY)
+        in_view, detection, x, y, squared = sums[:5] / sizes
+        spread = np.sqrt(np.maximum(squared - x * x - y * y, 0.0))
+        variance = np.maximum(square - mean * mean, 0.0)
+        found = cls(spread, in_view, detection, mean, np.maximum(noise, 1e-9), variance)
+        if not heading:
+            return found
+        cos, sin = heading
+        variance = -np.log(np.minimum(np.maximum(cos * cos + sin * sin, 1e-9), 1.0))
+        return found._replace(bearing=np.arctan2(sin, cos), bearing_variance=variance)
+
+
+class Innovations(NamedTuple):
+    """(P,) each: detection minus prediction, and the prediction's variance without the noise."""
+
+    range: Array
+    range_variance: Array
+    range_noise: Array
+    bearing: Array | None = None
+    bearing_variance: Array | None = None
+
+    @classmethod
+    def of(cls, expected: Expected, scan: Scan, pairs: Pairs) -> Innovations:
+        group, detection = pairs.group, pairs.detection
+        errors = scan.ranges[detection] - expected.range[group]
+        found = cls(errors, expected.range_variance[group], expected.range_noise[group])
+        if scan.bearings is None or expected.bearing is None or expected.bearing_variance is None:
+            return found
+        turns = wrap_angle(scan.bearings[detection] - expected.bearing[group])
+        return found._replace(bearing=turns, bearing_variance=expected.bearing_variance[group])
 
 
 def normal(errors: Array, variance: Array) -> Array:

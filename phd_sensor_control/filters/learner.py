@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 import numpy as np
@@ -30,6 +30,21 @@ _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
 
+@dataclass
+class _Record:
+    """What is known of one sensor."""
+
+    sensor: Sensor
+    belief: SensorBelief | None
+    """None where learning is off."""
+    misfit: Misfit = field(default_factory=Misfit)
+    robot: int | None = None
+    """Whose calibration is reported: the first to be heard."""
+    answer_chance: float = 1.0
+    detects_shapes: bool = False
+    view: dict[str, float] = field(default_factory=dict)
+
+
 class Learner:
     def __init__(
         self,
@@ -39,13 +54,7 @@ class Learner:
         rng: np.random.Generator,
     ) -> None:
         self._is_on = is_on
-        self._sensors: dict[str, Sensor] = {}
-        self._misfits: dict[str, Misfit] = {}
-        self._beliefs: dict[str, SensorBelief] = {}
-        self._answer_chances: dict[str, float] = {}
-        self._robots: dict[str, int] = {}
-        """For each sensor, the robot whose calibration is reported: the first to be heard."""
-        self._views: dict[str, dict[str, float]] = {}
+        self._records: dict[str, _Record] = {}
         self._still: StillTargets | None = None
         # Tags are put down and left, whatever their motion model.
         hears_tags = all(sensor.is_radio for sensor in sensors.values())
@@ -55,31 +64,30 @@ class Learner:
             self.add_sensor(name, sensor)
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
-        self._sensors[name], self._misfits[name] = sensor, Misfit()
-        if self._is_on:
-            self._beliefs[name] = SensorBelief(_stated_clutter(sensor), sensor.noise_grows)
+        belief = SensorBelief(_stated_clutter(sensor), sensor.noise_grows) if self._is_on else None
+        self._records[name] = _Record(sensor, belief)
         if not sensor.can_survey:
             self._still = None
 
     def adjust(self, look: Look, received: int) -> Look:
         """The look by the sensor as learned. Its scan came with `received` detections."""
-        name = look.scan.sensor
-        self._misfits[name].count("outside", received - len(look.scan.ranges), received)
-        self._answer_chances[name] = look.answer_chance
-        if look.scan.horizon and look.sensor.most_returns > 1:
-            self._note_view(name, look.scan.horizon)
-        self._robots.setdefault(name, look.scan.robot)
-        found = self._adjustment(name, look.scan.robot, _CAUTION)
-        if look.sensor.is_radio and not look.scan.tags:
+        scan = look.scan
+        record = self._records[scan.sensor]
+        record.misfit.count("outside", received - len(scan.ranges), received)
+        record.answer_chance, record.detects_shapes = look.answer_chance, scan.evidence is not None
+        if record.robot is None:
+            record.robot = scan.robot
+        if scan.horizon and look.sensor.most_returns > 1:
+            record.view = _widened_view(record, scan.horizon)
+        found = self._adjustment(scan.sensor, scan.robot, _CAUTION)
+        if look.sensor.is_radio and not scan.tags:
             found = _telling_tags_apart(found)
-        if look.scan.evidence is not None:
-            found = _no_surer(found, _stated_clutter(look.sensor))
         return replace(look, adjustment=found)
 
     def learn(self, cloud: Cloud, step: Correction, tag: str) -> Cloud:
         """Learn from an update. Returns the resampled `cloud`, with still targets fitted anew."""
-        name = step.look.scan.sensor
-        belief, misfit = self._beliefs.get(name), self._misfits[name]
+        record = self._records[step.look.scan.sensor]
+        belief, misfit = record.belief, record.misfit
         if belief is None:
             return cloud
         belief.learn_noise(step)
@@ -87,12 +95,12 @@ class Learner:
             belief.learn_detection(step)
             belief.learn_clutter(step)
         if len(step.look.scan.ranges):
-            self._count_misfit(step, misfit)
+            _count_misfit(step, misfit)
         return self._still.renew(cloud, step, tag, misfit) if self._still else cloud
 
     def note_silence(self, look: Look) -> None:
         """A scan with no unlabelled detection and no track to update still bears on the clutter."""
-        if belief := self._beliefs.get(look.scan.sensor):
+        if belief := self._records[look.scan.sensor].belief:
             belief.count_clutter(0.0)
 
     def place(self, peaks: Peaks, tag: str, look: Look) -> tuple[Peaks, Array]:
@@ -116,42 +124,42 @@ class Learner:
     def settings(
         self, tag_periods: Mapping[str, Mapping[str, float]]
     ) -> dict[str, dict[str, float]]:
-        learned = {name: self._settings(name, tag_periods.get(name)) for name in self._beliefs}
-        return learned | {name: learned.get(name, {}) | view for name, view in self._views.items()}
+        return {
+            name: (self._settings(name, tag_periods.get(name)) if record.belief else {})
+            | record.view
+            for name, record in self._records.items()
+            if record.belief or record.view
+        }
 
     def misfits(self) -> list[str]:
         return [
             f"sensor {name}: {finding}"
-            for name, misfit in self._misfits.items()
-            for finding in misfit.findings(self._adjustment(name, self._robots.get(name, 0)))
+            for name, record in self._records.items()
+            for finding in record.misfit.findings(self._adjustment(name, record.robot))
         ]
 
-    def _errors(self, name: str, robot: int) -> tuple[Array, Array]:
-        if self._still is None or name not in self._robots:
+    def _errors(self, name: str, robot: int | None) -> tuple[Array, Array]:
+        if self._still is None or robot is None:
             return np.zeros(2), np.zeros(2)
         calibration = self._still.calibration
-        return calibration.errors(calibration.index(name, robot, self._sensors[name]))
+        return calibration.errors(calibration.index(name, robot, self._records[name].sensor))
 
-    def _adjustment(self, name: str, robot: int, caution: float = 0.0) -> Adjustment:
-        if name not in self._beliefs:
+    def _adjustment(self, name: str, robot: int | None, caution: float = 0.0) -> Adjustment:
+        record = self._records[name]
+        if record.belief is None:
             return Adjustment()
         scale, offset = self._errors(name, robot)[0].tolist()
         # The survey's errors are of distances, and the adjustment is of readings.
-        stated = self._sensors[name].settings
+        stated = record.sensor.settings
         offset = offset * stated.range_scale - scale * stated.range_offset
-        found = self._beliefs[name].adjustment(1 + scale, offset, caution)
-        if self._still is None:
-            return found
-        in_range, in_bearing = self._still.lasting_noise.get(name, np.zeros(2)).tolist()
-        return replace(
-            found,
-            noise=math.hypot(found.noise, in_range),
-            noise_growth=math.hypot(found.noise_growth, in_range),
-            bearing_noise=math.hypot(found.bearing_noise, in_bearing),
-        )
+        found = record.belief.adjustment(1 + scale, offset, caution)
+        if self._still:
+            found = _with_lasting_noise(found, *self._still.lasting_noise.get(name, (0.0, 0.0)))
+        return _no_surer(found, _stated_clutter(record.sensor)) if record.detects_shapes else found
 
     def _settings(self, name: str, tag_periods: Mapping[str, float] | None) -> dict[str, float]:
-        found, sensor = self._adjustment(name, self._robots.get(name, 0)), self._sensors[name]
+        record = self._records[name]
+        found, sensor = self._adjustment(name, record.robot), record.sensor
         stated = sensor.settings
         values = {
             "range_scale": found.scale * stated.range_scale,
@@ -166,7 +174,7 @@ class Learner:
         if tag_periods:
             values["revisit_time"] = median(tag_periods.values())
         elif sensor.is_radio:
-            chance = min(sensor.best_detection * self._answer_chances.get(name, 1.0), 0.99)
+            chance = min(sensor.best_detection * record.answer_chance, 0.99)
             learned = with_odds(chance, found.detection_odds * math.sqrt(found.far_odds))
             values["revisit_time"] = (
                 stated.revisit_time * math.log1p(-chance) / math.log1p(-learned)
@@ -175,28 +183,39 @@ class Learner:
             values |= _detection_settings(sensor, found)
         return values
 
-    def _note_view(self, name: str, horizon: Horizon) -> None:
-        """A lidar's sweeps say how wide and how far it sees."""
-        sensor, seen = self._sensors[name], self._views.get(name, {}).get("max_range", 0.0)
-        width = horizon.width * len(horizon.distances)
-        # The model's view is centred on the sensor's x axis.
-        width = max(2 * abs(wrap_angle(horizon.start + width / 2)) + width, 0.01)
-        reach = max(seen, float(horizon.distances.max(initial=0.0)), sensor.reach * _LEAST_REACH)
-        self._views[name] = {
-            "field_of_view": min(float(width), sensor.field_of_view),
-            "max_range": min(max(reach, 2 * sensor.settings.min_range), sensor.reach),
-        }
 
-    def _count_misfit(self, step: Correction, misfit: Misfit) -> None:
-        made = step.association.probabilities * (step.prior.presence > _LASTING)[:, None]
-        found = step.innovations
-        noise = found.range_noise / min(step.look.adjustment.noise, 1.0)
-        is_outlier = found.range_errors**2 > 9 * (found.range_variance + noise**2)[:, None]
-        misfit.count("outlier", float(made[is_outlier].sum()), float(made.sum()))
-        if step.look.sensor.is_radio:
-            # Other sensors may see any amount of clutter, but a radio hears only tags.
-            count = len(step.look.scan.ranges)
-            misfit.count("unexplained", count - float(made.sum()), count)
+def _widened_view(record: _Record, horizon: Horizon) -> dict[str, float]:
+    """A lidar's sweeps say how wide and how far it sees."""
+    sensor, seen = record.sensor, record.view.get("max_range", 0.0)
+    width = horizon.width * len(horizon.distances)
+    # The model's view is centred on the sensor's x axis.
+    width = max(2 * abs(wrap_angle(horizon.start + width / 2)) + width, 0.01)
+    reach = max(seen, float(horizon.distances.max(initial=0.0)), sensor.reach * _LEAST_REACH)
+    return {
+        "field_of_view": min(float(width), sensor.field_of_view),
+        "max_range": min(max(reach, 2 * sensor.settings.min_range), sensor.reach),
+    }
+
+
+def _count_misfit(step: Correction, misfit: Misfit) -> None:
+    made = step.association.probabilities * (step.prior.presence > _LASTING)[step.pairs.group]
+    found = step.innovations
+    noise = found.range_noise / min(step.look.adjustment.noise, 1.0)
+    is_outlier = found.range**2 > 9 * (found.range_variance + noise**2)
+    misfit.count("outlier", float(made[is_outlier].sum()), float(made.sum()))
+    if step.look.sensor.is_radio:
+        # Other sensors may see any amount of clutter, but a radio hears only tags.
+        count = len(step.look.scan.ranges)
+        misfit.count("unexplained", count - float(made.sum()), count)
+
+
+def _with_lasting_noise(found: Adjustment, in_range: float, in_bearing: float) -> Adjustment:
+    return replace(
+        found,
+        noise=math.hypot(found.noise, in_range),
+        noise_growth=math.hypot(found.noise_growth, in_range),
+        bearing_noise=math.hypot(found.bearing_noise, in_bearing),
+    )
 
 
 def _stated_clutter(sensor: Sensor) -> float:

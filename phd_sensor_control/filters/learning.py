@@ -32,8 +32,7 @@ _LEAST_CLUTTER = 0.005  # 1/scan
 _CONFIRMED = 0.9
 _MOST_TRACKS = 12
 """More in one scan would add to the cost, and little to what is learned."""
-_NEAREST_DETECTIONS = 3
-_LOCATED = 3.0
+_WELL_PREDICTED = 3.0
 """A prediction that is spread wider than this many times the noise says nothing of the noise."""
 
 
@@ -102,66 +101,57 @@ class SensorBelief:
         self._scans = kept * self._scans + 1
 
     def learn_detection(self, step: Correction) -> None:
-        found, existence = step.innovations, step.prior.presence
+        found, existence = step.expected, step.prior.presence
         tracks = np.flatnonzero((existence > _CONFIRMED) & (found.in_view > 0.9))[:_MOST_TRACKS]
         if not len(tracks):
             return
         in_view, used = found.in_view[tracks, None], found.detection[tracks, None]
-        far = np.minimum(found.reading[tracks, None, None] / step.look.sensor.reach, 1.0)
+        far = np.minimum(found.range[tracks, None, None] / step.look.sensor.reach, 1.0)
         now = step.look.adjustment
         factors = (
             _ODDS_FACTORS[:, None] / now.detection_odds * (_FAR_ODDS_FACTORS / now.far_odds) ** far
         )
         tried = in_view * with_odds(used / in_view, factors.reshape(len(tracks), -1))
         chance = (np.minimum(existence, 1.0) * visibility(step.prior))[tracks, None]
-        detected = np.minimum(step.association.probabilities[tracks].sum(1, keepdims=True), 1.0)
+        detected = np.minimum(step.detected[tracks, None], 1.0)
         if_missed = (1 - chance * tried) / (1 - chance * np.minimum(used, SURE_DETECTION))
         likelihoods = detected * tried / used + (1 - detected) * if_missed
         self._odds.add(likelihoods.reshape(factors.shape), float(used.sum()))
 
     def learn_noise(self, step: Correction) -> None:
-        found, look, made = step.innovations, step.look, step.association
-        located = found.range_variance < (_LOCATED * found.range_noise) ** 2
-        tracks = np.flatnonzero(located & (step.prior.presence > 0.5) & (found.in_view > 0.5))
+        expected, look, existence = step.expected, step.look, step.prior.presence
+        located = expected.range_variance < (_WELL_PREDICTED * expected.range_noise) ** 2
+        tracks = np.flatnonzero(located & (existence > 0.5) & (expected.in_view > 0.5))
         if not (len(tracks) and len(look.scan.ranges)):
             return
-        rows = tracks[:_MOST_TRACKS, None]
-        variance = found.range_variance[rows] + found.range_noise[rows] ** 2
-        misfit = found.range_errors[rows[:, 0]] ** 2 / variance
-        if found.bearing_errors is not None and found.bearing_variance is not None:
-            turn_variance = found.bearing_variance[rows] + step.view.bearing_std**2
-            misfit = misfit + found.bearing_errors[rows[:, 0]] ** 2 / turn_variance
-        pairs = rows, np.argsort(misfit, axis=1)[:, :_NEAREST_DETECTIONS]
-        chance = np.minimum(step.prior.presence[rows], 1.0) * found.detection[rows]
-        weights = chance * made.availability[pairs]
-        outliers = (step.outliers.long + step.outliers.wide)[pairs]
-        otherwise = 1 - chance + (weights * outliers).sum(axis=1, keepdims=True)
-        weights = weights * step.outliers.usual_share[rows]
+        tracks, found = tracks[:_MOST_TRACKS], step.innovations
+        rows, pairs = np.nonzero(tracks[:, None] == step.pairs.group)
+        chance = np.minimum(existence[tracks], 1.0) * expected.detection[tracks]
+        # (tracks, pairs): what a reading at each of a track's detections would weigh.
+        weights = np.zeros((len(tracks), len(pairs)))
+        weights[rows, np.arange(len(pairs))] = chance[rows] * step.association.availability[pairs]
+        otherwise = 1 - chance + weights @ (step.outliers.long + step.outliers.wide)[pairs]
+        weights *= step.outliers.usual_share[pairs]
 
         def learn(belief: FactorBelief, errors: Array, variances: Array, weights: Array) -> None:
-            densities = normal(errors[:, :, None], variances[:, None, :])
-            likelihoods = otherwise + (weights[:, None, :] @ densities)[:, 0]
-            belief.add(likelihoods.reshape(len(rows), *belief.shape), float(chance.sum()))
+            likelihoods = otherwise[:, None] + weights @ normal(errors[:, None], variances)
+            belief.add(likelihoods.reshape(len(tracks), *belief.shape), float(chance.sum()))
 
-        if found.bearing_errors is not None and found.bearing_variance is not None:
+        errors, spread, noise = (part[pairs] for part in found[:3])
+        if found.bearing is not None and found.bearing_variance is not None:
+            turns, turn_spread = found.bearing[pairs], found.bearing_variance[pairs]
             tried = step.view.bearing_std / look.adjustment.bearing_noise * _NOISE_FACTORS
-            turns, in_range = (
-                found.bearing_errors[pairs],
-                normal(found.range_errors[pairs], variance),
-            )
-            variances = found.bearing_variance[rows] + tried**2
-            learn(self._bearing_noise, turns, variances, weights * in_range)
-            weights = weights * normal(turns, turn_variance)
-        tried = self._noises_tried(found.range_noise[rows], look)
-        learn(
-            self._noise, found.range_errors[pairs], found.range_variance[rows] + tried**2, weights
-        )
+            in_range = normal(errors, spread + noise**2)
+            learn(self._bearing_noise, turns, turn_spread[:, None] + tried**2, weights * in_range)
+            weights *= normal(turns, turn_spread + step.view.bearing_std**2)
+        tried = self._noises_tried(noise[:, None], look)
+        learn(self._noise, errors, spread[:, None] + tried**2, weights)
 
     def _noises_tried(self, used: Array, look: Look) -> Array:
-        """(tracks, grid) The range noise under each factor, from the noise (tracks, 1) used."""
+        """(pairs, grid) The range noise under each factor, from the noise (pairs, 1) used."""
         found = look.adjustment
         if not self._noise_grows:
             return used / found.noise * _NOISE_FACTORS
         growth = np.maximum(used - found.noise * look.least_noise, 0.0) / found.noise_growth
         tried = look.least_noise * _NOISE_FACTORS[:, None] + growth[:, :, None] * _NOISE_FACTORS
-        return tried.reshape(len(used), -1)
+        return tried.reshape(len(used), len(_NOISE_FACTORS) ** 2)

@@ -1,9 +1,10 @@
 """pD g(z|x) for every particle and detection, computed only where it can matter.
 
-Particles are taken in tiles of up to 50 neighbours in the array. Those belong to one target, so
-their ranges are close, and a tile is paired only with the detections inside its gate. The pairs
-are evaluated in float32, in blocks that fit the cache. Everything has a leading axis of C looks:
-one for a real scan, and one for each candidate in a planner's what-if update.
+A group of particles is paired only with the detections inside its gate, so the cost grows with
+the number of targets and not with its square. Within a pair, particles are taken in tiles of up
+to 50 neighbours in the array, which are gated again: a ring is met by a range in few places.
+Tiles are evaluated in float32, in blocks that fit the cache. Everything has a leading axis of C
+looks: one for a real scan, and one for each candidate in a planner's what-if update.
 """
 
 from __future__ import annotations
@@ -12,10 +13,11 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_matrix
 
 from ..models.geometry import TAU, Array, wrap_angle
 from ..models.sensor import View
+from .update import Pairs, first_of_each, places_within, sum_groups
 
 TILE = 50
 _BLOCK_VALUES = 50_000
@@ -29,107 +31,141 @@ _LEAST_BACKGROUND = 1e-30
 
 class Likelihood:
     def __init__(
-        self, view: View, sizes: Array, ranges: Array, bearings: Array | None, background: Array
+        self,
+        view: View,
+        sizes: Array,
+        ranges: Array,
+        bearings: Array | None,
+        background: Array,
+        widening: float = 1.0,
     ) -> None:
         """`ranges`, `bearings` and `background` are (C, M); a NaN range is no detection.
 
         `background` is the density of detections that no known target caused, kappa + b.
-        `sizes` are those of the particles' groups.
+        `sizes` are those of the particles' groups. `pairs` allows for `widening` times the noise.
         """
         self.detection = view.detection
         self.background = np.maximum(background, _LEAST_BACKGROUND)
-        self._sizes = sizes
-        self._tile = math.gcd(TILE, *sizes.tolist())
-        looks, particles = view.range.shape
-        self._tiles = particles // self._tile
-        self._range = view.range.reshape(-1, self._tile)
-        self._sharpness = (math.sqrt(0.5) / view.range_std).reshape(-1, self._tile)
-        self._peak = view.detection.reshape(-1, self._tile) * self._sharpness
-        self._peak *= 1 / math.sqrt(math.pi)
-        self._bearing = None
+        tile = self._tile = math.gcd(TILE, int(np.gcd.reduce(sizes)))
+        self._range, noise = view.range.reshape(-1, tile), view.range_std.reshape(-1, tile)
+        self._sharpness = math.sqrt(0.5) / noise
+        self._peak = view.detection.reshape(-1, tile) * self._sharpness
+        self._scale, self._bearing = 1 / math.sqrt(math.pi), None
         if view.bearing is not None and bearings is not None:
-            self._bearing = view.bearing.reshape(-1, self._tile)
-            self._bearing_sharpness = math.sqrt(0.5) / view.bearing_std
-            self._peak *= 1 / (view.bearing_std * math.sqrt(TAU))
-
-        low, high = self._gates()
-        low, high = low.reshape(looks, -1, 1), high.reshape(looks, -1, 1)
-        paired = (ranges[:, None, :] >= low) & (ranges[:, None, :] <= high)
-        self._rows, self._columns = np.divmod(np.flatnonzero(paired), max(ranges.shape[1], 1))
-        self._detections = self._rows // max(self._tiles, 1) * ranges.shape[1] + self._columns
-        self._measured_range = ranges.astype(np.float32).take(self._detections)[:, None]
-        if bearings is not None:
-            self._measured_bearing = bearings.astype(np.float32).take(self._detections)[:, None]
-        small = len(self._rows) * self._tile <= _KEPT_VALUES
+            self._bearing, self._bearing_std = view.bearing.reshape(-1, tile), view.bearing_std
+            self._scale /= view.bearing_std * math.sqrt(TAU)
+        self._pair_up(noise, np.tile(sizes // tile, len(ranges)), ranges, bearings, widening)
+        self._sizes = sizes
+        self._outliers: tuple[Array, Array] | None = None
+        small = len(self._rows) * tile <= _KEPT_VALUES
         self._kept = list(self._compute_blocks()) if small else None
 
-    def support(self, weights: Array) -> Array:
-        """(C, M): sum over particles of pD g(z|x) w."""
-        sums = np.bincount(self._detections, self._pair_sums(weights), self.background.size)
-        return sums.reshape(self.background.shape)
+    def allow_outliers(self, usual_share: Array, density: Array) -> None:
+        """For one look, make g(z|x) this share (P,) of itself, plus a density (P,) for all x."""
+        self._outliers = usual_share, density
 
-    def support_by_group(self, weights: Array) -> Array:
-        """(C, K, M): the same sum over each group of particles."""
-        shape = (len(self.background), len(self._sizes), self.background.shape[1])
-        sums = np.bincount(self._group_cells(), self._pair_sums(weights), math.prod(shape))
-        return sums.reshape(shape)
+    def support(self, weights: Array) -> Array:
+        """(P,) For each pair, the sum over its group's particles of pD g(z|x) w."""
+        scaled = self._peak.reshape(self.detection.shape) * weights.astype(np.float32, copy=False)
+        scaled = scaled.reshape(self._peak.shape)
+        sums = np.empty(len(self._rows))
+        for part, block in self._blocks():
+            sums[part] = np.einsum("pt,pt->p", block, scaled.take(self._rows[part], axis=0))
+        usual = np.bincount(self._pair_of_row, sums, len(self.pairs.group)) * self._scale
+        if self._outliers is None:
+            return usual
+        share, density = self._outliers
+        detected = sum_groups(self.detection[0] * weights[0], self._sizes)
+        return share * usual + density * detected[self.pairs.group]
+
+    def total_support(self, weights: Array) -> Array:
+        """(C, M) The same sum over all particles."""
+        return self.pairs.by_detection(self.support(weights)).reshape(self.background.shape)
 
     def gain(self, coefficients: Array) -> Array:
-        """(C, N): sum over detections of pD g(z|x) c, for c of shape (C, M) or (C, K, M)."""
-        cells = self._detections if coefficients.ndim == 2 else self._group_cells()
-        factors = coefficients.take(cells).astype(np.float32)
+        """(C, N) The sum over a particle's pairs of pD g(z|x) c, for c of shape (P,)."""
+        if self._outliers is None:
+            return self._usual_gain(coefficients)
+        share, density = self._outliers
+        even = self.pairs.by_group(density * coefficients).astype(np.float32)
+        return self._usual_gain(share * coefficients) + self.detection * even.repeat(self._sizes)
+
+    def _usual_gain(self, coefficients: Array) -> Array:
+        factors = np.minimum(coefficients * self._scale, 1e36).astype(np.float32)
         total = np.zeros(self._range.shape, dtype=np.float32)
-        for pairs, block in self._blocks():
-            rows = self._rows[pairs]
-            first, count = rows[0], len(rows)
-            bounds = rows.searchsorted(np.arange(first, rows[-1] + 2)).astype(np.int32)
-            columns = np.arange(count, dtype=np.int32)
-            summing = csr_matrix((factors[pairs], columns, bounds), (len(bounds) - 1, count))
-            total[first : rows[-1] + 1] += summing @ block
+        for part, block in self._blocks():
+            rows = self._rows[part].astype(np.int32)
+            first, end = int(rows.min()), int(rows.max()) + 1
+            entries = factors[self._pair_of_row[part]], rows - first
+            columns = np.arange(len(rows) + 1, dtype=np.int32)
+            total[first:end] += csc_matrix((*entries, columns), (end - first, len(rows))) @ block
         total *= self._peak
         return total.reshape(self.detection.shape)
 
-    def _gates(self) -> tuple[Array, Array]:
-        """For each tile, the least and greatest reading that its particles could explain."""
-        strongest = float(self._peak.max(initial=0.0))
+    def _pair_up(
+        self, noise: Array, tiles: Array, ranges: Array, bearings: Array | None, widening: float
+    ) -> None:
+        """Finds the pairs, and for each the rows of `_range` that are its tiles within the gate.
+
+        `tiles` (C K,) is the number of them in each group.
+        """
+        (looks, count), firsts = ranges.shape, first_of_each(tiles)
+        starts = np.arange(0, noise.size, self._tile)
+        # A tile that is out of view gets bounds that no range lies between.
+        peaks = np.maximum.reduceat(self._peak.ravel(), starts)
+        strongest = float(peaks.max(initial=0.0)) * self._scale
         weakest = float(self.background.min(initial=1.0))
-        reach = math.sqrt(math.log(max(strongest / (weakest * _GATE_ERROR), math.e)))
-        # Across the rows of transposed arrays, NumPy reduces whole vectors at a time.
-        half_width = np.divide(reach, self._sharpness.T, order="C")
-        ranges = self._range.T.copy()
-        # NaN takes a particle that is out of view out of the bounds.
-        if not self._peak.all():
-            ranges[self._peak.T == 0] = np.nan
-        return np.fmin.reduce(ranges - half_width), np.fmax.reduce(ranges + half_width)
+        deviations = math.sqrt(2 * math.log(max(strongest / (weakest * _GATE_ERROR), math.e)))
+        margin = np.where(peaks > 0, np.maximum.reduceat(noise.ravel(), starts), np.nan)
+        low = np.minimum.reduceat(self._range.ravel(), starts)
+        high = np.maximum.reduceat(self._range.ravel(), starts)
 
-    def _pair_sums(self, weights: Array) -> Array:
-        scaled = self._peak.reshape(self.detection.shape) * weights.astype(np.float32)
-        scaled = scaled.reshape(self._peak.shape)
-        sums = np.empty(len(self._rows))
-        for pairs, block in self._blocks():
-            sums[pairs] = np.einsum("pt,pt->p", block, scaled.take(self._rows[pairs], axis=0))
-        return sums
+        ranges, wide = ranges.astype(np.float32), min(deviations * widening, 1e9)
+        lowest = np.fmin.reduceat(low - wide * margin, firsts).reshape(looks, -1, 1)
+        highest = np.fmax.reduceat(high + wide * margin, firsts).reshape(looks, -1, 1)
+        paired = (ranges[:, None] >= lowest) & (ranges[:, None] <= highest)
+        group, detection = np.divmod(paired.ravel().nonzero()[0], max(count, 1))
+        if looks > 1:
+            detection += group // (len(tiles) // looks or 1) * count
+        if self._bearing is not None and bearings is not None:
+            bearings = bearings.astype(np.float32)
+            near = self._is_towards(tiles, group, bearings.take(detection), wide)
+            group, detection = group[near], detection[near]
+        self.pairs = Pairs(group, detection, len(tiles), ranges.size)
 
-    def _group_cells(self) -> Array:
-        groups = np.repeat(np.arange(len(self._sizes)), self._sizes // self._tile)
-        look, tile = np.divmod(self._rows, max(self._tiles, 1))
-        return (look * len(self._sizes) + groups[tile]) * self.background.shape[1] + self._columns
+        pair_of_row = np.arange(len(group)).repeat(tiles[group])
+        rows = firsts[group[pair_of_row]] + places_within(tiles[group])
+        measured, margin = ranges.take(detection[pair_of_row]), deviations * margin
+        inside = (measured >= (low - margin)[rows]) & (measured <= (high + margin)[rows])
+        self._rows, self._pair_of_row = rows[inside], pair_of_row[inside]
+        self._measured_range = measured[inside, None]
+        if bearings is not None:
+            self._measured_bearing = bearings.take(detection[self._pair_of_row])[:, None]
+
+    def _is_towards(self, tiles: Array, groups: Array, measured: Array, deviations: float) -> Array:
+        """Whether each measured bearing is within the gate of its group's bearings."""
+        assert self._bearing is not None
+        bearings, sizes = self._bearing.ravel(), tiles * self._tile
+        starts = first_of_each(sizes)
+        turns = np.abs(wrap_angle(bearings - bearings[starts].repeat(sizes)))
+        widths = np.maximum.reduceat(turns, starts) + deviations * self._bearing_std
+        return np.abs(wrap_angle(measured - bearings[starts][groups])) <= widths[groups]
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
         return self._compute_blocks() if self._kept is None else iter(self._kept)
 
     def _compute_blocks(self) -> Iterator[tuple[slice, Array]]:
-        """exp(-error^2 / 2) for the particles of each pair, (pairs, tile)."""
+        """exp(-error^2 / 2) for the particles of each row, (rows, tile)."""
         step = _BLOCK_VALUES // self._tile
         for start in range(0, len(self._rows), step):
-            pairs = slice(start, start + step)
-            rows = self._rows[pairs]
+            part = slice(start, start + step)
+            rows = self._rows[part]
             error = self._range.take(rows, axis=0)
-            error -= self._measured_range[pairs]
+            error -= self._measured_range[part]
             error *= self._sharpness.take(rows, axis=0)
             error *= error
             if self._bearing is not None:
-                turn = wrap_angle(self._bearing.take(rows, axis=0) - self._measured_bearing[pairs])
-                turn *= self._bearing_sharpness
+                turn = wrap_angle(self._bearing.take(rows, axis=0) - self._measured_bearing[part])
+                turn *= math.sqrt(0.5) / self._bearing_std
                 error += turn * turn
-            yield pairs, np.exp(np.negative(error, out=error), out=error)
+            yield part, np.exp(np.negative(error, out=error), out=error)

@@ -2,7 +2,8 @@
 
 Each group of particles is one track, which exists with the probability that its weights sum to.
 Unlike in the PHD, a track makes at most one detection. Belief propagation (after Williams and
-Lau) finds how likely each track is to have made each detection, in O(tracks x detections).
+Lau) finds how likely each track is to have made each detection, at a cost for each pair
+of a track and a detection within its gate.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import numpy as np
 
 from ..models.geometry import TINY, Array
 from .likelihood import Likelihood
-from .update import Association, Update, Weights
+from .update import Association, Pairs, Update, Weights
 
 _MAX_ITERATIONS = 30
 _TOLERANCE = 1e-3
@@ -20,43 +21,40 @@ _LEAST_SILENCE = 1e-9
 
 
 def update(prior: Weights, likelihood: Likelihood) -> Update:
-    weights = prior.particles
+    weights, pairs, shape = prior.particles, likelihood.pairs, likelihood.background.shape
     undetected = (1 - likelihood.detection) * weights
     # The chance of no detection from a track: it is not there, or it is missed.
     existence = prior.by_group(weights)
-    silence = np.maximum(1 - existence, _LEAST_SILENCE) + prior.by_group(undetected)
-    scale = 1 / (silence[:, :, None] * likelihood.background[:, None, :])
-    support = likelihood.support_by_group(weights)
+    silence = (np.maximum(1 - existence, _LEAST_SILENCE) + prior.by_group(undetected)).ravel()
+    background = likelihood.background.take(pairs.detection)
+    scale = 1 / (silence[pairs.group] * background)
+    support = likelihood.support(weights)
     odds = support * scale
 
-    free, unexplained = associate(odds)
+    free, unexplained = associate(odds, pairs)
     odds *= free
-    total = 1 + odds.sum(axis=2, keepdims=True)
-    missed = undetected * np.repeat(1 / (silence * total[:, :, 0]), prior.sizes, axis=1)
+    total = 1 + pairs.by_group(odds)
+    missed = undetected * (1 / (silence * total)).reshape(shape[0], -1).repeat(prior.sizes, axis=1)
+    total = total[pairs.group]
     posterior = missed + likelihood.gain(np.minimum(free * scale / total, 1e30)) * weights
-    association = Association(
-        odds / total,
-        support / np.maximum(existence, TINY)[:, :, None],
-        free / likelihood.background[:, None, :],
-    )
-    return Update(Weights(posterior, prior.sizes, prior.counts), unexplained, association)
+    support /= np.maximum(existence, TINY).take(pairs.group, mode="wrap")
+    association = Association(odds / total, support, free / background)
+    posterior = Weights(posterior, prior.sizes, prior.counts)
+    return Update(posterior, unexplained.reshape(shape), association)
 
 
-def associate(odds: Array) -> tuple[Array, Array]:
-    """Pass messages on odds (C, K, M) of track k making detection m against making none.
+def associate(odds: Array, pairs: Pairs) -> tuple[Array, Array]:
+    """Pass messages on the odds (P,) of a track making a detection against making none.
 
-    Returns how free of other tracks' claims each detection is for each track (C, K, M), and the
-    probability that no track made each detection (C, M).
+    Returns how free of other tracks' claims the detection of each pair is, and the probability
+    that no track made each detection.
     """
-    free = np.ones_like(odds)
-    claims = odds
+    free = np.ones(len(odds))
     for _ in range(_MAX_ITERATIONS):
-        claims = odds / (1 + _sum_of_others(odds * free, axis=2))
-        previous, free = free, 1 / (1 + _sum_of_others(claims, axis=1))
-        if (np.abs(free - previous) <= _TOLERANCE * free).all():
+        offers = odds * free
+        claims = odds / (1 + np.maximum(pairs.by_group(offers)[pairs.group] - offers, 0.0))
+        claimed = pairs.by_detection(claims)
+        previous, free = free, 1 / (1 + np.maximum(claimed[pairs.detection] - claims, 0.0))
+        if not np.count_nonzero(np.abs(free - previous) > _TOLERANCE * free):
             break
-    return free, 1 / (1 + claims.sum(axis=1))
-
-
-def _sum_of_others(values: Array, axis: int) -> Array:
-    return np.maximum(values.sum(axis=axis, keepdims=True) - values, 0.0)
+    return free, 1 / (1 + claimed)

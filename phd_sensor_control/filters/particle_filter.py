@@ -13,14 +13,14 @@ from ..models.motion import MotionModel
 from ..models.sensor import View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
-from . import clustering, conditions
+from . import clustering, conditions, particle_count
 from .birth import Births
 from .cloud import Cloud
-from .conditions import LikelihoodWithOutliers
 from .correction import Correction
 from .extraction import Peaks, group_peaks
 from .likelihood import TILE, Likelihood
 from .look import Look
+from .outliers import Outliers, widening
 from .random_sets import RandomSet
 from .resampling import resample, whole_tiles
 from .update import Association, Weights, sum_groups
@@ -31,6 +31,7 @@ _HIGHEST_FLOOR = 0.01
 _LEAST_SHARE_OF_PARTICLES = 0.3
 _SHRINKAGE = 0.8
 """A new target keeps this share of its particles each scan, until it has the usual number."""
+_UNSPARED_TARGETS = 3
 _KNOWN_SHARE = 0.75
 """Of the particle limit; the rest is kept for births."""
 _HEIGHT_WANDER = 0.02  # m/√s; keeps resampling from leaving a single height
@@ -88,11 +89,14 @@ class ParticleFilter(ABC):
             self.cloud = self.cloud.at_height(look.scan.height)
         prior, view = self.cloud, self._view(look)
         birth_density, background = self._background(look)
-        step = Correction(look, prior, view, birth_density, self._wild_share)
+        step = Correction(look, prior, view, birth_density)
         if self._settings.learns:
             view = replace(view, detection=self._detection(step))
-            usual = self._likelihood(view, look, background)
-            step.likelihood = LikelihoodWithOutliers(usual, prior.sizes, step.outliers)
+            step.likelihood = self._likelihood(view, look, background, widening(look))
+            found = step.outliers = Outliers.of(
+                prior, step.pairs, step.innovations, look, view.bearing_std, self._wild_share
+            )
+            step.likelihood.allow_outliers(found.usual_share, found.long + found.wide)
         else:
             step.likelihood = self._likelihood(view, look, background)
         known = Weights(prior.weights[None], prior.sizes, self.counts[None])
@@ -108,22 +112,21 @@ class ParticleFilter(ABC):
         later = step.prior.conditions
         if self._settings.learns:
             self._faint_onset = conditions.faint_onset(step.look.sensor)
-            found, outliers = step.innovations, step.outliers
-            later = conditions.updated(step.prior, found, step.look, outliers, step.association)
+            later = conditions.updated(step)
         self.cloud = replace(self.cloud, presence=presence, conditions=later)
 
     def regroup(self, step: Correction) -> None:
         """Keep one group of particles for each target."""
         if step.look.sensor.is_radio and self._settings.learns:
             self.cloud = clustering.without_twins(
-                self.cloud, step.innovations.range_noise.max(initial=0)
+                self.cloud, step.expected.range_noise.max(initial=0)
             )
 
     def resample(self, step: Correction) -> None:
         settings, noises = self._settings, step.view.range_std[0, ::TILE]
         room = int(_KNOWN_SHARE * settings.max_particles)
         cloud = self._pruned(room // TILE)
-        sizes = whole_tiles(self._wanted_particles(cloud), room)
+        sizes = whole_tiles(self._wanted_particles(cloud, step.look), room)
         noise = float(noises.sum()) / max(len(noises), 1)
         look = step.look
         is_cone = look.sensor.has_limited_view and not look.sensor.measures_bearings
@@ -151,8 +154,8 @@ class ParticleFilter(ABC):
     def log_likelihood(self, look: Look) -> float:
         """Of the scan's detections under the intensity, up to a constant. Nothing changes."""
         floor = np.full(len(look.scan.ranges), max(look.clutter_intensity, 0.01 / look.volume))
-        support = self._likelihood(self._view(look), look, floor).support(self.cloud.weights[None])
-        return float(np.log(floor + support).sum())
+        likelihood = self._likelihood(self._view(look), look, floor)
+        return float(np.log(floor + likelihood.total_support(self.cloud.weights[None])).sum())
 
     def move(self, shift: Pose) -> None:
         """The map frame has moved. Velocities are left to adapt."""
@@ -180,7 +183,7 @@ class ParticleFilter(ABC):
 
     def _detection(self, step: Correction) -> Array:
         """(1, N) pD, given what is known of each group."""
-        cloud, look, found, detection = step.prior, step.look, step.innovations, step.view.detection
+        cloud, look, found, detection = step.prior, step.look, step.expected, step.view.detection
         if (found.in_view < _STRAYS_ONLY).any() and look.sensor.has_limited_view:
             # A few particles always stray out of view. When they are all that is left, they must
             # not keep a target alive while the place where it should be is seen to be empty.
@@ -189,10 +192,10 @@ class ParticleFilter(ABC):
             detection = np.maximum(detection, cloud.per_particle(floor))
         return detection * cloud.per_particle(conditions.visibility(cloud).astype(np.float32))
 
-    def _likelihood(self, view: View, look: Look, background: Array) -> Likelihood:
+    def _likelihood(self, view: View, look: Look, background: Array, wide: float = 1) -> Likelihood:
         ranges, bearings = look.scan.ranges[None], look.scan.bearings
         bearings = None if bearings is None else bearings[None]
-        return Likelihood(view, self.cloud.sizes, ranges, bearings, background[None])
+        return Likelihood(view, self.cloud.sizes, ranges, bearings, background[None], wide)
 
     def _pruned(self, most_groups: int) -> Cloud:
         cloud, masses = self.cloud, self.cloud.masses
@@ -202,7 +205,13 @@ class ParticleFilter(ABC):
             alive[np.argsort(-standing * alive)[most_groups:]] = False
         return cloud.select(alive)
 
-    def _wanted_particles(self, cloud: Cloud) -> Array:
+    def _wanted_particles(self, cloud: Cloud, look: Look) -> Array:
         share = np.minimum(np.maximum(2 * cloud.presence, _LEAST_SHARE_OF_PARTICLES), 1.0)
         shrunk = _SHRINKAGE * np.minimum(cloud.sizes, self._settings.birth_particles) - TILE
-        return share * np.maximum(shrunk, self._settings.particles_per_target)
+        wanted = np.maximum(shrunk, self._settings.particles_per_target)
+        if look.scan.bearings is not None:
+            needed = particle_count.for_tracks(cloud.sample, look)
+            # A scan's fixed cost hides that of a few thousand particles, so those are not spared.
+            spare = _UNSPARED_TARGETS * self._settings.particles_per_target / (share @ needed + 1)
+            wanted = np.minimum(wanted, needed * max(spare, 1.0))
+        return share * wanted

@@ -14,8 +14,9 @@ from .update import Update, Weights
 def update(prior: Weights, likelihood: Likelihood) -> Update:
     weights = prior.particles
     # L(z) = kappa(z) + b(z) + sum_i pD_i g(z|x_i) w_i
-    normaliser = likelihood.background + likelihood.support(weights)
+    normaliser = likelihood.background + likelihood.total_support(weights)
     # w'_i = (1 - pD_i) w_i + sum_z pD_i g(z|x_i) w_i / L(z)
-    missed = (1 - likelihood.detection) * weights
-    posterior = missed + likelihood.gain(1 / normaliser) * weights
+    factors = likelihood.gain(1 / normaliser.take(likelihood.pairs.detection))
+    factors += 1 - likelihood.detection
+    posterior = factors * weights
     return Update(Weights(posterior, prior.sizes, prior.counts), likelihood.background / normaliser)

@@ -17,7 +17,7 @@ from .cloud import Cloud
 from .correction import Correction
 from .likelihood import Likelihood
 from .lmb import associate
-from .update import Association, sum_groups
+from .update import Association, Pairs, sum_groups
 
 _LEAST_MASS = 0.1
 """Of a group's presence. With less, it would be too weak to claim its next detection."""
@@ -39,15 +39,22 @@ def associate_groups(
     existence = np.array([np.minimum(presence - second, _SURE), second])
     detection = np.minimum(sum_groups(prior.shares * likelihood.detection[0], prior.sizes), 1.0)
     silence = 1 - existence * detection
-    support = likelihood.support_by_group(prior.shares[None])[0]
-    odds = (existence / silence)[:, :, None] * (support / likelihood.background)
-    free = associate(odds.reshape(1, existence.size, support.shape[1]))[0].reshape(odds.shape)
+    pairs, support = likelihood.pairs, likelihood.support(prior.shares[None])
+    background = likelihood.background[0, pairs.detection]
+    odds = ((existence / silence)[:, pairs.group] * (support / background)).ravel()
+    targets = Pairs(
+        np.concatenate([pairs.group, pairs.group + pairs.groups]),
+        np.concatenate([pairs.detection, pairs.detection]),
+        existence.size,
+        pairs.detections,
+    )
+    free = associate(odds, targets)[0]
     odds *= free
-    total = 1 + odds.sum(axis=2)
+    total = 1 + targets.by_group(odds)
+    made = (odds / total[targets.group]).reshape(2, -1).sum(axis=0)
+    total = total.reshape(2, -1)
     presence = ((existence * (1 - detection) / silence + total - 1) / total).sum(axis=0)
-    made = (odds / total[:, :, None]).sum(axis=0)
-    association = Association(made, support, free[0] / likelihood.background)
-    return association, presence
+    return Association(made, support, free[: len(made)] / background), presence
 
 
 def with_least_mass(cloud: Cloud) -> Cloud:
@@ -67,6 +74,6 @@ def without_hidden_copies(cloud: Cloud, step: Correction) -> Cloud:
     hidden = step.likelihood.detection[0] == 0
     if not hidden.any():
         return cloud
-    detected = step.association.probabilities.sum(axis=1)
+    detected = step.detected
     kept = np.clip(1 - detected / np.maximum(cloud.presence, 1.0), 0.0, 1.0)
     return replace(cloud, weights=cloud.weights * np.where(hidden, cloud.per_particle(kept), 1.0))

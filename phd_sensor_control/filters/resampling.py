@@ -13,7 +13,6 @@ from .cloud import Cloud
 from .likelihood import TILE
 from .update import sum_groups
 
-_SPREAD_STRIDE = 10
 _WIDEST_KERNEL = 0.7
 
 
@@ -88,12 +87,7 @@ def _jitter(cloud: Cloud, roughening: float, thickness: float) -> Array:
 
     The spread is taken without the weights, as a sharp update may leave a single survivor.
     """
-    counts = -(-cloud.sizes // _SPREAD_STRIDE)
-    starts = cloud.sizes.cumsum() - cloud.sizes - _SPREAD_STRIDE * (counts.cumsum() - counts)
-    picks = _SPREAD_STRIDE * np.arange(counts.sum()) + starts.repeat(counts)
-    sample = cloud.states.take(picks, axis=1)
-    offsets = sample - (sum_groups(sample, counts) / counts).repeat(counts, axis=1)
-    spread = np.sqrt(sum_groups(offsets * offsets, counts) / counts)
+    spread = np.sqrt(cloud.sample.variances(cloud.sample.offsets))
     # Positions lie as far apart as before the update. No sensor corrects the other states at
     # once, so their jitter adds up, and is kept for the updates that leave few survivors.
     spread[:2] = roughening * np.sqrt(spread[:2] * np.minimum(spread[:2], thickness) / cloud.sizes)

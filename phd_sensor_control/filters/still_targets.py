@@ -47,7 +47,8 @@ class StillTargets:
         if tag:
             made = [(int(cloud.labels[cloud.presence.argmax()]), 0)] if len(cloud.sizes) else []
         else:
-            groups, detections = np.nonzero(step.association.probabilities > 0.5)
+            is_likely = step.association.probabilities > 0.5
+            groups, detections = step.pairs.group[is_likely], step.pairs.detection[is_likely]
             made = list(zip(step.prior.labels[groups].tolist(), detections.tolist(), strict=True))
         source = self.calibration.index(scan.sensor, scan.robot, look.sensor)
         for label, detection in made:

@@ -28,8 +28,27 @@ class Weights:
         return sum_groups(values, self.sizes)
 
 
+class Pairs(NamedTuple):
+    """The P pairs of a group and a detection that it may have made, in the order of the groups.
+
+    With C looks, both are numbered through all of them.
+    """
+
+    group: Array
+    detection: Array
+    groups: int
+    detections: int
+
+    def by_group(self, values: Array) -> Array:
+        """Sums (groups,) of values (P,)."""
+        return np.bincount(self.group, values, self.groups).astype(float, copy=False)
+
+    def by_detection(self, values: Array) -> Array:
+        return np.bincount(self.detection, values, self.detections).astype(float, copy=False)
+
+
 class Association(NamedTuple):
-    """Between K groups and M detections; (K, M) each, or (C, K, M)."""
+    """(P,) each, for the likelihood's pairs."""
 
     probabilities: Array
     """That the group made the detection."""
@@ -52,7 +71,16 @@ class Update:
     """Where the update works it out by group."""
 
 
+def first_of_each(sizes: Array) -> Array:
+    """Where each of consecutive runs with these sizes starts."""
+    return sizes.cumsum() - sizes
+
+
+def places_within(sizes: Array) -> Array:
+    """0, 1, ... through each of consecutive runs with these sizes."""
+    firsts = first_of_each(sizes).repeat(sizes)
+    return np.arange(len(firsts)) - firsts
+
+
 def sum_groups(values: Array, sizes: Array) -> Array:
-    if not len(sizes):
-        return values
-    return np.add.reduceat(values, sizes.cumsum() - sizes, axis=-1)
+    return np.add.reduceat(values, first_of_each(sizes), axis=-1)

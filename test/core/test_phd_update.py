@@ -2,9 +2,10 @@ from datetime import datetime
 
 import numpy as np
 import pytest
-from core_support import dense_likelihood, run_update, view_of
+from core_support import NO_COUNTS, dense_likelihood, run_update, view_of
 
 from phd_sensor_control.filters import likelihood, phd
+from phd_sensor_control.filters.update import Weights
 
 
 def dense_update(view, look, weights, ranges, background, bearings=None):
@@ -64,6 +65,40 @@ def test_gated_float32_matches_the_dense_oracle(seed, monkeypatch):
         expected = dense_update(view, look, weights, ranges[look, :-1], background, angles)
         error = np.abs(result.posterior.particles[look] - expected)
         assert (error <= 2e-4 * expected + 1e-6 * weights).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_gating_by_bearing_loses_nothing_and_keeps_few_pairs(seed):
+    rng, count = np.random.default_rng(seed), 60
+    # All at one range and all round the sensor, with a group across the seam and a whole ring.
+    centres = np.append(np.pi, rng.uniform(-np.pi, np.pi, count - 1))
+    spreads = np.append(np.full(count - 1, 0.005), 10.0).repeat(50)
+    angles = np.angle(np.exp(1j * rng.normal(centres.repeat(50), spreads)))
+    view = view_of(0.9, rng.normal(20, 0.2, len(angles)), 0.2, angles, 0.005)
+    ranges, bearings = np.full((1, count), 20.0), rng.normal(centres, 0.005)[None]
+    sizes, weights = np.full(count, 50), np.full(len(angles), 0.02)
+    result = run_update(phd.update, view, weights, ranges, 0.01, sizes, bearings=bearings)
+    expected = dense_update(view, 0, weights, ranges[0], 0.01, bearings[0])
+    np.testing.assert_allclose(result.posterior.particles[0], expected, rtol=2e-3)
+    gated = likelihood.Likelihood(view, sizes, ranges, bearings, np.full(ranges.shape, 0.01))
+    assert len(gated.pairs.group) < count**2 / 10
+
+
+def test_outliers_mix_with_the_usual_noise_as_in_the_dense_oracle():
+    rng, sizes, ranges = np.random.default_rng(0), np.full(3, 50), np.array([[5.0, 5.4, 30.0]])
+    view = view_of(rng.uniform(0, 1, 150), rng.normal(np.repeat([5, 6, 12], 50), 0.3), 0.2)
+    weights, background = rng.uniform(0, 0.02, 150), np.full(ranges.shape, 0.01)
+    shares, densities = rng.uniform(0.5, 1, (3, 3)), rng.uniform(0, 0.1, (3, 3))
+    mixed = likelihood.Likelihood(view, sizes, ranges, None, background, widening=np.inf)
+    pairs = mixed.pairs.detection, mixed.pairs.group
+    mixed.allow_outliers(shares[pairs], densities[pairs])
+    result = phd.update(Weights(weights[None], sizes, NO_COUNTS), mixed)
+
+    table = shares.repeat(50, axis=1) * dense_likelihood(view, 0, ranges[0])
+    table = (table + densities.repeat(50, axis=1) * view.detection) * weights
+    claimed = (table / (0.01 + table.sum(axis=1, keepdims=True))).sum(axis=0)
+    expected = (1 - view.detection[0]) * weights + claimed
+    np.testing.assert_allclose(result.posterior.particles[0], expected, rtol=1e-4)
 
 
 def test_matches_stone_soup():
