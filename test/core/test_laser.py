@@ -119,7 +119,8 @@ def test_a_lidar_that_goes_blank_in_a_room_has_failed_and_in_the_open_has_not(bl
 def test_a_blank_sweep_is_no_evidence_where_the_map_has_walls_in_plain_view(blank):
     walls = OccupancyMap.from_walls(np.array(ROOM, dtype=float), 0.1, (-5, -5, 30, 5), 0.05)
     assert read(np.full(720, blank), walls) is None
-    assert_finds(read(np.full(720, blank), walls, pose=Pose(20.0, 0.0)), [])
+    beside_one_wall = Pose(4.5, 0.0)
+    assert_finds(read(np.full(720, blank), walls, pose=beside_one_wall), [])
 
 
 @pytest.mark.parametrize(

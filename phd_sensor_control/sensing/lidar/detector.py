@@ -130,7 +130,9 @@ class LidarDetector:
         if walls is not None:
             # Dark walls fade well before a lidar's stated reach.
             near = min(beams.reach, self._sensor.max_range) / 2
-            if np.isfinite(walls.cast(pose, beams.bearings, near)).mean() > _ENCLOSED:
+            on_walls = np.isfinite(walls.cast(pose, beams.bearings, near))
+            # One wall, which may be glass, fills less than half a turn.
+            if on_walls.sum() * beams.step > np.pi:
                 return True
         # A narrow view may turn from a wall to the open, so there REP 117's mark is believed.
         is_believed = beams.share_of_turn < _ALL_ROUND and np.any(sweep.ranges >= beams.reach)
