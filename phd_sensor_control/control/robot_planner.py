@@ -165,6 +165,9 @@ class RobotPlanner:
         if self._drives and len(ground.roadmap(pose).nodes):
             routes = Routes(ground.roadmap(pose), pose, about)
             nodes = viewpoints(routes, belief, ground.model.reach, self._rng)
+            # The robot would count as there already, and never get the view that it was promised.
+            gaps = np.hypot(*(routes.places[nodes] - pose[:2]).T)
+            nodes = nodes[gaps > self._settings.goal_tolerance]
             if quarry:
                 goals = np.vstack([goals, quarry.viewpoints(self.mission.period)])
         options = Options(pose, goals, nodes, held, self._moves, ground.free_space, about, routes)

@@ -48,6 +48,16 @@ def test_goes_where_nobody_has_looked_and_faces_it():
     assert np.cos(np.arctan2(-3 - goal.y, -goal.x) - goal.yaw) > 0.85
 
 
+def test_a_viewpoint_where_the_robot_already_counts_as_arrived_is_no_candidate():
+    config = configured(**YARD)
+    belief = belief_after(config)
+    viewpoint = planner_for(config).plan(belief, [HERE], 1.0)[0].candidates[17]
+    beside = Pose(viewpoint[0] + config.planner.goal_tolerance / 2, viewpoint[1])
+    (decision,) = planner_for(config).plan(belief, [beside], 1.0)
+    gaps = np.hypot(*(decision.candidates[1:, :2] - beside[:2]).T)
+    assert gaps.min() > config.planner.goal_tolerance
+
+
 def test_lookahead_crosses_dull_ground_within_its_budget():
     ahead = {"planner__horizon": 4, "planner__budget": 240, "filter__birth_rate": 1e-9}
     config = configured(robot__motion="jump", **ahead, **YARD)
