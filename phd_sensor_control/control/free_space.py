@@ -55,6 +55,8 @@ class FreeSpace:
 
     def obstructions(self, start: Pose, goals: Array, choosing: bool = True) -> Array:
         """What is in the straight way to each goal (C, 2 or 3); "" where nothing is."""
+        if not (self.fence or self.walls):
+            return no_refusals(len(goals))
         points, travelled = self._samples(np.array(start[:2])[:, None], goals[:, :2].T)
         refusals, required = no_refusals(len(goals)), self.required(choosing)
         for why, found in self._clearances(points.reshape(2, -1)):
