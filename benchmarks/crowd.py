@@ -11,8 +11,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from phd_sensor_control.config import config_from_flat, with_overrides
-from phd_sensor_control.filters.tracker import Tracker
+from phd_sensor_control.config import config_from_flat
 from phd_sensor_control.models.geometry import Array, Pose
 from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.scan import Scan
@@ -55,8 +54,3 @@ class Crowd:
             ranges, bearings, _ = sensor.sample(view, 1.0, rng)
             yield Scan(float(second), self.pose, ranges, bearings), states[:2]
             states = transition @ states + rng.multivariate_normal([0] * 4, noise, len(states.T)).T
-
-
-def our_tracker(crowd: Crowd, filter_type: str, seed: int) -> Tracker:
-    config = with_overrides(crowd.config, {"filter.type": filter_type})
-    return Tracker(config, stream(seed, "filter"))

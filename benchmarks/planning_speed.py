@@ -1,4 +1,4 @@
-"""CPU time of one plan: on a large map, and against the number of targets.
+"""CPU time of one plan on a large map.
 
 ./run.sh exec python benchmarks/planning_speed.py
 """
@@ -67,22 +67,5 @@ def large_map(rng: np.random.Generator) -> None:
     print(f"| Checking the held route, between plans | {checking:.1f} |")
 
 
-def crowds(rng: np.random.Generator) -> None:
-    counts = (5, 50, 500)
-    print(
-        "\n| 17 moves in `default`, CPU ms | " + " | ".join(f"{n} targets" for n in counts) + " |"
-    )
-    print("|---" * (len(counts) + 1) + "|")
-    for kind in ("phd", "lmb"):
-        config, row = load_config("default", {"filter.type": kind}), []
-        for count in counts:
-            places = rng.uniform(0, 1000, (count, 2))
-            belief = with_targets(Tracker(config, rng).belief(), places, 5.0, rng)
-            plan = partial(Planner(config, rng).plan, belief, [Pose(500, 500)], 0.0)
-            row.append(f"{np.median([cpu_ms(plan) for _ in range(PLANS)]):.1f}")
-        print(f"| `{kind}` | " + " | ".join(row) + " |")
-
-
 if __name__ == "__main__":
     large_map(np.random.default_rng(0))
-    crowds(np.random.default_rng(0))

@@ -29,7 +29,8 @@ from phd_sensor_control.config import with_overrides
 
 SIZES = ((1_000, 6), (10_000, 6), (10_000, 50), (100_000, 200))
 FILTER_STEP = ("predict", "update", "resample")
-CYCLE = ("predict", "update", "regroup", "resample", "learn", "estimate", "birth", "rewards")
+SCAN = ("predict", "update", "regroup", "resample", "learn", "estimate", "birth")
+CYCLE = (*SCAN, "rewards")
 PLAIN = {"filter.roughening": 0.0, "filter.learning": False}
 _TURNS = 5
 
@@ -86,13 +87,16 @@ def compare(seconds: float) -> list[Times]:
 
 def growth(seconds: float) -> None:
     print("\n| Cycle | 20,000 x 20, 17 candidates | 10x particles | 10x detections ", end="")
-    print("| 161 candidates |\n" + "|---" * 5 + "|")
+    print("| 161 candidates | 10x targets, the scan alone |\n" + "|---" * 6 + "|")
+    shapes = ((20_000, 20, 2), (200_000, 20, 2), (20_000, 200, 2), (20_000, 20, 20))
+    crowds = ((10_000, 55, 2), (100_000, 550, 2))
     for name in ("phd", "lmb", "cphd"):
-        shapes = ((20_000, 20, 2), (200_000, 20, 2), (20_000, 200, 2), (20_000, 20, 20))
-        contenders = [our_stages(build_scene(n, m, name, rings)) for n, m, rings in shapes]
-        base, *larger = (total(times, CYCLE) for times in measure(contenders, seconds))
-        ratios = " | ".join(f"{cost / base:.1f}x" for cost in larger)
-        print(f"| `{name}` | {1e3 * base:.1f} ms | {ratios} |", flush=True)
+        contenders = [our_stages(build_scene(n, m, name, rings)) for n, m, rings in shapes + crowds]
+        *cycles, few, many = measure(contenders, seconds)
+        base, *larger = (total(times, CYCLE) for times in cycles)
+        ratios = [cost / base for cost in larger] + [total(many, SCAN) / total(few, SCAN)]
+        cells = " | ".join(f"{ratio:.1f}x" for ratio in ratios)
+        print(f"| `{name}` | {1e3 * base:.1f} ms | {cells} |", flush=True)
 
 
 def peak_memory(filter_type: str) -> float:

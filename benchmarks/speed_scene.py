@@ -63,11 +63,12 @@ def build_scene(particles: int, detections: int, filter_type: str = "phd", rings
         "filter.particles_per_target": int(sizes.max()),
         "filter.birth_particles": per_target,
         "filter.max_particles": 2 * particles,
+        "filter.max_detections": detections,
         "robot.motion": "jump",
         "planner.step": 100.0 / rings,
         "planner.rings": rings,
         "planner.standoff": 0.0,
-        # The planner sees every particle, not the thinned set that it gets by default.
+        # The planner is handed every particle, and not just the 5,000 that it gets by default.
         "planner.max_particles": 2 * particles,
     }
     scan = Scan(1.0, OBSERVER, np.sort(ranges))
