@@ -8,13 +8,18 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from ..filters.belief import Belief
+from ..filters.cloud import Sample
+from ..filters.resampling import evenly_spaced, whole_tiles
 from ..filters.undetected import cell_centres
 from ..filters.update import Weights, sum_groups
 from ..models.area import Area
 from ..models.geometry import TINY, Array, Pose
+from .forecast_model import ForecastModel
 
 _MOST_GROUPS = 60  # one route can help few more than this
+_SURVIVORS = 100  # particles that an imagined look should leave of a target
 _VOTES = 7
+_STRIDE = 5  # leaves the smallest group more particles than votes
 _SHARE_INSIDE = 0.2  # of a possible target, for it to be of a polygon's concern
 
 
@@ -56,11 +61,32 @@ def least_certain(belief: Belief, pose: Pose, reach: float) -> Belief:
     return only_groups(belief, ranks < _MOST_GROUPS)
 
 
+def coarsened(belief: Belief, model: ForecastModel, horizon: float) -> Belief:
+    """With no more particles for each target than it takes to judge a look within this time.
+
+    A ring needs all of its own, but a blob that is little wider than the noise needs few.
+    """
+    sizes, sensors = belief.group_sizes, [sensor for sensor, _ in model.payload]
+    if model.is_as_published or sizes.max(initial=0) <= 2 * _SURVIVORS:
+        return belief
+    sample = Sample.of(belief.states, sizes)
+    transition, wander = model.motion.discretise(horizon)
+    variances = sample.variances(transition[:2] @ sample.offsets).max(axis=0) + wander[0, 0]
+    noise = min(sensor.least_noise for sensor in sensors)
+    crowding = 1 + variances / noise**2
+    # A look leaves the particles within its noise: a slice of a blob, or with a bearing a spot.
+    needed = crowding if any(sensor.measures_bearings for sensor in sensors) else np.sqrt(crowding)
+    wanted = whole_tiles(np.minimum(_SURVIVORS * needed, sizes), 2 * len(belief.weights))
+    states, weights, sizes = evenly_spaced(belief.states, belief.weights, sizes, wanted)
+    return replace(belief, states=states, weights=weights, group_sizes=sizes)
+
+
 def groups_at(belief: Belief, places: Array) -> Array:
     """The group of most of the particles that are nearest to each place (N, 2)."""
-    tree = cKDTree(belief.states[:2].T, balanced_tree=False, compact_nodes=False)
+    tree = cKDTree(belief.states[:2, ::_STRIDE].T, balanced_tree=False, compact_nodes=False)
     nearest = np.sort(tree.query(places, k=list(range(1, min(tree.n, _VOTES) + 1)))[1], axis=1)
-    return belief.group_sizes.cumsum().searchsorted(nearest[:, nearest.shape[1] // 2], side="right")
+    middle = _STRIDE * nearest[:, nearest.shape[1] // 2]
+    return belief.group_sizes.cumsum().searchsorted(middle, side="right")
 
 
 def only_groups(belief: Belief, kept: Array) -> Belief:

@@ -27,7 +27,7 @@ from .forecast_model import ForecastModel
 from .future_scans import FutureScans, behind_nearest, ideal_scans, likely_scans, sampled_scans
 from .trajectories import Trajectories
 
-_BATCH_VALUES = 250_000  # candidates times particles in one batch, which then stays in the cache
+_BATCH_VALUES = 120_000  # candidates times particles in one batch, which then stays in the cache
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,7 @@ class Mission:
         imagination = Imagination(
             scans, precision, settings.sampled_scans, self._drives, self._region
         )
+        belief = focus.coarsened(belief, ground.model, float(delays.max()))
         forecast = Forecast(belief, ground.model, imagination, self._rng)
         knowledge = forecast.present
         for other in teammates:

@@ -40,6 +40,14 @@ class Sample(NamedTuple):
     """(D, n) From their group's mean."""
     counts: Array
 
+    @classmethod
+    def of(cls, states: Array, sizes: Array) -> Sample:
+        counts = -(-sizes // _STRIDE)
+        picks = _STRIDE * places_within(counts) + first_of_each(sizes).repeat(counts)
+        states = states.take(picks, axis=1)
+        means = sum_groups(states, counts) / counts
+        return cls(means, states - means.repeat(counts, axis=1), counts)
+
     def variances(self, offsets: Array) -> Array:
         return sum_groups(offsets * offsets, self.counts) / self.counts
 
@@ -98,11 +106,7 @@ class Cloud:
 
     @cached_property
     def sample(self) -> Sample:
-        counts = -(-self.sizes // _STRIDE)
-        picks = _STRIDE * places_within(counts) + first_of_each(self.sizes).repeat(counts)
-        states = self.states.take(picks, axis=1)
-        means = sum_groups(states, counts) / counts
-        return Sample(means, states - means.repeat(counts, axis=1), counts)
+        return Sample.of(self.states, self.sizes)
 
     def select(self, groups: Array) -> Cloud:
         """The groups that a mask (K,) marks."""

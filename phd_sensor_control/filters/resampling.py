@@ -75,11 +75,17 @@ def thinned(cloud: Cloud, limit: int) -> tuple[Array, Array, Array]:
     if len(cloud.weights) <= limit:
         return cloud.states, cloud.weights, cloud.sizes
     sizes = whole_tiles(np.minimum(cloud.presence, 1) * cloud.sizes + TILE, limit)
-    sizes = np.minimum(sizes, cloud.sizes)
-    # Weights are equal within a group, so evenly spaced particles are a fair sample.
-    strides = (cloud.sizes / sizes).repeat(sizes)
+    return evenly_spaced(cloud.states, cloud.weights, cloud.sizes, sizes)
+
+
+def evenly_spaced(
+    states: Array, weights: Array, sizes: Array, wanted: Array
+) -> tuple[Array, Array, Array]:
+    """At most `wanted` particles of each group: a fair sample, as a group's weights are equal."""
+    wanted = np.minimum(wanted, sizes)
+    strides = (sizes / wanted).repeat(wanted)
     kept = (strides.cumsum() - strides / 2).astype(np.intp)
-    return cloud.states.take(kept, axis=1), cloud.weights[kept] * strides, sizes
+    return states.take(kept, axis=1), weights[kept] * strides, wanted
 
 
 def _jitter(cloud: Cloud, roughening: float, thickness: float) -> Array:

@@ -159,7 +159,9 @@ class RangeSensor:
         relative = (positions - centre[:, None]).astype(np.float32)
         offsets = (poses[:, :2] - centre).astype(np.float32)
         x, y = relative[0] - offsets[:, :1], relative[1] - offsets[:, 1:]
-        squared = x * x + y * y
+        # In place, as fresh memory costs more here than arithmetic does.
+        squared = x * x
+        squared += y * y
         distance = np.sqrt(squared)
 
         detection = self._detection(distance)
@@ -181,7 +183,8 @@ class RangeSensor:
         if scan and scan.range_std:
             range_std = np.full_like(distance, scan.range_std)
         else:
-            range_std = settings.range_std + settings.range_std_growth * squared
+            range_std = np.multiply(squared, settings.range_std_growth, out=squared)
+            range_std += settings.range_std
         if (settings.range_scale, settings.range_offset) != (1, 0):
             distance = settings.range_scale * distance + settings.range_offset
         return View(
@@ -202,7 +205,7 @@ class RangeSensor:
         settings = self.settings
         within = (distance >= settings.min_range) & (distance <= settings.max_range)
         if not settings.falloff:
-            return within.astype(np.float32) * settings.detection_probability
+            return np.multiply(within, settings.detection_probability, dtype=np.float32)
         beyond = np.maximum(distance - settings.falloff_start, 0.0)
         return np.maximum(settings.detection_probability - settings.falloff * beyond, 0.0) * within
 

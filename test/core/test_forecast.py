@@ -6,6 +6,7 @@ from core_support import configured
 from planner_support import YARD, belief_after, belief_of, blob, map_of
 from scipy.stats import norm
 
+from phd_sensor_control.control.focus import coarsened
 from phd_sensor_control.control.forecast import Forecast, Imagination
 from phd_sensor_control.control.forecast_model import ForecastModel
 from phd_sensor_control.control.rewards import Renyi, pent
@@ -24,6 +25,7 @@ STILL = {
     "sensors__s__clutter": 0.0,
     "sensors__s__detection_probability": 1.0,
 }
+WANDERING = {"motion__matrix": [0, 0, 0, 0], "motion__state_noise": [1, 1]}
 
 
 def forecast_of(belief, settings, walls=None, **imagination):
@@ -58,6 +60,20 @@ def hellinger(looks=1):
 def test_ideal_scan_reward_is_the_hellinger_distance_of_the_gaussians():
     forecast = forecast_of(belief_of([gaussian_at(100)]), STILL)
     assert reward_from_origin(forecast, Renyi(0.5)) == pytest.approx(hellinger(), rel=1e-3)
+
+
+def test_a_blob_is_judged_as_well_by_few_particles_and_a_ring_keeps_all():
+    angles = np.linspace(0, 2 * np.pi, 2000)
+    belief = belief_of([gaussian_at(100), 30 * np.array([np.cos(angles), np.sin(angles)])])
+    forecast = forecast_of(belief, STILL)
+    coarse = coarsened(belief, forecast.model, horizon=1.0)
+    assert coarse.group_sizes.tolist() == [250, 2000]
+    assert coarse.weights.sum() == pytest.approx(2)
+    reward = reward_from_origin(forecast_of(coarse, STILL), Renyi(0.5))
+    assert reward == pytest.approx(hellinger(), rel=0.02)
+
+    wandering = forecast_of(belief, {**STILL, "motion__model": "linear", **WANDERING}).model
+    assert coarsened(belief, wandering, horizon=1000.0).group_sizes.tolist() == [2000, 2000]
 
 
 def test_looks_along_a_route_add_up_as_in_a_kalman_filter():
