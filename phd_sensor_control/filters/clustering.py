@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..models.geometry import Array
-from .cloud import Cloud, Conditions
+from .cloud import Cloud, Conditions, Sample
 from .kalman import Gaussian, invertible, squared_distance
 from .update import sum_groups
 
@@ -32,7 +32,7 @@ _LOCATED = 3.0
 """A group that spreads less than this many times the range noise."""
 _RESOLVED = 4.0
 """Times the range noise; a radio cannot resolve unlabelled tags that are nearer together."""
-_BOX = 4.0
+_BOX = 3.5
 """Standard deviations each way. Groups that are further apart have nothing to exchange."""
 _BLOCK = 2000  # particles, whose features then stay in the cache
 
@@ -100,23 +100,21 @@ def _exchanged(cloud: Cloud, may_give: Array, most: float) -> Cloud:
     is_partial = np.maximum(cloud.presence, cloud.masses) > _LEAST_TO_MERGE
     if len(cloud.sizes) < 2 or not is_partial.any():
         return cloud
-    gaussians, presence = cloud.gaussians(), cloud.presence
-    first, second = _neighbours(gaussians, np.flatnonzero(is_partial))
+    presence = cloud.presence
+    first, second = _neighbours(cloud.sample, np.flatnonzero(is_partial))
     giving = may_give[first] & (presence[second] > _CONFIRMED)
     merging = is_partial[first] & (first > second) & (presence[first] + presence[second] < most)
     if not (giving | merging).any():
         return cloud
-    own = cloud.per_particle(np.arange(len(cloud.sizes)))
+    gaussians, own = cloud.gaussians(), cloud.per_particle(np.arange(len(cloud.sizes)))
     groups = _best_groups(cloud, gaussians, own, first[giving], second[giving])
     groups = _merged(cloud, gaussians, first[merging], second[merging])[groups]
     return cloud if np.array_equal(groups, own) else _gathered(cloud, groups)
 
 
-def _neighbours(gaussians: Gaussian, among: Array) -> tuple[Array, Array]:
+def _neighbours(sample: Sample, among: Array) -> tuple[Array, Array]:
     """Each pair of a group and another, one of `among`, whose boxes overlap."""
-    x, y = gaussians.mean[:, :2].T
-    variances = gaussians.covariance[:, 0, 0], gaussians.covariance[:, 1, 1]
-    width, height = _BOX * np.sqrt(variances)
+    (x, y), (width, height) = sample.means[:2], _BOX * np.sqrt(sample.variances(sample.offsets[:2]))
     first, second = np.nonzero(
         ((x - width)[:, None] <= (x + width)[among]) & ((x + width)[:, None] >= (x - width)[among])
     )
