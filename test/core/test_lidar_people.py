@@ -9,6 +9,8 @@ from lidar_support import FURNITURE, ORIGIN, ROOM, WALLS, Run, Walker, discs
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
+from phd_sensor_control.sensing.lidar.standing import Standing
+from phd_sensor_control.sensing.lidar.sweep import Beams, Sweep
 from phd_sensor_control.simulation.shapes import Shapes
 
 FURNISHED = ROOM + FURNITURE
@@ -61,10 +63,22 @@ def test_a_followed_walker_is_kept_in_the_frame_of_a_lidar_with_no_pose():
         reported=lambda time: ORIGIN,
     )
     run.walkers = [Walker(2.4, 0j)]
-    # In one run of five, legs at full stride are two people for a few scans.
+    # In one run of ten, legs at full stride are two people for a few scans.
     assert run.share_right(since=1.5) > 0.8
     assert all(tracks for _, tracks in run.after(1.5))
     assert len(run.ids) <= 3
+
+
+@pytest.mark.parametrize("is_walking", [False, True])
+def test_a_walkers_leg_is_no_sign_that_someone_still_stands_there(is_walking):
+    standing, bearings = Standing(), np.linspace(-1, 1, 241)
+    both, one = [2 - 0.11j, 2 + 0.11j], [2.1 + 0.11j]
+    for step, legs in enumerate([both] * 5 + [one]):
+        ranges = discs(legs, 0.06).cast(np.zeros((2, 1)), bearings)
+        beams = Beams.read(Sweep(-1.0, 2 / 240, 0.1, 12.0, ranges), ORIGIN, 0.3)
+        walking = np.full(len(beams.points), is_walking and legs is one)
+        found = standing.update(beams, None, walking, ORIGIN, 0.15 * step)
+    assert len(found) == (0 if is_walking else 1)
 
 
 def test_a_door_that_opens_is_no_person():

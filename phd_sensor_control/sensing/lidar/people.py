@@ -64,7 +64,7 @@ class PeopleFinder:
             is_old = candidate.novelty < 0 and np.median(looks.fixed_for[returns]) > _SETTLED
             moving[returns], scene[returns] = candidate.is_walker and not is_old, False
         scene &= ~carried
-        found += self._standing.update(beams, mapped, pose, time)
+        found += self._standing.update(beams, mapped, moving, pose, time)
         self.memory.remember(beams, moving, pose, time)
 
         # The filter would make a track of any doubt that recurs, so only the likely are passed on.

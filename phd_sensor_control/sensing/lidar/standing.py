@@ -51,10 +51,14 @@ class Standing:
         self._time = -np.inf
 
     def update(
-        self, beams: Beams, mapped: Array | None, pose: Pose, time: float
+        self, beams: Beams, mapped: Array | None, walking: Array, pose: Pose, time: float
     ) -> list[tuple[complex, float]]:
-        """Centres in the lidar's frame, each with its log-odds."""
-        legs, pairs = (place(centres, pose) for centres in _legs_and_pairs(beams, mapped))
+        """Centres in the lidar's frame, each with its log-odds.
+
+        `walking` marks the returns on known walkers, whose legs are no sign of anyone else.
+        """
+        taken = walking if mapped is None else walking | mapped
+        legs, pairs = (place(centres, pose) for centres in _legs_and_pairs(beams, taken))
         share, self._time = min((time - self._time) / _LOOK_TIME, 1.0), time
         spots = self._spots = [s for s in self._spots if time - s.last_seen < _REMEMBERED]
         for centre in pairs.tolist():
@@ -75,10 +79,10 @@ class Standing:
         return found
 
 
-def _legs_and_pairs(beams: Beams, mapped: Array | None) -> tuple[Array, Array]:
+def _legs_and_pairs(beams: Beams, taken: Array) -> tuple[Array, Array]:
     runs = Segments(beams, beams.jumps > _GAP)
     is_leg = (runs.counts >= _LEAST_RETURNS) & (runs.widths > _LEG[0]) & (runs.widths < _LEG[1])
-    legs = np.flatnonzero(is_leg if mapped is None else is_leg & ~mapped[runs.first])
+    legs = np.flatnonzero(is_leg & ~taken[runs.first])
     stances = np.abs(runs.centres[legs, None] - runs.centres[legs])
     groups = pair_up(runs.centres[legs], (stances > _STANCE[0]) & (stances < _STANCE[1]))
     if len(groups) == len(legs):
