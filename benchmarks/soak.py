@@ -3,14 +3,17 @@
     python benchmarks/soak.py
 
 Simulated time runs as fast as the nodes answer. The robot moves only by the follower's cmd_vel.
+Each scan is timed from its publication to the planner's decision on it.
 Needs rclpy and the built messages. It exits with 1 if a node's memory grew or a scan was lost.
 """
 
 import argparse
 import os
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
 from geometry_msgs.msg import Twist
 from live import open_rig, values
 from phd_sensor_control.msg import Decision
@@ -39,6 +42,7 @@ class Loop:
         self._outlet = Outlet(node, self.world.walls)
         self.processes = {name: rig.spawn(name, *extra) for name, extra in ARGUMENTS.items()}
         self._decision, self._command, self.distance = Decision(), Twist(), 0.0
+        self.latencies = {"checks its route": [], "scores its goals": []}
         rig.node.create_subscription(Decision, "decision", self._on_decision, 1)
         rig.node.create_subscription(Twist, "cmd_vel", self._on_command, 1)
         self.world.advance(self.world.tick)  # A stamp of zero would be refused.
@@ -62,9 +66,12 @@ class Loop:
             self._outlet.poses(world.time, world.poses)
             self._outlet.reading(reading)
 
+        start, scores = time.perf_counter(), self._decision.rewards
         rig.wait(
             lambda: from_stamp(self._decision.header.stamp) > reading.time - 1e-6, send, period=0.5
         )
+        work = "checks its route" if self._decision.rewards == scores else "scores its goals"
+        self.latencies[work].append(1000 * (time.perf_counter() - start))
 
     def restart(self, name):
         """Kill a node outright, start another, and run until the robot has driven a metre."""
@@ -105,6 +112,10 @@ def main():
         (sensor,) = load_config(options.config).sensors.values()
         used = int(values(rig.status(f"phd_filter: {sensor.topics[0]}"))["used"])
         print(f"\n{used} of {steps * REPORTS} scans used")
+        print("\n| The planner | Scans | Median (ms) | 99th percentile (ms) |\n|---|---|---|---|")
+        for work, times in loop.latencies.items():
+            median, tail = np.percentile(times, [50, 99])
+            print(f"| {work} | {len(times)} | {median:.1f} | {tail:.1f} |")
         for name in ARGUMENTS:
             loop.restart(name)
     if any(end > ALLOWED_GROWTH * start for start, end in zip(memory[1], memory[-1], strict=True)):
