@@ -19,22 +19,25 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..filters.kalman import Gaussian, correct, predict
-from ..models.geometry import Array
+from ..models.geometry import Array, wrap_angle
 from ..models.motion import MotionModel
 from ..models.scan import Scan
+from ..models.sensor import Sensor
 from ..settings.scoring import ScoreSettings
-from ..settings.sensing import SensorSettings
 
-_NEAREST = 1e-6
+_STEP = 0.005
+"""Of a target's distance, for central differences: large enough for a view in float32."""
+_NEAREST = 1e-3  # m
+_STENCIL = np.array([[0, 1, 0, -1, 0], [0, 0, 1, 0, -1]])
 
 
 class KnownAssociationBound:
     def __init__(
-        self, sensors: Mapping[str, SensorSettings], motion: MotionModel, score: ScoreSettings
+        self, sensors: Mapping[str, Sensor], motion: MotionModel, score: ScoreSettings
     ) -> None:
         self._sensors, self._motion, self._score = sensors, motion, score
         # Before its first detection a target may be anywhere within the sensors' reach.
-        reach = max(sensor.max_range for sensor in sensors.values())
+        reach = max(sensor.reach for sensor in sensors.values())
         spreads = np.concatenate([[reach, reach], self._motion.prior_std])
         self._prior = Gaussian(np.zeros(self._motion.dimension), np.diag(spreads**2))
         self._targets: dict[int, Gaussian] = {}
@@ -75,13 +78,13 @@ class KnownAssociationBound:
     def _linearise(self, scan: Scan, position: Array) -> tuple[Array, list[float]]:
         """The observation matrix at the true position, and the variance of each of its rows."""
         sensor = self._sensors[scan.sensor or next(iter(self._sensors))]
-        x, y = position[0] - scan.pose.x, position[1] - scan.pose.y
-        distance = max(math.hypot(x, y), _NEAREST)
-        slopes = [[sensor.range_scale * x / distance, sensor.range_scale * y / distance]]
-        variances = [(sensor.range_std + sensor.range_std_growth * distance**2) ** 2]
-        if sensor.measures_bearings:
-            slopes.append([-y / distance**2, x / distance**2])
-            variances.append(sensor.bearing_std**2)
-        rows = np.zeros((len(slopes), self._motion.dimension))
-        rows[:, :2] = slopes
+        step = _STEP * max(math.dist(position, scan.pose[:2]), _NEAREST)
+        view = sensor.view(np.array([scan.pose]), position[:, None] + step * _STENCIL, None)
+        changes = [view.range[0, 1:3] - view.range[0, 3:]]
+        variances = [float(view.range_std[0, 0]) ** 2]
+        if view.bearing is not None:
+            changes.append(wrap_angle(view.bearing[0, 1:3] - view.bearing[0, 3:]))
+            variances.append(view.bearing_std**2)
+        rows = np.zeros((len(changes), self._motion.dimension))
+        rows[:, :2] = np.array(changes) / (2 * step)
         return rows, variances

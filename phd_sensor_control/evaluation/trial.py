@@ -9,6 +9,7 @@ import numpy as np
 from ..config import Config
 from ..models.geometry import Array
 from ..models.motion import build_motion
+from ..models.sensor import build_sensors
 from ..simulation.closed_loop import Step, run_closed_loop
 from .bound import KnownAssociationBound
 from .safety import SafetyCheck
@@ -25,7 +26,8 @@ def run_trial(config: Config, seed: int) -> Trial:
     """
     filters = config.robot.count if config.team.has_peers else 1
     scorers, safety = [Scorer(config.score) for _ in range(filters)], SafetyCheck(config, seed)
-    bound = KnownAssociationBound(config.sensors, build_motion(config.motion), config.score)
+    sensors, motion = build_sensors(config.sensors), build_motion(config.motion)
+    bound = KnownAssociationBound(sensors, motion, config.score)
     bounds = []
     cpu_time, resumed = 0.0, thread_time()
     for step in run_closed_loop(config, seed):

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from phd_sensor_control.evaluation.scoring import Scorer, Tracks
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.models.sensor import RangeSensor
 from phd_sensor_control.settings.scoring import ScoreSettings
 
 
@@ -68,10 +70,11 @@ def test_counts():
     assert (result["expected_count"], result["expected_count_variance"]) == (3, 4)
 
 
-def bound_after(looks, settings, time=1.0, present=(0,)):
+def bound_after(looks, settings, time=1.0, present=(0,), model=RangeSensor):
     defaults = {"motion.model": "static", "sensors.main.max_range": 1e3, "score.cutoff": 50}
     config = config_from_flat({**defaults, **settings})
-    bound = KnownAssociationBound(config.sensors, build_motion(config.motion), config.score)
+    sensors = {"main": model(config.sensors["main"])}
+    bound = KnownAssociationBound(sensors, build_motion(config.motion), config.score)
     for x, y, source in looks:
         bound.add(Scan(1.0, Pose(x, y), np.ones(1)), [source], {0: np.zeros(2)})
     return bound.value(time, present)
@@ -89,9 +92,22 @@ def test_the_bound_with_a_bearing_and_with_motion():
     settings = {"sensors.main.bearings": True, "sensors.main.bearing_std": 0.02}
     at_once = 0.1**2 + (10 * 0.02) ** 2
     assert bound_after([(6, 8, 0)], settings) ** 2 == pytest.approx(at_once, rel=1e-4)
+    straight_behind = bound_after([(10, 0, 0)], settings)
+    assert straight_behind**2 == pytest.approx(at_once, rel=1e-4)
     settings |= {"motion.model": "constant_velocity", "motion.noise": 0.3, "motion.speed_std": 2}
     drift = 2 * (2**2 * 3**2 + 0.3 * 3**3 / 3)
     assert bound_after([(6, 8, 0)], settings, 4.0) ** 2 == pytest.approx(at_once + drift, rel=1e-4)
+
+
+def test_the_bound_follows_a_users_own_sensor():
+    class Overhead(RangeSensor):
+        def view(self, *arguments):
+            level = super().view(*arguments)
+            return replace(level, range=np.hypot(level.range, 4), range_std=2 * level.range_std)
+
+    # From 3 m away and 4 m up, a metre on the ground changes the reading by 0.6 m.
+    found = bound_after([(3, 0, 0), (0, 3, 0)], {}, model=Overhead)
+    assert found == pytest.approx(math.sqrt(2) * 0.2 / 0.6, rel=1e-3)
 
 
 def test_a_target_that_is_unseen_or_on_a_ring_costs_the_cutoff():
