@@ -127,15 +127,17 @@ class LidarDetector:
         """A stalled or covered lidar reads as open ground, but a room does not vanish."""
         if len(beams.hits):
             return False
+        on_walls = np.zeros(len(beams.bearings), dtype=bool)
         if walls is not None:
             # Dark walls fade well before a lidar's stated reach.
             near = min(beams.reach, self._sensor.max_range) / 2
             on_walls = np.isfinite(walls.cast(pose, beams.bearings, near))
-            # One wall, which may be glass, fills less than half a turn.
-            if on_walls.sum() * beams.step > np.pi:
-                return True
+        # One wall, which may be glass, fills less than half a turn.
+        if on_walls.sum() * beams.step > np.pi:
+            return True
         # A narrow view may turn from a wall to the open, so there REP 117's mark is believed.
-        is_believed = beams.share_of_turn < _ALL_ROUND and np.any(sweep.ranges >= beams.reach)
+        may_face_the_open = beams.share_of_turn < _ALL_ROUND and on_walls.mean() <= _ENCLOSED
+        is_believed = may_face_the_open and np.any(sweep.ranges >= beams.reach)
         return self._is_enclosed and not is_believed
 
     def _straighten(
