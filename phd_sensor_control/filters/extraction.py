@@ -19,6 +19,8 @@ _KERNEL_SAMPLE = 300
 """Particles of a group that are enough to judge its shape."""
 _LIKE_A_BLOB = 0.85
 """Of a Gaussian's density at its mean. A group with less there may be hollow."""
+_LOPSIDED = 4.0
+"""Kurtosis of the distance from the mean: 2 to 3 for a Gaussian, more with a faint second peak."""
 _DENSE_ENOUGH = 0.55
 """Of the densest probe's density, for the mean to be the estimate."""
 
@@ -44,10 +46,13 @@ def group_peaks(cloud: Cloud) -> Peaks:
     offsets = cloud.states[:2] - cloud.per_particle(means[:, :2].T)
     scaled = offsets.astype(np.float32)
     scaled *= cloud.per_particle(np.sqrt(0.5 / variances).astype(np.float32))
-    at_mean = sum_groups(np.exp(-(scaled[0] ** 2 + scaled[1] ** 2)), cloud.sizes)
+    squared = scaled[0] ** 2 + scaled[1] ** 2
+    at_mean = sum_groups(np.exp(-squared), cloud.sizes)
     if_gaussian = cloud.sizes * variances / np.sqrt((xx + variances) * (yy + variances) - xy * xy)
     # The count of particles near the mean is about Poisson, so few of them prove little.
-    for group in np.flatnonzero(at_mean < _LIKE_A_BLOB * if_gaussian - np.sqrt(if_gaussian)):
+    is_hollow = at_mean < _LIKE_A_BLOB * if_gaussian - np.sqrt(if_gaussian)
+    second, fourth = sum_groups(squared, cloud.sizes), sum_groups(squared * squared, cloud.sizes)
+    for group in np.flatnonzero(is_hollow | (cloud.sizes * fourth > _LOPSIDED * second**2)):
         start = int(cloud.sizes[:group].sum())
         own = slice(start, start + cloud.sizes[group], max(cloud.sizes[group] // _KERNEL_SAMPLE, 1))
         near = _near_densest(scaled[:, own])

@@ -10,6 +10,7 @@ from scipy.stats import norm
 from phd_sensor_control.filters import clustering
 from phd_sensor_control.filters.birth import Births
 from phd_sensor_control.filters.cloud import Cloud
+from phd_sensor_control.filters.extraction import group_peaks
 from phd_sensor_control.filters.likelihood import Likelihood
 from phd_sensor_control.filters.look import Look
 from phd_sensor_control.filters.presence import associate_groups
@@ -50,6 +51,14 @@ def test_a_group_of_two_targets_splits_and_one_part_gets_a_new_label():
 def test_doubtful_tracks_of_one_target_are_pooled_and_sure_neighbours_are_not():
     cloud = clustering.pooled(blobs([(0, 0), (0, 0), (5, 5), (5.1, 5)], [0.4, 0.4, 1.0, 1.0]))
     np.testing.assert_allclose(cloud.presence, [0.8, 1.0, 1.0])
+
+
+@pytest.mark.parametrize("in_the_mirror", [70, 100, 120, 150, 300])
+def test_a_target_is_not_drawn_towards_its_fading_mirror_image(in_the_mirror):
+    states = np.random.default_rng(0).normal(0.0, 0.1, (2, 1000))
+    states[1, :in_the_mirror] += 10.0
+    cloud = Cloud.of(states, np.array([1000]), np.ones(1), np.zeros(1), np.zeros(1, int))
+    assert np.hypot(*group_peaks(cloud).gaussians.mean[0]) < 0.1
 
 
 def test_the_younger_of_twins_goes():
