@@ -67,9 +67,9 @@ def expand_preset(values: Mapping[str, object], sensors: Collection[str]) -> dic
     It describes the sensor that has its name, or else the only one of `sensors`.
     """
     given = dict(values)
-    if "preset" not in given:
+    if (kind := given.pop("preset", "")) == "":
         return given
-    kind = PRESET.parse("preset", given.pop("preset"))
+    kind = PRESET.parse("preset", kind)
     if len(sensors) > 1 and kind not in sensors:
         raise ConfigError(
             f"preset: which of {', '.join(sensors)} is the {kind}? Name that sensor '{kind}'"

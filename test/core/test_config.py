@@ -151,6 +151,10 @@ def test_a_preset_fills_in_what_a_file_leaves_out(load, name):
     assert (config.sensors[name].clutter, config.filter.type) == (3, "cphd")
 
 
+def test_the_default_preset_changes_nothing(load):
+    assert load('preset: ""') == Config()
+
+
 def test_a_preset_describes_one_of_several_sensors(load):
     text = "preset: lidar\nsensors: {lidar: , radar: {topics: [radar]}}"
     assert [sensor.input for sensor in load(text).sensors.values()] == ["laser", "scan"]
