@@ -17,6 +17,7 @@ from .conditions import visibility
 from .correction import Correction
 from .innovations import normal
 from .look import SURE_DETECTION, Adjustment, Look, with_odds
+from .update import places_within
 
 _MEMORY = 300
 """Detections, or for the clutter rate scans, after which evidence has faded to 1/e."""
@@ -32,6 +33,8 @@ _LEAST_CLUTTER = 0.005  # 1/scan
 _CONFIRMED = 0.9
 _MOST_TRACKS = 12
 """More in one scan would add to the cost, and little to what is learned."""
+_NEAREST_DETECTIONS = 2
+"""Of a track. The further ones are mostly of targets not yet tracked, and would pass for noise."""
 _WELL_PREDICTED = 3.0
 """A prediction that is spread wider than this many times the noise says nothing of the noise."""
 
@@ -125,7 +128,7 @@ class SensorBelief:
         if not (len(tracks) and len(look.scan.ranges)):
             return
         tracks, found = tracks[:_MOST_TRACKS], step.innovations
-        rows, pairs = np.nonzero(tracks[:, None] == step.pairs.group)
+        rows, pairs = _nearest_pairs(tracks, step)
         chance = np.minimum(existence[tracks], 1.0) * expected.detection[tracks]
         # (tracks, pairs): what a reading at each of a track's detections would weigh.
         weights = np.zeros((len(tracks), len(pairs)))
@@ -155,3 +158,15 @@ class SensorBelief:
         growth = np.maximum(used - found.noise * look.least_noise, 0.0) / found.noise_growth
         tried = look.least_noise * _NOISE_FACTORS[:, None] + growth[:, :, None] * _NOISE_FACTORS
         return tried.reshape(len(used), len(_NOISE_FACTORS) ** 2)
+
+
+def _nearest_pairs(tracks: Array, step: Correction) -> tuple[Array, Array]:
+    """The pairs of each track with the detections that fit it best, and the track's row."""
+    rows, pairs = np.nonzero(tracks[:, None] == step.pairs.group)
+    found = step.innovations
+    misfits = found.range**2 / (found.range_variance + found.range_noise**2)
+    if found.bearing is not None and found.bearing_variance is not None:
+        misfits += found.bearing**2 / (found.bearing_variance + step.view.bearing_std**2)
+    best_first = np.lexsort([misfits[pairs], rows])
+    kept = best_first[places_within(np.bincount(rows)) < _NEAREST_DETECTIONS]
+    return rows[kept], pairs[kept]
