@@ -1,10 +1,8 @@
 """pD g(z|x) for every particle and detection, computed only where it can matter.
 
-A group of particles is paired only with the detections inside its gate, so the cost grows with
-the number of targets and not with its square. Within a pair, particles are taken in tiles of up
-to 50 neighbours in the array, which are gated again: a ring is met by a range in few places.
-Tiles are evaluated in float32, in blocks that fit the cache. Everything has a leading axis of C
-looks: one for a real scan, and one for each candidate in a planner's what-if update.
+Particles are taken in tiles of up to 50, each with only the detections inside its gate. Tiles are
+evaluated in float32, in blocks that fit the cache. Everything has a leading axis of C looks: one
+for a real scan, and one for each candidate in a planner's what-if update.
 """
 
 from __future__ import annotations
@@ -17,7 +15,8 @@ from scipy.sparse import csc_matrix
 
 from ..models.geometry import TAU, Array, wrap_angle
 from ..models.sensor import View
-from .update import Pairs, first_of_each, places_within, sum_groups
+from .gating import gate
+from .update import sum_groups
 
 TILE = 50
 _BLOCK_VALUES = 50_000
@@ -47,14 +46,24 @@ class Likelihood:
         self.detection = view.detection
         self.background = np.maximum(background, _LEAST_BACKGROUND)
         tile = self._tile = math.gcd(TILE, int(np.gcd.reduce(sizes)))
-        self._range, noise = view.range.reshape(-1, tile), view.range_std.reshape(-1, tile)
-        self._sharpness = math.sqrt(0.5) / noise
+        self._range = view.range.reshape(-1, tile)
+        self._sharpness = math.sqrt(0.5) / view.range_std.reshape(-1, tile)
         self._peak = view.detection.reshape(-1, tile) * self._sharpness
         self._scale, self._bearing = 1 / math.sqrt(math.pi), None
         if view.bearing is not None and bearings is not None:
             self._bearing, self._bearing_std = view.bearing.reshape(-1, tile), view.bearing_std
             self._scale /= view.bearing_std * math.sqrt(TAU)
-        self._pair_up(noise, np.tile(sizes // tile, len(ranges)), ranges, bearings, widening)
+
+        strongest = float(self._peak.max(initial=0.0)) * self._scale
+        weakest = float(self.background.min(initial=1.0))
+        deviations = math.sqrt(2 * math.log(max(strongest / (weakest * _GATE_ERROR), math.e)))
+        ranges = ranges.astype(np.float32)
+        gates = gate(view, sizes, tile, ranges, bearings, deviations, widening)
+        self.pairs, self._rows, self._pair_of_row = gates
+        detections = self.pairs.detection[self._pair_of_row, None]
+        self._measured_range = ranges.take(detections)
+        if bearings is not None:
+            self._measured_bearing = bearings.astype(np.float32).take(detections)
         self._sizes = sizes
         self._outliers: tuple[Array, Array] | None = None
         small = len(self._rows) * tile <= _KEPT_VALUES
@@ -101,55 +110,6 @@ class Likelihood:
             total[first:end] += csc_matrix((*entries, columns), (end - first, len(rows))) @ block
         total *= self._peak
         return total.reshape(self.detection.shape)
-
-    def _pair_up(
-        self, noise: Array, tiles: Array, ranges: Array, bearings: Array | None, widening: float
-    ) -> None:
-        """Finds the pairs, and for each the rows of `_range` that are its tiles within the gate.
-
-        `tiles` (C K,) is the number of them in each group.
-        """
-        (looks, count), firsts = ranges.shape, first_of_each(tiles)
-        starts = np.arange(0, noise.size, self._tile)
-        # A tile that is out of view gets bounds that no range lies between.
-        peaks = np.maximum.reduceat(self._peak.ravel(), starts)
-        strongest = float(peaks.max(initial=0.0)) * self._scale
-        weakest = float(self.background.min(initial=1.0))
-        deviations = math.sqrt(2 * math.log(max(strongest / (weakest * _GATE_ERROR), math.e)))
-        margin = np.where(peaks > 0, np.maximum.reduceat(noise.ravel(), starts), np.nan)
-        low = np.minimum.reduceat(self._range.ravel(), starts)
-        high = np.maximum.reduceat(self._range.ravel(), starts)
-
-        ranges, wide = ranges.astype(np.float32), min(deviations * widening, 1e9)
-        lowest = np.fmin.reduceat(low - wide * margin, firsts).reshape(looks, -1, 1)
-        highest = np.fmax.reduceat(high + wide * margin, firsts).reshape(looks, -1, 1)
-        paired = (ranges[:, None] >= lowest) & (ranges[:, None] <= highest)
-        group, detection = np.divmod(paired.ravel().nonzero()[0], max(count, 1))
-        if looks > 1:
-            detection += group // (len(tiles) // looks or 1) * count
-        if self._bearing is not None and bearings is not None:
-            bearings = bearings.astype(np.float32)
-            near = self._is_towards(tiles, group, bearings.take(detection), wide)
-            group, detection = group[near], detection[near]
-        self.pairs = Pairs(group, detection, len(tiles), ranges.size)
-
-        pair_of_row = np.arange(len(group)).repeat(tiles[group])
-        rows = firsts[group[pair_of_row]] + places_within(tiles[group])
-        measured, margin = ranges.take(detection[pair_of_row]), deviations * margin
-        inside = (measured >= (low - margin)[rows]) & (measured <= (high + margin)[rows])
-        self._rows, self._pair_of_row = rows[inside], pair_of_row[inside]
-        self._measured_range = measured[inside, None]
-        if bearings is not None:
-            self._measured_bearing = bearings.take(detection[self._pair_of_row])[:, None]
-
-    def _is_towards(self, tiles: Array, groups: Array, measured: Array, deviations: float) -> Array:
-        """Whether each measured bearing is within the gate of its group's bearings."""
-        assert self._bearing is not None
-        bearings, sizes = self._bearing.ravel(), tiles * self._tile
-        starts = first_of_each(sizes)
-        turns = np.abs(wrap_angle(bearings - bearings[starts].repeat(sizes)))
-        widths = np.maximum.reduceat(turns, starts) + deviations * self._bearing_std
-        return np.abs(wrap_angle(measured - bearings[starts][groups])) <= widths[groups]
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
         return self._compute_blocks() if self._kept is None else iter(self._kept)

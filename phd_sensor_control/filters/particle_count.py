@@ -16,7 +16,7 @@ from .cloud import Sample
 from .look import Look
 
 _SURVIVORS = 70
-"""Particles that an update should leave. Ten times as many lower the error by about 3%."""
+"""Particles that an update should leave. The error is then about 3% above that with 1,000 each."""
 _NEWBORN_SURVIVORS = 30
 """Most new groups are clutter, and the others get more particles at their next detection."""
 

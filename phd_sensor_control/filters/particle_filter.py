@@ -32,6 +32,7 @@ _LEAST_SHARE_OF_PARTICLES = 0.3
 _SHRINKAGE = 0.8
 """A new target keeps this share of its particles each scan, until it has the usual number."""
 _UNSPARED_TARGETS = 3
+"""A scan's fixed cost hides that of so many targets' particles, so no fewer are ever used."""
 _KNOWN_SHARE = 0.75
 """Of the particle limit; the rest is kept for births."""
 _HEIGHT_WANDER = 0.02  # m/√s; keeps resampling from leaving a single height
@@ -211,7 +212,6 @@ class ParticleFilter(ABC):
         wanted = np.maximum(shrunk, self._settings.particles_per_target)
         if look.scan.bearings is not None:
             needed = particle_count.for_tracks(cloud.sample, look)
-            # A scan's fixed cost hides that of a few thousand particles, so those are not spared.
             spare = _UNSPARED_TARGETS * self._settings.particles_per_target / (share @ needed + 1)
             wanted = np.minimum(wanted, needed * max(spare, 1.0))
         return share * wanted
