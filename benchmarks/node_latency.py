@@ -2,8 +2,8 @@
 
     python benchmarks/node_latency.py
 
-Twenty targets give 20 detections a scan and 10,000 particles, all of which reach the planner, and
-the planner scores its 17 candidates after every scan. Needs rclpy and the built messages.
+Twenty targets give 20 detections a scan. All of the filter's particles reach the planner, which
+scores its 17 candidates after every scan. Needs rclpy and the built messages.
 """
 
 import os
