@@ -413,8 +413,9 @@ def test_every_return_is_an_obstacle_in_the_map_frame_even_on_a_wall(rig):
     clouds = rig.record(PointCloud2, "obstacles")
     rig.publish("map", wall_at_x_3(), topics.LATCHED)
     limits = {"angle_min": -math.pi / 2, "angle_increment": math.pi / 2, "range_max": 9.0}
-    for ranges in ([2.0, math.inf], [math.inf] * 2):
-        rig.advance(Pose(1.0, 1.0, math.pi / 2))
+    # The lidar faces the wall, and then away from it.
+    for yaw, ranges in ((math.pi / 2, [2.0, math.inf]), (-math.pi / 2, [math.inf] * 2)):
+        rig.advance(Pose(1.0, 1.0, yaw))
         rig.publish(
             "detections", LaserScan(header=to_header(rig.time, ""), ranges=ranges, **limits)
         )
