@@ -78,6 +78,9 @@ class Rig:
         """End it with no last word, as a crash would."""
         self.freeze(node)
         self._nodes.remove(node)
+        # A future's callback belongs to no node, and would run after this one is destroyed.
+        for _ in range(20):
+            self._executor.spin_once(timeout_sec=0)
         node.destroy_node()
 
     def spawn(self, name, *arguments):
