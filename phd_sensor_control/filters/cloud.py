@@ -97,10 +97,10 @@ class Cloud:
         """Each group's mean (K, D) and covariance (K, D, D)."""
         means = sum_groups(self.states * self.shares, self.sizes)
         offsets = self.states - self.per_particle(means)
-        weighted, starts = offsets * self.shares, first_of_each(self.sizes)
+        weighted = offsets * self.shares
         covariances = np.empty((len(self.sizes), len(means), len(means)))
         for row in range(len(means)):
-            products = np.add.reduceat(weighted[row] * offsets[row:], starts, axis=1).T
+            products = sum_groups(weighted[row] * offsets[row:], self.sizes).T
             covariances[:, row, row:] = covariances[:, row:, row] = products
         return Gaussian(means.T, covariances)
 

@@ -10,7 +10,7 @@ from ..models.geometry import Array
 from .cloud import Cloud
 from .kalman import Gaussian
 from .likelihood import Likelihood
-from .update import Update, sum_groups
+from .update import Update, first_of_each, sum_groups
 
 _PROBES = 8
 _KERNEL_SHARE = 0.2
@@ -52,11 +52,12 @@ def group_peaks(cloud: Cloud) -> Peaks:
     # The count of particles near the mean is about Poisson, so few of them prove little.
     is_hollow = at_mean < _LIKE_A_BLOB * if_gaussian - np.sqrt(if_gaussian)
     second, fourth = sum_groups(squared, cloud.sizes), sum_groups(squared * squared, cloud.sizes)
+    starts = first_of_each(cloud.sizes)
     for group in np.flatnonzero(is_hollow | (cloud.sizes * fourth > _LOPSIDED * second**2)):
-        start = int(cloud.sizes[:group].sum())
-        own = slice(start, start + cloud.sizes[group], max(cloud.sizes[group] // _KERNEL_SAMPLE, 1))
+        start, size = starts[group], cloud.sizes[group]
+        own = slice(start, start + size, max(size // _KERNEL_SAMPLE, 1))
         near = _near_densest(scaled[:, own])
-        if at_mean[group] / cloud.sizes[group] < _DENSE_ENOUGH * near.mean():
+        if at_mean[group] / size < _DENSE_ENOUGH * near.mean():
             shift = cloud.states[:, own] @ near / near.sum() - means[group]
             means[group] += shift
             covariances[group] += np.outer(shift, shift)

@@ -10,7 +10,7 @@ from ..models.geometry import TAU, TINY, Array, wrap_angle
 from ..models.scan import Scan
 from ..models.sensor import View
 from .cloud import Cloud
-from .update import Pairs, first_of_each
+from .update import Pairs, sum_groups
 
 _STRIDE = 10
 """Every tenth particle is enough for a mean and a variance."""
@@ -43,7 +43,7 @@ class Expected(NamedTuple):
             values += [np.cos(bearings), np.sin(bearings)]
         table, sizes = np.array(values), cloud.sizes // _STRIDE
         table[5:] *= table[1]
-        sums = np.add.reduceat(table, first_of_each(sizes), axis=1)
+        sums = sum_groups(table, sizes)
         noise, mean, square, *heading = sums[5:] / np.maximum(sums[1], TINY)
         in_view, detection, x, y, squared = sums[:5] / sizes
         spread = np.sqrt(np.maximum(squared - x * x - y * y, 0.0))
@@ -52,7 +52,7 @@ class Expected(NamedTuple):
         if not heading:
             return found
         cos, sin = heading
-        variance = -np.log(np.minimum(np.maximum(cos * cos + sin * sin, 1e-9), 1.0))
+        variance = -np.log(np.clip(cos * cos + sin * sin, 1e-9, 1.0))
         return found._replace(bearing=np.arctan2(sin, cos), bearing_variance=variance)
 
 

@@ -74,6 +74,5 @@ def without_hidden_copies(cloud: Cloud, step: Correction) -> Cloud:
     hidden = step.likelihood.detection[0] == 0
     if not hidden.any():
         return cloud
-    detected = step.detected
-    kept = np.clip(1 - detected / np.maximum(cloud.presence, 1.0), 0.0, 1.0)
+    kept = np.clip(1 - step.detected / np.maximum(cloud.presence, 1.0), 0.0, 1.0)
     return replace(cloud, weights=cloud.weights * np.where(hidden, cloud.per_particle(kept), 1.0))
