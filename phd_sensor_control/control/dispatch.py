@@ -1,8 +1,9 @@
 """Which goal a navigator such as Nav2 is sent, and when it is sent again.
 
-Nav2 plans its own way and knows neither the fence nor the standoff, so it gets goals a few metres
-along the planner's route. Its default tree takes up a new goal only once a second, and reports one
-that comes just before arrival as reached. So no goal is trusted until the robot has moved.
+Nav2 plans its own way and knows neither the fence nor the standoff, and it drives on to its goal
+if our nodes die. So it gets goals a short way along the planner's route. Its default tree takes up
+a new goal only once a second, and reports one that comes just before arrival as reached. So no
+goal is trusted until the robot has moved.
 """
 
 from __future__ import annotations
@@ -15,12 +16,12 @@ import numpy as np
 
 from ..models.geometry import Array, Pose
 from ..settings.planning import PlannerSettings
-from .paths import distance_from, point_along, stretch_ahead
+from .paths import distance_from, milestones, point_along, stretch_ahead
 from .supervisor import Limits, has_moved
 
-_HANDOVER = 2.5  # s of travel before a waypoint at which the next is sent; Nav2 needs up to 1 s
-_STRIDES = (3.0, 2.0, 1.5, 1.0, 0.5)  # how far along the route a waypoint may lie, in handovers
-_SHORTEST_HANDOVER = 1.0  # m, well outside Nav2's usual tolerance of 0.25 m
+_REACH = 3.0  # s of travel to the furthest waypoint
+_STRIDES = (1.0, 0.75, 0.5)  # how far along the route a waypoint may lie, as shares of the reach
+_HANDOVER = 0.75  # share of the way to a waypoint that is left when the next is sent
 _PATIENCE = 2.0  # s of standstill after which a goal is sent again
 _PATIENCE_ON_ARRIVAL = 0.3  # s, where it replaced another goal and so is likely to be lost
 _RETRY = 0.5  # s between goals to a navigator that rejects them
@@ -42,7 +43,9 @@ class Dispatcher:
 
     def __init__(self, speed: float, settings: PlannerSettings) -> None:
         self._tolerance, self._yaw_tolerance = settings.goal_tolerance, settings.yaw_tolerance
-        self._handover = max(_HANDOVER * speed, _SHORTEST_HANDOVER)
+        # A nearer waypoint would count as reached before the next one was taken up.
+        self._shortest = 2 * self._tolerance
+        self._reach = max(_REACH * speed, self._shortest)
         self.halt()
 
     def halt(self) -> None:
@@ -107,7 +110,7 @@ class Dispatcher:
         step *= min(1.0, pose.distance_to(self.waypoint) / (math.hypot(*step) or 1.0))
         paths = [np.array([here, here + step])]
         if plan is not None and math.dist(plan[-1], self.waypoint[:2]) <= self._tolerance:
-            paths.append(np.vstack([here, stretch_ahead(plan, pose, self._handover)]))
+            paths.append(np.vstack([here, stretch_ahead(plan, pose, milestones(plan)[-1])]))
         for path in paths:
             if breach := limits.breach(path):
                 self.failure = f"Nav2's route led {breach}, so the goal was taken back"
@@ -128,19 +131,17 @@ class Dispatcher:
     def _is_spent(self, waypoint: Pose, pose: Pose, route: Array) -> bool:
         if waypoint == self._goal:
             return False
-        is_near = pose.distance_to(waypoint) < self._handover
-        # Waypoints that follow the robot's every step would preempt Nav2 without end.
-        has_travelled = pose.distance_to(self._chosen_at) > self._handover / 4
-        return (is_near and has_travelled) or distance_from(route, waypoint) > self._handover / 2
+        is_near = pose.distance_to(waypoint) < _HANDOVER * self._stride
+        return is_near or distance_from(route, waypoint) > self._shortest
 
     def _choose(self, pose: Pose, route: Array, goal: Pose, limits: Limits) -> Pose:
         """The furthest waypoint to which a short cut would break no limit."""
-        self._chosen_at = pose
         for stride in _STRIDES:
-            x, y = point_along(route, pose, stride * self._handover)
+            x, y = point_along(route, pose, max(stride * self._reach, self._shortest))
             if not limits.breach(np.array([pose[:2], (x, y)])):
                 break
-        onward = point_along(route, Pose(x, y), self._tolerance)
-        if math.dist(onward, route[-1]) < 1e-6:
+        self._stride = pose.distance_to(Pose(x, y))
+        if math.dist((x, y), route[-1]) < 1e-6:
             return goal
+        onward = point_along(route, Pose(x, y), self._tolerance)
         return Pose(x, y, math.atan2(onward[1] - y, onward[0] - x))

@@ -14,7 +14,7 @@ from phd_sensor_control.settings.planning import PlannerSettings
 
 STEP, SPEED = 0.2, 0.5
 FREE = Limits(None, np.zeros((2, 0)), 1.0)
-START, GOAL = Pose(0.0, 0.0), Pose(2.0, 0.0, 1.0)
+START, GOAL = Pose(0.0, 0.0), Pose(1.5, 0.0, 1.0)
 
 
 def ask(dispatcher, now, pose=START, goal=GOAL, limits=FREE):
@@ -32,7 +32,7 @@ def dispatcher():
 
 
 def test_a_near_goal_is_sent_as_it_is_and_once_while_the_robot_moves(dispatcher):
-    sent = [ask(dispatcher, k * STEP, Pose(k * 0.05, 0.0)) for k in range(30)]
+    sent = [ask(dispatcher, k * STEP, Pose(k * 0.04, 0.0)) for k in range(30)]
     assert sent == [GOAL] + [None] * 29
     assert not dispatcher.is_ignored(30 * STEP)
 
@@ -50,7 +50,26 @@ def test_straight_drives_between_waypoints_keep_the_standoff_that_the_route_keep
         pose = towards(pose, sent[-1])
         assert pose.distance_to(Pose(6.0, 0.0)) >= 0.95
     assert sent[-1] == goal, "it arrived at a waypoint, and so stood still"
-    assert len(sent) < 15
+    assert len(sent) < step / 3, "waypoints followed the robot's every step"
+
+
+@pytest.mark.parametrize("speed", [0.2, 0.5, 1.5])
+def test_the_goal_stays_within_3_s_of_travel_and_outlasts_nav2s_second_of_delay(speed):
+    dispatcher, goal, ahead = Dispatcher(speed, PlannerSettings()), Pose(100.0, 0.0), []
+    for step in range(100):
+        pose = Pose(step * STEP * speed, 0.0)
+        ask(dispatcher, step * STEP, pose, goal)
+        ahead.append(pose.distance_to(dispatcher.waypoint) / speed)
+    assert max(ahead) == pytest.approx(3.0)
+    assert min(ahead) > 2.2
+
+
+def test_the_planners_own_goal_is_no_exception_to_the_reach(dispatcher):
+    assert ask(dispatcher, 0.0, goal=Pose(1.7, 0.0, 1.0)) == pytest.approx((1.5, 0.0, 0.0))
+
+
+def test_a_very_slow_robot_still_gets_a_goal_that_it_has_not_reached():
+    assert ask(Dispatcher(0.05, PlannerSettings()), 0.0).x == pytest.approx(0.6)
 
 
 def test_a_goal_that_was_lost_on_arrival_is_soon_sent_again_even_with_no_answer(dispatcher):
@@ -72,7 +91,7 @@ def test_a_goal_that_succeeded_at_the_old_place_is_sent_again_at_once(dispatcher
 def test_a_goal_that_was_reached_is_not(dispatcher):
     ask(dispatcher, 0.0)
     dispatcher.report(Outcome.SUCCEEDED)
-    assert not any(ask(dispatcher, step * STEP, Pose(1.8, 0.0, 0.8)) for step in range(1, 20))
+    assert not any(ask(dispatcher, step * STEP, Pose(1.3, 0.0, 0.8)) for step in range(1, 20))
 
 
 def test_it_tries_until_the_navigator_is_active(dispatcher):
@@ -103,7 +122,7 @@ def test_a_robot_that_heads_for_the_fence_is_stopped_before_it(dispatcher):
     assert 0.6 < pose.y < 0.9
 
 
-@pytest.mark.parametrize(("end", "fails"), [((2.0, 0.0), True), ((2.0, 3.0), False)])
+@pytest.mark.parametrize(("end", "fails"), [((1.5, 0.0), True), ((1.5, 3.0), False)])
 def test_the_plan_for_our_goal_is_refused_before_the_robot_enters_a_standoff(
     dispatcher, end, fails
 ):
