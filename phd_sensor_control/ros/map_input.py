@@ -8,7 +8,7 @@ from nav_msgs.msg import OccupancyGrid
 
 from ..models.occupancy import OccupancyMap
 from ..sensing.walls import LatestMap
-from .diagnostics import ERROR, OK, Status
+from .diagnostics import ERROR, OK, WARN, Status
 from .node import ConfiguredNode
 from .topics import LATCHED
 
@@ -39,4 +39,6 @@ class MapInput(LatestMap):
         values = {"dropped: malformed": self.refused}
         if problem := self.problem:
             return Status("map", ERROR, problem, values)
+        if warning := self.warning:
+            return Status("map", WARN, warning, values)
         return Status("map", OK, "none" if self.walls is None else "received", values)

@@ -38,6 +38,8 @@ class PoseBuffer:
         self.drops = [Drops("malformed") for _ in range(robots)]
         self._shared_tree = TransformTree()
         self._own_trees = [TransformTree() for _ in range(robots)]
+        self._bases = [self._name(robot, settings.base_frame) for robot in range(robots)]
+        self._odometry_children = [""] * robots
         self.clear()
 
     def clear(self) -> None:
@@ -69,6 +71,7 @@ class PoseBuffer:
             check_frame(message, self._settings.map_frame)
             value = read_transform(pose.position, pose.orientation)
             self.add_covariance(message, robot)
+            self._odometry_children[robot] = frame_name(message.child_frame_id)
             history.add(seconds(message.header.stamp), value)
         except ValueError as error:
             self.drops[robot].add("malformed", f"dropped odometry on {history.name}: {error}")
@@ -88,7 +91,7 @@ class PoseBuffer:
     def robot(self, robot: int, time: float | None = None) -> Placement:
         """At a time, or the latest known."""
         if self._uses_tf:
-            return self._look_up(robot, self._name(robot, self._settings.base_frame), time)
+            return self._look_up(robot, self._bases[robot], time)
         history = self._odometry[robot]
         if not history.times:
             raise PoseUnknown(self.refusal(robot) or self._explain_silence(robot))
@@ -102,7 +105,12 @@ class PoseBuffer:
         if self._uses_tf and frame and mount is None:
             return self._look_up(robot, frame, time)
         placement = self.robot(robot, time)
+        if mount is None and self.is_in_tf(robot, frame):
+            return self._on_odometry(robot, frame, time)
         return placement.carrying(mount) if mount else placement
+
+    def is_in_tf(self, robot: int, frame: str) -> bool:
+        return self._known_as(robot, frame) in self.tree(robot)
 
     def lately(self, robot: int, time: float) -> Pose | None:
         """The pose at a time, or one from just before it, for a caller that cannot wait."""
@@ -116,16 +124,27 @@ class PoseBuffer:
 
     def mount(self, robot: int, frame: str) -> Pose | None:
         """Where tf puts a frame on the robot, if it does."""
-        tree, base = self.tree(robot), self._name(robot, self._settings.base_frame)
         try:
-            return tree.lookup(self._known_as(robot, base), self._known_as(robot, frame))[1].pose
+            return self.tree(robot).lookup(self._base(robot), self._known_as(robot, frame))[1].pose
         except PoseUnknown:
             return None
 
     def tree(self, robot: int) -> TransformTree:
         """The robot's own, unless that is empty or only the shared one has the map frame."""
         own, shared, map_frame = self._own_trees[robot], self._shared_tree, self._settings.map_frame
-        return own if map_frame in own or (own and map_frame not in shared) else shared
+        needs_shared = self._uses_tf and map_frame in shared and map_frame not in own
+        return own if own and not needs_shared else shared
+
+    def _base(self, robot: int) -> str:
+        """The frame whose pose is the robot's, by the name that tf has for it."""
+        child = self._odometry_children[robot]
+        return self._known_as(robot, child if self.is_in_tf(robot, child) else self._bases[robot])
+
+    def _on_odometry(self, robot: int, frame: str, time: float) -> Placement:
+        """Odometry places the robot, and tf the sensor on it."""
+        tree, base, frame = self.tree(robot), self._base(robot), self._known_as(robot, frame)
+        value = self._odometry[robot].at(time).compose(tree.lookup(base, frame, time)[1])
+        return Placement.of(time, value, self._error(robot, time))
 
     def _look_up(self, robot: int, frame: str, time: float | None) -> Placement:
         tree, map_frame = self.tree(robot), self._settings.map_frame

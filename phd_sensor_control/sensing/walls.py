@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from typing import Any
 
 from ..models.occupancy import OccupancyMap
 from ..settings.inputs import InputSettings
 from .messages import check_frame, read_grid
+
+_LEVEL = 1e-3  # rad; a smaller yaw moves a wall 50 m away by less than a usual cell
 
 
 class LatestMap:
@@ -21,6 +24,17 @@ class LatestMap:
     @property
     def is_awaited(self) -> bool:
         return self.walls is None and self._settings.require_map
+
+    @property
+    def warning(self) -> str:
+        yaw = self.walls.origin.yaw if self.walls is not None else 0.0
+        if abs(yaw) < _LEVEL:
+            return ""
+        return (
+            f"the origin of the map on {self._settings.map_topic} has a yaw of "
+            f"{math.degrees(yaw):.3g} degrees, which is applied here but ignored by AMCL and "
+            "Nav2's costmaps; if you use those, set it to 0 in the map's YAML file"
+        )
 
     def receive(self, grid: Any) -> OccupancyMap | None:
         """The new walls; None for a map that is refused, or the same as the last."""

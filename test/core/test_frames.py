@@ -1,6 +1,7 @@
 """Transforms against SciPy's rotations, and poses that are missing, late or malformed."""
 
 import math
+from types import SimpleNamespace as Fields
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ from scipy.spatial.transform import Rotation, Slerp
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.sensing.frames import KEPT, History, PoseUnknown, TransformTree
 from phd_sensor_control.sensing.messages import read_pose_error
+from phd_sensor_control.sensing.poses import PoseBuffer
 from phd_sensor_control.sensing.rigid import Transform
+from phd_sensor_control.settings.inputs import InputSettings
 
 
 def random_transform(rng):
@@ -107,3 +110,39 @@ def test_what_is_no_rigid_motion_is_refused(values):
 def test_placeholders_in_a_covariance_state_no_error(stated, expected):
     covariance = np.diag([*stated[:2], 1e6, 1e6, 1e6, stated[2]]).ravel()
     assert read_pose_error(covariance) == pytest.approx(expected)
+
+
+def on_odometry(child, *links):
+    """A robot at (1, 2) that faces along y, at 10 s, and these static links."""
+    poses = PoseBuffer(InputSettings(pose_source="odometry"), 1)
+    turn = Fields(x=0.0, y=0.0, z=math.sqrt(0.5), w=math.sqrt(0.5))
+    pose = Fields(position=Fields(x=1.0, y=2.0, z=0.0), orientation=turn)
+    header = Fields(frame_id="map", stamp=Fields(sec=10, nanosec=0))
+    stated = Fields(pose=pose, covariance=np.zeros(36))
+    poses.add_odometry(Fields(header=header, child_frame_id=child, pose=stated), 0)
+    for parent, frame, value in links:
+        poses.tree(0).add(parent, frame, None, value)
+    return poses
+
+
+@pytest.mark.parametrize(
+    ("child", "base"), [("", "base_link"), ("chassis", "chassis"), ("unknown", "base_link")]
+)
+def test_with_odometry_tf_still_says_how_the_sensor_is_mounted(child, base):
+    backwards = Pose(-0.3, 0.0, math.pi)
+    poses = on_odometry(child, (base, "laser", Transform.of(backwards)))
+    assert poses.sensor(0, "laser", None, 10.0).pose == pytest.approx((1.0, 1.7, -math.pi / 2))
+    assert np.abs(poses.mount(0, "laser")) == pytest.approx(np.abs(backwards))
+    assert poses.sensor(0, "laser", Pose(0.5, 0.0), 10.0).pose[:2] == pytest.approx((1.0, 2.5))
+    assert poses.sensor(0, "not_in_tf", None, 10.0).pose[:2] == pytest.approx((1.0, 2.0))
+
+
+def test_with_odometry_a_sensor_may_hang_upside_down_and_high():
+    poses = on_odometry("", ("base_link", "laser", Transform(0, 0, 0.8, 1, 0, 0, 0)))
+    placement = poses.sensor(0, "laser", None, 10.0)
+    assert (placement.upside_down, placement.height) == (True, pytest.approx(0.8))
+
+
+def test_with_odometry_a_sensor_that_tf_does_not_join_to_the_robot_is_named():
+    with pytest.raises(PoseUnknown, match="from base_link to laser: laser hangs from mast"):
+        on_odometry("", ("mast", "laser", Transform())).sensor(0, "laser", None, 10.0)

@@ -172,3 +172,15 @@ def test_each_robot_may_have_its_own_tf_topics_with_no_prefix_on_its_frames(rig)
         )
     rig.wait(lambda: len(sensor.fused) == 2)
     assert sorted((scan.robot, *scan.pose[:2]) for scan in sensor.fused) == [(0, 1, 0), (1, 2, 2)]
+
+
+def test_with_odometry_the_first_scan_waits_for_the_mount_in_tf_static(rig):
+    sensor = Filter(rig, BEARINGS)
+    writer, intensities = transforms.TransformWriter(rig.node), rig.record(Intensity, "intensity")
+    rig.advance(Pose(1.0, 0.0))
+    rig.publish("detections", rig.scan([2.0], [0.0], frame="sensor"))
+    rig.linger(0.2)
+    writer.send_static([("base_link", "sensor", MOUNT)])
+    sensor.result()
+    assert sensor.fused[0].pose == pytest.approx((1.5, 0.0, math.pi / 2))
+    assert list(rig.wait(lambda: intensities)[0].mounts[0].poses) == pytest.approx(MOUNT)
