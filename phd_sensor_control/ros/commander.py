@@ -42,6 +42,8 @@ class Commander:
         self._node, self._planner, self._robot, self._on_alarm = node, planner, robot, on_alarm
         self._supervisor = Supervision(node, poses, robot)
         self._choice, self._targets, self._hazard = planning.Decision(), np.zeros((2, 0)), ""
+        self.takeover = ""
+        """Why the robot is paused although driving was asked for."""
         self.decision = Decision(header=to_header(0.0, node.config.ros.map_frame), epoch=epoch)
 
         self._routes = node.create_publisher(Path, self._name(topics.ROUTE), topics.LATCHED)
@@ -56,7 +58,7 @@ class Commander:
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self._navigator and (self._navigator.awaited or self._navigator.hazard))
+        return bool(self._navigator and (self._navigator.awaited or self.takeover))
 
     def fresh_pose(self) -> Pose | None:
         self._supervisor.update()
@@ -93,15 +95,24 @@ class Commander:
     def drop_goal(self) -> None:
         self._choice, self.decision.has_goal = replace(self._choice, goal=None), False
 
+    def hand_back(self) -> None:
+        if self._navigator:
+            self._navigator.hand_back()
+
     def act(self, is_asked_to_drive: bool, known: Knowledge) -> None:
         supervisor, navigator, choice = self._supervisor, self._navigator, self._choice
-        is_paused = not is_asked_to_drive or self._planner.tasks[self._robot].kind == "pause"
+        takeover = navigator.takeover() if navigator and is_asked_to_drive else ""
+        if takeover and not self.takeover:
+            self._node.get_logger().warning(f"{self._name('goal')}: paused: {takeover}")
+        self.takeover = takeover
+        is_resting = self._planner.tasks[self._robot].kind == "pause"
+        is_paused = not is_asked_to_drive or is_resting or bool(takeover)
         if is_paused:
             supervisor.note_pause()
         supervisor.update()
-        self._hazard = supervisor.planning_hazard(known) or (navigator.hazard if navigator else "")
+        self._hazard = supervisor.planning_hazard(known)
         if is_paused:
-            state, status = Decision.PAUSED, f"paused: {self._hazard or choice.status}"
+            state, status = Decision.PAUSED, f"paused: {takeover or self._hazard or choice.status}"
         elif self._hazard:
             state, status = Decision.HELD, f"stopped: {self._hazard}"
         else:
@@ -119,12 +130,14 @@ class Commander:
         if self._navigator:
             self._navigator.close()
 
-    def status(self, advice: str) -> Status:
+    def status(self, is_asked_to_drive: bool) -> Status:
         navigator, state, text = self._navigator, self.decision.state, self.decision.status
-        level = OK
-        if self._hazard:
+        level, advice = OK, f"call {self._node.resolve_service_name(topics.DRIVE)} to drive"
+        if self.takeover:
+            level, text = WARN, f"{text}; {advice}"
+        elif self._hazard:
             level = WARN if state == Decision.PAUSED else ERROR
-        elif advice:
+        elif not is_asked_to_drive:
             text = f"{text}; {advice}"
         elif navigator and navigator.problem and state == Decision.DRIVING:
             level = ERROR

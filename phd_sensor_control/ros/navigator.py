@@ -13,6 +13,7 @@ from ..models.area import Area
 from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops
 from . import topics
+from .goal_lists import UserWatch
 from .nav2 import Nav2
 from .node import ConfiguredNode
 from .routes import from_path
@@ -24,7 +25,8 @@ class Navigator:
         self._node, self._give_up, config = node, give_up, node.config
         self._fence = Area.from_corners(config.planner.fence or config.area.corners)
         self._dispatcher = Dispatcher(config.robot.speed, config.planner)
-        self._nav2 = Nav2(node, robot)
+        self._user = UserWatch(node, robot)
+        self._nav2 = Nav2(node, robot, self._user)
         self._readers = 0
         self._tally = Counter[str]()
         self._plan: Array | None = None
@@ -32,9 +34,14 @@ class Navigator:
         plan = topics.robot_name(config, robot, topics.NAV2_PLAN)
         node.create_subscription(Path, plan, self._receive_plan, topics.LATEST)
 
-    @property
-    def hazard(self) -> str:
-        return "Nav2 is busy with a goal that is not ours" if self._nav2.has_foreign_goal else ""
+    def takeover(self) -> str:
+        """How the user has taken the robot over, as of this very moment."""
+        self._user.update()
+        return self._user.takeover
+
+    def hand_back(self) -> None:
+        self._user.update()
+        self._user.hand_back()
 
     @property
     def awaited(self) -> str:
@@ -60,8 +67,11 @@ class Navigator:
         if readers > self._readers:
             dispatcher.send_again()
         self._readers = readers
+        self._user.note_driving(now := self._node.now())
         if not dispatcher.failure:
-            if waypoint := dispatcher.next_goal(pose, route, goal, limits, self._node.now()):
+            waypoint = dispatcher.next_goal(pose, route, goal, limits, now)
+            # Nav2 lets any goal replace any other, so the last look comes just before ours goes.
+            if waypoint and not self.takeover():
                 self._tally["goals sent"] += 1
                 self._nav2.send(waypoint, self._report)
             dispatcher.check_course(self._plan, limits)
@@ -71,7 +81,9 @@ class Navigator:
             self._give_up()
 
     def halt(self, fresh_pose: Pose | None) -> None:
-        if self._dispatcher.waypoint:
+        if self.takeover():
+            self._nav2.give_way()
+        elif self._dispatcher.waypoint:
             self._nav2.stop(fresh_pose)
         else:
             self._nav2.keep_stopped(fresh_pose)

@@ -83,7 +83,7 @@ class PlannerNode(ConfiguredNode):
         for robot in range(config.robot.count):
             obstacles = topics.robot_name(config, robot, topics.OBSTACLES)
             self.subscribe_to_all(PointCloud2, obstacles, self._see, topics.RECENT)
-        self.create_service(SetBool, "~/drive", self._on_drive)
+        self.create_service(SetBool, topics.DRIVE, self._on_drive)
         TaskInput(self, self._planner, self._scene, self._send)
         self._heartbeat = self.create_wall_timer(_HEARTBEAT, self._beat)
         Diagnostics(self, self._statuses)
@@ -111,9 +111,13 @@ class PlannerNode(ConfiguredNode):
 
     def _on_drive(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
         self._is_asked_to_drive = request.data and self._has_area
+        for commander in self._commanders:
+            commander.hand_back()
         self._send()
-        response.success = self._is_asked_to_drive == request.data
-        response.message = self._commanders[0].decision.status if response.success else _NO_AREA
+        busy = [commander for commander in self._commanders if commander.takeover]
+        response.success = self._is_asked_to_drive == request.data and not busy
+        status = (busy or self._commanders)[0].decision.status
+        response.message = status if self._is_asked_to_drive == request.data else _NO_AREA
         return response
 
     def _receive(self, message: Intensity) -> None:
@@ -204,9 +208,8 @@ class PlannerNode(ConfiguredNode):
         return [commander.fresh_pose() for commander in self._commanders], tracks
 
     def _statuses(self) -> Iterator[Status]:
-        advice = f"call {self.resolve_service_name('~/drive')} to drive"
         for commander in self._commanders:
-            status = commander.status("" if self._is_asked_to_drive else advice)
+            status = commander.status(self._is_asked_to_drive)
             yield status if self._has_area else Status(status.name, WARN, _NO_AREA)
         values = {"cycle time (ms)": f"{1000 * self._cycle:.2f}", **dropped(self.drops)}
         problem = self.drops.recent

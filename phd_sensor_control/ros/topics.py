@@ -15,12 +15,14 @@ OBSTACLES = "obstacles"
 BACKGROUND = "background"
 UNDETECTED = "undetected"
 DECISION = "decision"
-ROUTE = "route"
+ROUTE = "planned_route"  # Nav2 has a `route` of another type.
 REASONS = "reasons"
 SEARCH_POLYGON = "search_polygon"
 TASK_POINT = "task_point"
 GOAL = "goal_pose"
 NAV2_PLAN = "plan"
+WITHDRAWN_GOALS = "withdrawn_goals"
+DRIVE = "~/drive"
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 # Volatile, so that a node which starts late is never handed an old command.

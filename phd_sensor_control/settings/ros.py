@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
-from .declaration import setting
+from .declaration import ConfigError, setting
 from .inputs import InputSettings
 
 
@@ -15,6 +16,11 @@ class RosSettings(InputSettings):
         "",
         "What moves the robot: Nav2, or this package's follower node, which sends `cmd_vel`.",
         choices=("nav2", "follower"),
+    )
+    nav2_action: str = setting(
+        "navigate_to_pose",
+        "",
+        "Nav2's NavigateToPose action. Its other actions are looked for in the same namespace.",
     )
     cmd_vel_topic: str = setting("cmd_vel", "", "Where the follower sends velocities.")
     stamped_cmd_vel: bool = setting(
@@ -31,3 +37,8 @@ class RosSettings(InputSettings):
     control_rate: float = setting(
         20.0, "Hz", "How often the follower sends a velocity.", minimum=2, maximum=200
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"/?[A-Za-z_]\w*(/[A-Za-z_]\w*)*", self.nav2_action, re.ASCII):
+            raise ConfigError("nav2_action: must be a ROS name, such as nav/navigate_to_pose")

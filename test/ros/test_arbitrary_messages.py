@@ -47,7 +47,12 @@ def test_arbitrary_values_end_no_node_and_no_command_breaks_the_limits(rig, base
     rng = np.random.default_rng(seed)
     sensor = {"sensors.main.bearings": True, "sensors.main.returns": "nearest"}
     robot = Robot(rig, base, {**AREA, **sensor, "planner.replan_period": 0.1})
-    kinds = {"intensity": Intensity, "decision": Decision, "route": Path, "fused_scan": FusedScan}
+    kinds = {
+        "intensity": Intensity,
+        "decision": Decision,
+        "planned_route": Path,
+        "fused_scan": FusedScan,
+    }
     heard = {topic: rig.record(kind, topic) for topic, kind in kinds.items()}
     robot.ranges, robot.bearings = [2.5], [0.0]
     robot.set_off()
@@ -56,7 +61,7 @@ def test_arbitrary_values_end_no_node_and_no_command_breaks_the_limits(rig, base
     examples["obstacles"] = to_points(np.array([[2.5], [0.0]]), to_header(0.0, "map"))
     examples["task_point"] = PointStamped(header=to_header(0.0, "map"))
     if base == "goal_pose":
-        examples |= {"plan": examples.pop("route"), "cmd_vel": Twist()}
+        examples |= {"plan": examples.pop("planned_route"), "cmd_vel": Twist()}
         del examples["fused_scan"]
     for _ in range(100):
         robot.tick()

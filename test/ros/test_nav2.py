@@ -2,14 +2,21 @@
 
 import numpy as np
 import pytest
+from action_msgs.msg import GoalInfo, GoalStatus, GoalStatusArray
+from action_msgs.srv import CancelGoal
 from driven_robot import Robot
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from phd_sensor_control.msg import Decision
 from rclpy.action import ActionClient
 from rig import AREA, values
+from unique_identifier_msgs.msg import UUID
 
-from phd_sensor_control.ros.conversions import from_pose, to_header
+from phd_sensor_control.config import ConfigError, config_from_flat
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.ros import topics
+from phd_sensor_control.ros.conversions import from_pose, to_header, to_pose, to_stamp
 from phd_sensor_control.ros.diagnostics import ERROR, WARN
+from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.routes import to_path
 
 STEADY = {**AREA, "planner.replan_period": 1000.0}
@@ -97,9 +104,128 @@ def test_a_users_own_goal_is_neither_replaced_nor_cancelled(rig):
     rig.wait(client.server_is_ready)
     client.send_goal_async(kind.Goal(behavior_tree="the user's"))
     robot.reports(GOAL, "a goal that is not ours")
-    assert robot.decisions[-1].state == Decision.HELD
+    assert robot.decisions[-1].state == Decision.PAUSED
     robot.drive(False)
     rig.remove(robot.nodes["planner"])
     rig.linger(1.2, robot.tick)
     assert robot.navigation.goals[-1].request.behavior_tree == "the user's"
     assert robot.is_moving()
+
+
+def list_goal(rig, action, status, accepted=None, name=1):
+    """What Nav2 publishes when a goal of someone else's changes its state."""
+    stamp = to_stamp(accepted or rig.time)
+    goal = GoalStatus(
+        goal_info=GoalInfo(goal_id=UUID(uuid=[name] * 16), stamp=stamp), status=status
+    )
+    rig.publish(f"{action}/_action/status", GoalStatusArray(status_list=[goal]), topics.LATCHED)
+
+
+def assert_paused_until_asked(robot, words):
+    status = robot.reports(GOAL, words)
+    assert status.level == WARN
+    assert "call /phd_planner/drive" in status.message
+    sent = values(status)["goals sent"]
+    robot.rig.linger(1.0, robot.tick)
+    assert robot.decisions[-1].state == Decision.PAUSED
+    assert values(robot.reports(GOAL, words))["goals sent"] == sent
+    assert robot.drive().success
+    robot.rig.status(GOAL, lambda status: values(status)["goals sent"] != sent, robot.tick)
+
+
+@pytest.mark.parametrize("action", ["navigate_through_poses", "follow_waypoints"])
+def test_a_users_goal_that_came_and_went_unseen_pauses_driving(rig, action):
+    robot = Robot(rig, "goal_pose", STEADY)
+    robot.set_off()
+    list_goal(rig, action, GoalStatus.STATUS_ABORTED)
+    assert_paused_until_asked(robot, f"{action} was sent a goal that is not ours")
+
+
+def test_a_users_goal_on_goal_pose_pauses_driving_and_is_not_replaced_by_a_stop(rig):
+    robot = Robot(rig, "goal_pose", STEADY)
+    robot.set_off()
+    theirs = PoseStamped(header=to_header(rig.time, "map"), pose=to_pose(Pose(7.0, 7.0)))
+    rig.publish("goal_pose", theirs)
+    robot.reports(GOAL, "goal_pose was sent a goal that is not ours")
+    robot.drive(False)
+    rig.remove(robot.nodes["planner"])
+    rig.linger(1.5, robot.tick)
+    assert robot.goals[-1] == theirs
+
+
+def test_our_own_ear_on_goal_pose_is_not_taken_for_a_navigator(rig):
+    robot = Robot(rig, "goal_pose", STEADY)
+    (reader,) = (s for s in rig.node.subscriptions if s.topic_name == "/goal_pose")
+    rig.node.destroy_subscription(reader)
+    robot.drive()
+    assert robot.reports(GOAL, "nothing reads goal_pose").level == ERROR
+
+
+def test_driving_is_refused_while_a_users_goal_runs_and_allowed_once_its_nav2_is_gone(rig):
+    robot = Robot(rig, "goal_pose", {**STEADY, "ros.nav2_action": "nav/go"})
+    list_goal(rig, "nav/follow_waypoints", GoalStatus.STATUS_EXECUTING)
+    rig.linger(0.3, robot.tick)
+    answer = robot.drive()
+    assert not answer.success
+    assert "nav/follow_waypoints is busy" in answer.message
+    robot.assert_untouched()
+    rig.node.destroy_publisher(
+        rig.publisher(GoalStatusArray, "nav/follow_waypoints/_action/status")
+    )
+    robot.reports(GOAL, "was sent a goal that is not ours")
+    robot.set_off()
+
+
+def test_goals_that_ended_before_the_start_do_not_pause_it(rig):
+    robot = Robot(rig, "goal_pose", STEADY, nodes=("filter",))
+    rig.record(GoalStatusArray, "navigate_to_pose/_action/status")
+    list_goal(rig, "navigate_to_pose", GoalStatus.STATUS_SUCCEEDED, accepted=90.0)
+    rig.spawn("planner", "-p", "drive:=true")
+    robot.until(robot.is_moving)
+
+
+def test_a_users_goal_pauses_only_the_robot_that_got_it(rig):
+    robot = Robot(rig, "goal_pose", {**STEADY, "robot.count": 2}, nodes=("planner",))
+    first, second = (rig.record(Decision, f"robot{number}/decision") for number in (1, 2))
+    assert robot.drive().success
+    list_goal(rig, "robot2/navigate_to_pose", GoalStatus.STATUS_EXECUTING)
+    rig.status("phd_planner: robot2/goal", lambda status: "not ours" in status.message)
+    assert (first[-1].state, second[-1].state) == (Decision.HELD, Decision.PAUSED)
+
+
+def test_a_cancel_by_someone_else_pauses_driving(rig):
+    robot = Robot(rig, "action", STEADY)
+    robot.set_off()
+    assert rig.call(CancelGoal, "navigate_to_pose/_action/cancel_goal").goals_canceling
+    robot.navigation.end("canceled")
+    assert_paused_until_asked(robot, "cancelled by someone else")
+
+
+def test_a_cancel_by_our_follower_does_not(rig):
+    robot = Robot(rig, "action", STEADY)
+    robot.set_off()
+    cancelled = robot.navigation.goals[-1]
+    robot.nodes["follower"].close()
+    rig.remove(robot.nodes["follower"])
+    rig.add(FollowerNode())
+    robot.until(lambda: cancelled.is_cancel_requested)
+    robot.navigation.end("canceled")
+    robot.until(robot.is_moving)
+    assert robot.decisions[-1].state == Decision.DRIVING
+
+
+def test_goals_go_to_the_action_that_the_setting_names(rig):
+    robot = Robot(rig, "action", {**STEADY, "ros.nav2_action": "/nav/go"})
+    kind, asked = robot.navigation.kind.Impl.SendGoalService, []
+    rig.node.create_service(
+        kind, "/nav/go/_action/send_goal", lambda goal, answer: asked.append(goal) or answer
+    )
+    robot.drive()
+    robot.until(lambda: asked)
+    assert not robot.navigation.goals
+
+
+@pytest.mark.parametrize("name", ["", "go/", "go to", "9lives"])
+def test_an_action_name_that_ros_would_refuse_is_refused_by_its_key(name):
+    with pytest.raises(ConfigError, match=r"ros\.nav2_action"):
+        config_from_flat({"ros.nav2_action": name})

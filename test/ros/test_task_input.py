@@ -28,7 +28,7 @@ def click(rig, x, y):
 
 def test_each_decision_comes_with_its_route_and_reasons(rig):
     robot = Robot(rig, "goal_pose")
-    routes, reasons = rig.record(Path, "route"), rig.record(Reasons, "reasons")
+    routes, reasons = rig.record(Path, "planned_route"), rig.record(Reasons, "reasons")
     robot.until(lambda: routes and reasons and robot.decisions and robot.decisions[-1].has_goal)
     rig.wait(lambda: routes[-1].header == reasons[-1].header == robot.decisions[-1].header)
     decision, route, why = robot.decisions[-1], from_path(routes[-1], "map"), reasons[-1]

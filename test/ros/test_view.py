@@ -94,7 +94,7 @@ def test_the_route_the_refusals_and_the_task_are_shown(rig):
     drawings = rig.record(MarkerArray, "view/plan")
     rig.add(MarkersNode())
     route = np.array([(1.0, 1.0), (1.0, 4.0), (3.0, 4.0)])
-    routes = rig.node.create_publisher(PathMessage, "route", topics.LATCHED)
+    routes = rig.node.create_publisher(PathMessage, "planned_route", topics.LATCHED)
     routes.publish(to_path(route, 0.0, to_header(1, "map")))
     # One heading is refused at the first place, and the only one at the second.
     candidates = [3.0, 4.0, 0.0, 3.0, 4.0, 1.0, 7.0, 2.0, 0.0]
