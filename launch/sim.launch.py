@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import LogInfo
+from launch.events.process import ProcessExited
 
 from phd_sensor_control.ros import launching
 from phd_sensor_control.ros.processes import has_display
@@ -29,7 +30,7 @@ def generate_launch_description() -> LaunchDescription:
             launching.argument("lidar", "false", "Make every sensor a lidar."),
             launching.argument("steps", "0", _STEPS.description),
             launching.argument("out", "", "A folder for the recording, scores and pictures."),
-            launching.argument("overwrite", "false", "Replace earlier results in that folder."),
+            launching.argument("overwrite", "false", "On success, replace earlier results there."),
             launching.argument(
                 "namespace", "sim", "Holds every topic, so no real robot hears one."
             ),
@@ -46,12 +47,21 @@ def _actions(context: LaunchContext) -> list[Action]:
     isolated = onlooker_arguments(config, given["namespace"])
     gui = launching.flag(context, "gui") and has_display()
     steps = _STEPS.parse("steps", given["steps"])
-    if given["out"]:
-        claim_results_folder(given["out"], launching.flag(context, "overwrite"))
+    out = given["out"]
+    claimed = claim_results_folder(out, launching.flag(context, "overwrite")) if out else None
+
+    def end_simulation(event: ProcessExited, context: LaunchContext) -> Action | None:
+        if claimed:
+            # Matplotlib takes a second to load, and most runs draw nothing.
+            from phd_sensor_control.evaluation.run_report import settle_sim
+
+            settle_sim(claimed, out, config)
+        return launching.end_launch(event, context)
+
     own = {
         "use_sim_time": False,
         "steps": steps,
-        "out": given["out"],
+        "out": str(claimed or ""),
         "gazebo": ("gui" if gui else "headless") if gazebo else "none",
         "await_viewer": not launching.why_no_rviz(context),
     }
@@ -60,7 +70,11 @@ def _actions(context: LaunchContext) -> list[Action]:
     return [
         *([LogInfo(msg="Gazebo runs headless.")] if gazebo and not gui else []),
         launching.node(
-            "simulator", parameters | own, isolated, on_exit=end_all, sigterm_timeout=_TIME_TO_DRAW
+            "simulator",
+            parameters | own,
+            isolated,
+            on_exit=end_simulation,
+            sigterm_timeout=_TIME_TO_DRAW,
         ),
         # In an endless run, a node may be killed and started again by hand.
         *(

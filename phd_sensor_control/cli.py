@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from .recordings.output import FIGURE_FORMATS
 from .settings.page import settings_page
 from .settings.planning import POLICIES
 from .settings.tracking import FILTERS
+from .terminal import handling, interrupt, say, stop_signals
 from .version import __version__
 
 _PAPER_POLICIES = ("renyi", "kl", "pent", "random")
@@ -24,30 +24,25 @@ _FAILED, _REFUSED, _INTERRUPTED = 1, 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     limit_threads()  # The commands import NumPy after this, and after any quick refusal.
-    # A shell starts a background job with SIGINT ignored, so that one is set too.
-    stops = (signal.SIGINT, signal.SIGTERM)
-    handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in stops}
-    try:
-        return _run(options)
-    except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
-        return _INTERRUPTED
-    finally:
-        for stop, handler in handlers.items():
-            signal.signal(stop, handler)
+    with handling(stop_signals(), interrupt):
+        try:
+            return _run(options)
+        except KeyboardInterrupt:
+            say("Interrupted.")
+            return _INTERRUPTED
 
 
 def _run(options: argparse.Namespace) -> int:
     try:
         return int(options.command(options))
     except (ConfigError, RecordingError, OutputError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         return _REFUSED
     except (WorkerError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         return _FAILED
     except MemoryError as error:
-        print(f"error: out of memory. {error}", file=sys.stderr)
+        say(f"error: out of memory. {error}")
         return _FAILED
 
 
@@ -67,7 +62,7 @@ def _replay(options: argparse.Namespace) -> int:
         animate=options.gif,
         figure=options.figure,
     )
-    return _finish(describe(summary), summary["complete"], options.out)
+    return _finish(describe(summary), summary)
 
 
 def _experiment(options: argparse.Namespace) -> int:
@@ -92,7 +87,7 @@ def _experiment(options: argparse.Namespace) -> int:
         overwrite=options.overwrite,
         figure=options.figure,
     )
-    return _finish(describe(summary), summary["complete"], options.out)
+    return _finish(describe(summary), summary)
 
 
 def _settings(_: argparse.Namespace) -> int:
@@ -100,9 +95,9 @@ def _settings(_: argparse.Namespace) -> int:
     return 0
 
 
-def _finish(description: str, complete: bool, out: str) -> int:
-    print(f"{description}\n\nResults are in {out}")
-    return 0 if complete else _INTERRUPTED
+def _finish(description: str, summary: dict[str, Any]) -> int:
+    say(f"{description}\n\nResults are in {summary['folder']}", sys.stdout)
+    return 0 if summary["complete"] else _INTERRUPTED
 
 
 def _sweep(text: str) -> tuple[str, Any]:
@@ -182,7 +177,7 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(shipped_configs())
     add("--config", metavar="NAME|FILE", required=True, help=f"a YAML file, or one of {names}")
     add("--out", metavar="DIR", required=True, help="the folder for the results")
-    add("--overwrite", action="store_true", help="replace earlier results in that folder")
+    add("--overwrite", action="store_true", help="on success, replace earlier results there")
     add("--seed", metavar="S", help="(default: as configured)")
     add("--figure", choices=FIGURE_FORMATS, default="png", help="its format (default: png)")
     add_set_option(parser)

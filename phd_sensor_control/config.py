@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from .settings.declaration import ConfigError, Setting, nearest, setting
 from .settings.lidar import LaserSettings
 from .settings.planning import PlannerSettings, RobotSettings
-from .settings.presets import expand_preset
+from .settings.presets import PRESET, expand_preset
 from .settings.ros import RosSettings
 from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
@@ -29,6 +29,7 @@ __all__ = [
     "flatten",
     "load_config",
     "own_code_names",
+    "own_settings",
     "shipped_configs",
     "with_overrides",
 ]
@@ -36,6 +37,14 @@ __all__ = [
 _DEFAULT_SENSOR = "main"
 # Every ROS node has these, so they may stand in a parameter file beside ours.
 _ROS_BUILT_INS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+class Origin(NamedTuple):
+    """What the user gave, as against the defaults that were filled in."""
+
+    file: Path | None = None
+    preset: str = ""
+    keys: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -62,9 +71,10 @@ class Config:
     world: WorldSettings = field(default_factory=WorldSettings)
     simulator: SimulatorSettings = field(default_factory=SimulatorSettings)
     score: ScoreSettings = field(default_factory=ScoreSettings)
+    origin: Origin = field(default=Origin(), compare=False, repr=False)
 
 
-_SECTIONS = [member.name for member in fields(Config) if "setting" not in member.metadata]
+_SECTIONS = [member.name for member in fields(Config) if callable(member.default_factory)]
 
 
 def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Setting, Any]]:
@@ -75,7 +85,7 @@ def _walk(section: Any, prefix: str = "") -> Iterator[tuple[str, Setting, Any]]:
         elif isinstance(value, Mapping):
             for name, sensor in value.items():
                 yield from _walk(sensor, f"{key}.{name}.")
-        else:
+        elif "setting" in member.metadata:
             yield key, member.metadata["setting"], value
 
 
@@ -88,6 +98,26 @@ def declared_settings(sensor_names: Iterable[str] = ("NAME",)) -> dict[str, Sett
 def flatten(config: Config) -> dict[str, Any]:
     """Every setting under its dotted key, as plain values that `config_from_flat` reads back."""
     return {key: list(value) if rule.is_list else value for key, rule, value in _walk(config)}
+
+
+def own_settings(config: Config) -> dict[str, Any]:
+    """What the user gave or changed. `config_from_flat` makes the same configuration of it."""
+    _, preset, given = config.origin
+    names = config.sensors
+    own: dict[str, Any] = (
+        {"preset": preset} if preset in names or (preset and len(names) == 1) else {}
+    )
+    blank = Config(sensors=dict.fromkeys(names, SensorSettings()))
+    implied = flatten(blank) | expand_preset(own, names)
+    for key, value in flatten(config).items():
+        # ROS cannot type an empty list, so one is kept only where it is not the default.
+        if value != implied[key] or (key in given and value != []):
+            own[key] = value
+    if list(names) != [own.get("preset", _DEFAULT_SENSOR)]:
+        # A sensor with only defaults must still be named.
+        for name in sorted(names.keys() - _sensor_names(own)):
+            own[f"sensors.{name}.model"] = names[name].model
+    return own
 
 
 def own_code_names(config: Config) -> list[str]:
@@ -104,6 +134,7 @@ def _sensor_names(keys: Iterable[str]) -> list[str]:
 def config_from_flat(values: Mapping[str, object]) -> Config:
     """Check values under dotted keys, and fill in the rest with defaults."""
     values = {key: value for key, value in values.items() if not key.startswith(_ROS_BUILT_INS)}
+    origin = _with_given(Origin(), values)
     values = expand_preset(values, _sensor_names(values))
     sensor_names = _sensor_names(values) or [_DEFAULT_SENSOR]
     declared = declared_settings(sensor_names)
@@ -132,18 +163,25 @@ def config_from_flat(values: Mapping[str, object]) -> Config:
         if is_dataclass(member.default_factory)
     }
     sensors = {name: build(SensorSettings, f"sensors.{name}") for name in sensor_names}
-    return Config(**sections.get("", {}), **parts, sensors=sensors)
+    return Config(**sections.get("", {}), **parts, sensors=sensors, origin=origin)
+
+
+def _with_given(origin: Origin, values: Mapping[str, object]) -> Origin:
+    preset = values.get("preset", "")
+    named = origin.preset if preset == "" else PRESET.parse("preset", preset)
+    return Origin(origin.file, named, origin.keys.union(values))
 
 
 def with_overrides(config: Config, overrides: Mapping[str, object]) -> Config:
     """A copy with some dotted keys changed. It adds no sensor, so a misspelt name is caught."""
     values = flatten(config)
     overrides = {key if key in values else key.lower(): value for key, value in overrides.items()}
+    origin = _with_given(config.origin, overrides)
     overrides = expand_preset(overrides, config.sensors)
     for key in overrides:
         if key.startswith("sensors.") and key not in values:
             raise ConfigError(f"{key}: no such setting; the nearest is {nearest(key, values)}")
-    return config_from_flat({**values, **overrides})
+    return replace(config_from_flat({**values, **overrides}), origin=origin)
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -167,6 +205,7 @@ def load_config(source: str | Path, overrides: Mapping[str, object] | None = Non
         raise ConfigError(f"{path}: line {line}: is not UTF-8 text; save it as UTF-8") from None
     except (ConfigError, OSError) as error:
         raise ConfigError(f"{path}: {error}") from None
+    config = replace(config, origin=config.origin._replace(file=path.absolute()))
     return with_overrides(config, overrides) if overrides else config
 
 

@@ -18,6 +18,7 @@ from typing import Any
 from .errors import WorkerError
 from .fingerprints import package_fingerprint
 from .overrides import THREAD_LIMITS
+from .terminal import handling, say, stop_signals
 
 _CONNECT_SECONDS = 10
 
@@ -45,7 +46,10 @@ def open_runner(jobs: int, scheduler: str | None) -> Iterator[Runner]:
         others = set(multiprocessing.active_children())
         # Forking would copy the state of BLAS and of the caller's threads.
         context = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(jobs, context, initializer=_end_with_parent) as pool:
+        # The pool starts a helper that tidies up after it, and so must outlive a closed terminal.
+        with handling(stop_signals(), signal.SIG_IGN):
+            pool = ProcessPoolExecutor(jobs, context, initializer=_end_with_parent)
+        with pool:
             try:
                 yield partial(_run_in_pool, pool)
             finally:
@@ -72,10 +76,7 @@ def _starting_workers() -> Iterator[None]:
     """Sets what the workers inherit, and then puts it back."""
     with ExitStack() as undo:
         # The terminal signals every process, but only this one should act on Ctrl-C.
-        if threading.current_thread() is threading.main_thread():
-            undo.callback(
-                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
-            )
+        undo.enter_context(handling([signal.SIGINT], signal.SIG_IGN))
         # Or each worker would run the user's script again. What it defines travels by value.
         undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
         sys.modules["__main__"] = ModuleType("__main__")
@@ -131,7 +132,7 @@ def _run_on_cluster(client: Any, function: Callable[..., Any], tasks: Tasks) -> 
     if not tasks:
         return
     if not client.nthreads():
-        print("The scheduler has no workers yet; waiting for one.", file=sys.stderr)
+        say("The scheduler has no workers yet; waiting for one.")
     futures = client.map(function, *zip(*tasks, strict=True), pure=False)
     index_of = {future.key: index for index, future in enumerate(futures)}
     try:

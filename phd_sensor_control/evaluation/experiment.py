@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
@@ -19,10 +20,11 @@ from ..recordings.output import figure_name
 from ..recordings.run_store import RunStore
 from ..settings.declaration import OwnObject, import_named
 from ..simulation.closed_loop import run_closed_loop
-from ..workers import available_cores, open_runner
+from ..terminal import uninterrupted
+from ..workers import Runner, available_cores, open_runner
 from .experiment_report import RESULT_FILES, write_experiment
 from .trial import Trial, run_trial
-from .variants import build_variants
+from .variants import Variant, build_variants
 
 MAX_STEPS = 20_000_000
 """Over all runs. Their scores are held in memory, at about 120 bytes a step."""
@@ -43,6 +45,7 @@ def experiment(
 
     `sweeps` gives the values to try under each dotted key. Run r has seed `config.seed + r`.
     After Ctrl-C the summary covers the finished runs, and the same call does the rest.
+    Its `folder` says where the files are.
     """
     picture = figure_name("ospa", figure)
     variants = build_variants(config, sweeps)
@@ -54,40 +57,58 @@ def experiment(
         next(run_closed_loop(deepcopy(variant.config), variant.config.seed))
     own_code = own_fingerprints(name for v in variants for name in own_code_names(v.config))
     jobs = jobs or available_cores()
-    with open_runner(jobs, scheduler) as run_all:
-        here = jobs == 1 and scheduler is None
-        sent = [v.config if here else _Parcel.of(v.config, own_code) for v in variants]
-        settings = [flatten(variant.config) for variant in variants]
+    here = jobs == 1 and scheduler is None
+    sent = [v.config if here else _Parcel.of(v.config, own_code) for v in variants]
+    settings = [flatten(variant.config) for variant in variants]
+    with ExitStack() as workers:
+        run_all = workers.enter_context(open_runner(jobs, scheduler))
         store = RunStore(out, RESULT_FILES, settings, own_code, runs, overwrite)
-        finished: list[dict[int, Trial]] = [{} for _ in variants]
-        pending = []
-        # Run by run, so that an interrupted experiment has the same seeds for every variant.
-        for run in range(runs):
-            for index in range(len(variants)):
-                trial = store.load(index, run)
-                if trial is None:
-                    pending.append((index, run))
-                else:
-                    finished[index][run] = trial
-        tasks = [(variants[index].name, sent[index], run) for index, run in pending]
-        total = runs * len(variants)
-        resumed = total - len(tasks)
-        progress = tqdm(desc="experiment", unit="run", total=total, initial=resumed, disable=None)
+        summary: dict[str, Any] = {"complete": False}
+        try:
+            finished, resumed = _finish_runs(store, run_all, variants, sent, runs)
+            with uninterrupted():
+                workers.close()
+                results = [(v, own) for v, own in zip(variants, finished, strict=True) if own]
+                facts = {"complete": sum(map(len, finished)) == runs * len(variants), "runs": runs}
+                summary = write_experiment(store.folder, config, results, facts, picture)
+        finally:
+            folder = store.settle([config.origin.file], summary["complete"])
+    return {**summary, "resumed_runs": resumed, "folder": str(folder)}
+
+
+def _finish_runs(
+    store: RunStore,
+    run_all: Runner,
+    variants: Sequence[Variant],
+    sent: Sequence[Config | _Parcel],
+    runs: int,
+) -> tuple[list[dict[int, Trial]], int]:
+    """Each variant's runs, as far as Ctrl-C allows, and how many were in the store already."""
+    finished: list[dict[int, Trial]] = [{} for _ in variants]
+    pending = []
+    # Run by run, so that an interrupted experiment has the same seeds for every variant.
+    for run in range(runs):
+        for index in range(len(variants)):
+            trial = store.load(index, run)
+            if trial is None:
+                pending.append((index, run))
+            else:
+                finished[index][run] = trial
+    tasks = [(variants[index].name, sent[index], run) for index, run in pending]
+    total = runs * len(variants)
+    resumed = total - len(tasks)
+    with tqdm(desc="experiment", unit="run", total=total, initial=resumed, disable=None) as bar:
         try:
             for task, trial in run_all(_run, tasks):
                 index, run = pending[task]
-                store.save(index, run, trial)
-                finished[index][run] = trial
-                progress.update()
+                with uninterrupted():
+                    store.save(index, run, trial)
+                    finished[index][run] = trial
+                bar.update()
         except KeyboardInterrupt:
             if not any(finished):
                 raise
-        finally:
-            progress.close()
-    results = [(variant, own) for variant, own in zip(variants, finished, strict=True) if own]
-    facts = {"complete": sum(map(len, finished)) == total, "runs": runs}
-    summary = write_experiment(store.folder, config, results, facts, picture)
-    return {**summary, "resumed_runs": resumed}
+    return finished, resumed
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -23,10 +23,12 @@ from ..models.scan import Scan, ScanError
 from ..randomness import stream
 from ..recordings.bag import Bag, is_bag
 from ..recordings.bag_scans import BagScans
-from ..recordings.output import claim_folder, write_learned
+from ..recordings.learned import write_learned
+from ..recordings.output import claim_folder, settle_folder
 from ..recordings.recording import Recording, read_recording, read_truth
 from ..simulation.peers import Peers
 from ..simulation.scenery import build_scenery
+from ..terminal import uninterrupted
 from .run_report import REPORT_FILES, RunReport
 
 Watcher = Callable[[Scan, Sequence[Estimate]], None]
@@ -45,10 +47,11 @@ def replay(
 ) -> dict[str, Any]:
     """Write the report and return its summary. After Ctrl-C it covers the scans finished.
 
-    `watch` is called after each scan.
+    Its `folder` says where the files are. `watch` is called after each scan.
     """
-    path = Path(source).expanduser()
-    targets = read_truth(Path(truth).expanduser()) if truth else None
+    path, given = Path(source).expanduser(), config
+    truth_file = Path(truth).expanduser() if truth else None
+    targets = read_truth(truth_file) if truth_file else None
     with ExitStack() as stack:
         data: BagScans | Recording
         if is_bag(path):
@@ -57,44 +60,81 @@ def replay(
         else:
             data = read_recording(path, config, build_scenery(config).map)
             targets = targets if truth else data.truth
-        # A bag that gives no scan at all must fail before earlier results are replaced.
+        # A bag that gives no scan at all must fail before a folder is made.
         scans = iter(data.scans)
         first = next(scans)
         run = _PeerRun(config, data, first.time) if config.team.has_peers else _Run(config)
+        inputs = [given.origin.file, truth_file, *_files_of(path)]
         folder = claim_folder(out, REPORT_FILES, overwrite)
-        report = stack.enter_context(
-            RunReport(folder, config, targets, animate=animate, figure=figure, peers=run.peers)
-        )
-        is_complete = False
+        summary: dict[str, Any] = {"complete": False}
         try:
-            for scan in tqdm(chain([first], scans), "replay", len(data), unit="scan", disable=None):
+            with RunReport(
+                folder, config, targets, animate=animate, figure=figure, peers=run.peers
+            ) as report:
+                stop = _track(run, data, chain([first], scans), report, watch)
+                if not stop and run.doubt and not run.has_estimates:
+                    raise RecordingError(f"{source}: nothing was tracked. {run.doubt}")
+                with uninterrupted():
+                    facts = {"command": "replay", "recording": str(source), "complete": not stop}
+                    summary = _write(run, data, report, facts, folder, given)
+            if isinstance(stop, Exception):
+                raise stop
+        finally:
+            folder = settle_folder(folder, out, REPORT_FILES, inputs, summary["complete"])
+    return {**summary, "folder": str(folder)}
+
+
+def _files_of(source: Path) -> list[Path]:
+    """What is read of a recording. Earlier results may lie beside that, and are no input."""
+    if not source.is_dir():
+        return [source]
+    return [file for file in source.iterdir() if file.name not in REPORT_FILES]
+
+
+def _track(
+    run: _Run, data: BagScans | Recording, scans: Iterator[Scan], report: RunReport, watch: Watcher
+) -> BaseException | None:
+    """Returns what ended the run early, so that the finished scans can still be written."""
+    try:
+        for scan in tqdm(scans, "replay", len(data), unit="scan", disable=None):
+            with uninterrupted():
                 if data.walls is not run.walls:
                     run.set_map(data.walls)
-                watch(scan, run.process(scan, report))
-            is_complete = True
-        except KeyboardInterrupt:
-            pass
-        run.draw_particles(report)
-        if is_complete and run.doubt and not run.has_estimates:
-            raise RecordingError(f"{source}: nothing was tracked. {run.doubt}")
-        run.skipped["detections_outside_sensor_span"] = run.tracker.ignored_detections
-        learned, misfits = run.tracker.learned(), run.tracker.misfits()
-        learned = {name: own for name, own in learned.items() if name in config.sensors}
-        write_learned(folder, config, learned)
-        notes = (*data.notes, *run.notes, run.doubt, *misfits)
-        return report.finish(
-            {
-                "command": "replay",
-                "recording": str(source),
-                "complete": is_complete,
-                "skipped": dict(Counter(data.skipped) + run.skipped),
-                "notes": [note for note in notes if note],
-                "misfits": misfits,
-                "learned": learned,
-                **run.facts,
-                "timing": {"cpu_ms_per_scan": 1e3 * run.cpu_time / max(run.scans, 1)},
-            }
-        )
+                estimates = run.process(scan, report)
+            watch(scan, estimates)
+    except (KeyboardInterrupt, Exception) as stop:
+        if not run.scans:
+            raise
+        return stop
+    return None
+
+
+def _write(
+    run: _Run,
+    data: BagScans | Recording,
+    report: RunReport,
+    facts: dict[str, Any],
+    folder: Path,
+    given: Config,
+) -> dict[str, Any]:
+    """`given` is the user's configuration, without what was chosen to fit this one bag."""
+    run.draw_particles(report)
+    run.skipped["detections_outside_sensor_span"] = run.tracker.ignored_detections
+    learned, misfits = run.tracker.learned(), run.tracker.misfits()
+    learned = {name: own for name, own in learned.items() if name in given.sensors}
+    write_learned(folder, given, learned)
+    notes = (*data.notes, *run.notes, run.doubt, *misfits)
+    return report.finish(
+        {
+            **facts,
+            "skipped": dict(Counter(data.skipped) + run.skipped),
+            "notes": [note for note in notes if note],
+            "misfits": misfits,
+            "learned": learned,
+            **run.facts,
+            "timing": {"cpu_ms_per_scan": 1e3 * run.cpu_time / max(run.scans, 1)},
+        }
+    )
 
 
 class _Run:

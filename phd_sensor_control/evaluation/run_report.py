@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from array import array
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,11 +22,13 @@ from ..recordings.output import (
     as_text,
     figure_name,
     open_csv,
+    settle_folder,
     write_csv,
     write_summary,
 )
 from ..recordings.paths import TargetPath, targets_at
 from ..simulation.scenery import build_scenery
+from ..terminal import say
 from .moments import NO_TRACKS, Moment, Thinned, sample_cloud
 from .plots.run import RunPicture
 from .run_log import RunLog
@@ -195,6 +198,17 @@ def write_sim(folder: Path, log: RunLog, complete: bool = True) -> dict[str, Any
         for scan in scans:
             report.add_scan(scan)
         return report.finish({"command": "sim", "complete": complete})
+
+
+def settle_sim(claimed: Path, out: str | Path, config: Config) -> bool:
+    """For after the simulator has ended. Returns whether its run is complete."""
+    # A node that a signal ends exits with 0 too, so the results are the evidence.
+    is_drawn = (claimed / "run.gif").is_file()
+    complete = is_drawn and json.loads((claimed / "summary.json").read_bytes())["complete"]
+    folder = settle_folder(claimed, out, SIM_FILES, [config.origin.file], complete)
+    if complete and folder != claimed:
+        say(f"They have replaced the earlier results, and are now in {folder}")
+    return complete
 
 
 def describe(summary: Mapping[str, Any]) -> str:

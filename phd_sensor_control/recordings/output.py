@@ -7,17 +7,18 @@ import json
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from ..config import Config, declared_settings, flatten, with_overrides
+from ..config import Config, flatten
 from ..errors import OutputError
+from ..terminal import say, uninterrupted
 from ..version import __version__
 
 FIGURE_FORMATS = ("png", "svg", "pdf")
+UNFINISHED = "unfinished"
 Rows = Iterable[Sequence[object]]
 _FORMULA = ("=", "+", "-", "@")
 
@@ -29,7 +30,10 @@ def figure_name(stem: str, figure: str) -> str:
 
 
 def claim_folder(path: str | Path, names: Iterable[str], overwrite: bool = False) -> Path:
-    """Make the folder ready for files of these names. Nothing else in it is ever touched."""
+    """Where to write files of these names: the folder, or a new one in it if it has some already.
+
+    `settle_folder` then decides between the old and the new. Nothing is deleted before that.
+    """
     folder = Path(path).expanduser()
     earlier = [name for name in names if os.path.lexists(folder / name)]
     if earlier and not overwrite:
@@ -37,16 +41,65 @@ def claim_folder(path: str | Path, names: Iterable[str], overwrite: bool = False
             f"{folder} holds earlier results ({', '.join(earlier)}); "
             "choose another --out, or add --overwrite to replace them"
         )
+    if folders := [name for name in earlier if (folder / name).is_dir()]:
+        raise OutputError(f"{folder / folders[0]} is a folder, where a result must go")
     try:
+        if earlier:
+            return new_folder(folder / UNFINISHED)
         folder.mkdir(parents=True, exist_ok=True)
-        # All go at once, so that an interrupted run leaves no mixture of old and new.
-        for name in earlier:
-            (folder / name).unlink()
     except OSError as error:
         raise OutputError(f"cannot write to the folder {folder}: {error.strerror}") from None
     if not os.access(folder, os.W_OK):
         raise OutputError(f"cannot write to the folder {folder}: Permission denied")
     return folder
+
+
+def settle_folder(
+    claimed: Path,
+    path: str | Path,
+    names: Iterable[str],
+    inputs: Iterable[Path | None],
+    complete: bool,
+) -> Path:
+    """Let a complete run replace the earlier results, but no input. Returns where the run's are."""
+    folder = Path(path).expanduser()
+    if claimed == folder:
+        return folder
+    kept = [file for file in inputs if file and file.exists()]
+    # All change at once, so that a stop leaves no mixture of old and new.
+    with uninterrupted():
+        for name in names if complete else ():
+            old, new = folder / name, claimed / name
+            is_input = old.exists() and any(map(old.samefile, kept))
+            if new.exists() and is_input:
+                beside = new.rename(next(p for p in _numbered(old) if not os.path.lexists(p)))
+                say(f"{old} is an input of this run, so it stays, and the new one is {beside}")
+            elif new.exists():
+                old.parent.mkdir(exist_ok=True)
+                new.replace(old)
+            elif not is_input:
+                old.unlink(missing_ok=True)
+        for empty in (*claimed.iterdir(), claimed):
+            with suppress(OSError):
+                empty.rmdir()
+    if complete or not claimed.exists():
+        return folder
+    say(f"The run did not finish, so {folder} keeps its earlier results. The new are in {claimed}")
+    return claimed
+
+
+def new_folder(stem: Path) -> Path:
+    """The first of stem-1, stem-2 and so on that is free, even if two runs ask at once."""
+    stem.parent.mkdir(exist_ok=True)
+    names = _numbered(stem)
+    while True:
+        with suppress(FileExistsError):
+            (folder := next(names)).mkdir()
+            return folder
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    return (path.with_stem(f"{path.stem}-{number}") for number in count(1))
 
 
 @contextmanager
@@ -66,7 +119,7 @@ def open_csv(path: Path, header: Sequence[str]) -> Iterator[Callable[[Rows], Non
     with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
-        yield lambda rows: writer.writerows([_plain(value) for value in row] for row in rows)
+        yield lambda rows: writer.writerows([plain(value) for value in row] for row in rows)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Rows) -> None:
@@ -80,7 +133,7 @@ def as_text(value: object) -> object:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    text = json.dumps(_plain(content), indent=2, ensure_ascii=False, allow_nan=False)
+    text = json.dumps(plain(content), indent=2, ensure_ascii=False, allow_nan=False)
     with replacing(path) as partial:
         partial.write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
 
@@ -88,33 +141,19 @@ def write_json(path: Path, content: Mapping[str, Any]) -> None:
 def write_summary(folder: Path, config: Config, figures: Mapping[str, Any]) -> dict[str, Any]:
     """Write summary.json: the figures, and what is needed to get them again."""
     provenance = {"seed": config.seed, "version": __version__, "settings": flatten(config)}
-    summary: dict[str, Any] = _plain({**figures, **provenance})
+    summary: dict[str, Any] = plain({**figures, **provenance})
     write_json(folder / "summary.json", summary)
     return summary
 
 
-def write_learned(folder: Path, config: Config, learned: Mapping[str, Mapping[str, float]]) -> None:
-    """Write learned.yaml: the configuration with each sensor's learned values in place."""
-    changes = {f"sensors.{n}.{key}": v for n, own in learned.items() for key, v in own.items()}
-    values = _plain(flatten(with_overrides(config, changes)))
-    # ROS cannot type an empty list, so one is written only where it is not the default.
-    rules = declared_settings(config.sensors)
-    given = {key: value for key, value in values.items() if value != [] or rules[key].default}
-    document = {"/**": {"ros__parameters": given}}
-    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    notes = [f"# Learned: {key} = {values[key]:.4g}\n" for key in changes]
-    with replacing(folder / "learned.yaml") as partial:
-        partial.write_text("".join(notes) + text, encoding="utf-8")
-
-
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Built-in types only, with None for a figure that does not exist."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return str(value) if isinstance(value, str) else value

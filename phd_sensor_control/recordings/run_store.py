@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import OutputError
 from ..fingerprints import changed, digest, package_fingerprint
 from ..models.geometry import Array
-from .output import claim_folder, replacing, write_json
+from .output import UNFINISHED, claim_folder, replacing, settle_folder, write_json
 
 _PLAN = "runs/plan.json"
 _TRIALS = "runs/????????????????-*.npz"
@@ -23,7 +23,10 @@ Settings = Mapping[str, Any]
 
 
 class RunStore:
-    """Takes up an earlier experiment in the folder only if this one includes all of it."""
+    """Takes up an earlier experiment in the folder only if this one includes all of it.
+
+    With `overwrite` it takes up only a replacement that was left unfinished.
+    """
 
     def __init__(
         self,
@@ -35,11 +38,14 @@ class RunStore:
         overwrite: bool,
     ) -> None:
         """`results` names the files that the experiment will write beside its runs."""
-        folder = Path(out).expanduser()
+        self._out = folder = Path(out).expanduser()
+        self._results = results
         self._keys = [digest(json.dumps(values, sort_keys=True).encode()) for values in variants]
         plan = {"code": package_fingerprint(), "own_code": own_code, "runs": runs}
-        stored = [str(path.relative_to(folder)) for path in folder.glob(_TRIALS)]
-        if overwrite or not stored:
+        stored, begun = _stored(folder), sorted(folder.glob(f"{UNFINISHED}-*"))
+        if overwrite and (same := [own for own in begun if not _conflict(own, plan, variants)]):
+            self.folder = same[-1]
+        elif overwrite or not stored:
             self.folder = claim_folder(folder, [*results, *stored], overwrite)
         elif conflict := _conflict(folder, plan, variants):
             raise OutputError(
@@ -63,8 +69,20 @@ class RunStore:
         with replacing(self._path(variant, run)) as partial:
             np.savez_compressed(partial, **arrays)
 
+    def settle(self, inputs: Sequence[Path | None], complete: bool) -> Path:
+        """Returns the folder that holds this experiment from now on."""
+        if not _stored(self.folder):
+            (self.folder / _PLAN).unlink()
+        trials = sorted({*_stored(self._out), *_stored(self.folder)})
+        names = [*trials, _PLAN, *self._results]
+        return settle_folder(self.folder, self._out, names, inputs, complete)
+
     def _path(self, variant: int, run: int) -> Path:
         return self.folder / "runs" / f"{self._keys[variant]}-{run}.npz"
+
+
+def _stored(folder: Path) -> list[str]:
+    return [str(path.relative_to(folder)) for path in folder.glob(_TRIALS)]
 
 
 def _conflict(folder: Path, plan: Mapping[str, Any], variants: Sequence[Settings]) -> str:

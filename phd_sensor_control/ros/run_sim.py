@@ -17,9 +17,10 @@ from typing import Any
 from ..config import Config, ConfigError, load_config, shipped_configs, with_overrides
 from ..errors import OutputError
 from ..overrides import add_set_option, once_each
-from ..recordings.output import claim_folder
+from ..recordings.output import claim_folder, new_folder
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS
+from ..terminal import say, stop_signals
 from . import processes
 from .arguments import parameter_arguments, typed
 
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     # Until a node is started, Ctrl-C has nothing to tidy. The slow imports wait until after this.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    from ..evaluation.run_report import SIM_FILES
+    from ..evaluation.run_report import SIM_FILES, settle_sim
     from .simulator.setup import onlooker_arguments, robot_nodes
 
     can_launch = bool(shutil.which("ros2") and importlib.util.find_spec("launch_ros"))
@@ -39,19 +40,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     rviz = windows and can_launch and bool(shutil.which("rviz2"))
     try:
         config, settings = _configure(options, is_watched=rviz)
-        folder = claim_folder(options.out or _new_folder(), SIM_FILES, options.overwrite)
+        out = options.out or new_folder(Path("out", "sim"))
+        folder = claim_folder(out, SIM_FILES, options.overwrite)
     except (ConfigError, OutputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         return _REFUSED
 
     is_endless = options.steps is None and (rviz or (windows and options.gazebo))
     steps = 0 if is_endless else config.world.steps
     # Its own namespace keeps this run apart from any other on the machine.
     namespace = f"sim_{os.getpid()}"
-    print(
+    say(
         f"Running {options.config}, seed {config.seed}, "
         f"{'until Ctrl-C' if is_endless else f'for {steps} steps'}; topics are under /{namespace}.",
-        flush=True,
+        sys.stdout,
     )
     if can_launch:
         given = {
@@ -68,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         commands = [["ros2", "launch", "phd_sensor_control", "sim.launch.py", *words]]
     else:
         if not options.headless:
-            print("Running headless: RViz needs an installed ROS 2.", flush=True)
+            say("Running headless: RViz needs an installed ROS 2.", sys.stdout)
         gazebo = ("gui" if windows else "headless") if options.gazebo else "none"
         own = {"use_sim_time": False, "steps": steps, "out": str(folder), "gazebo": gazebo}
         simulator = ("simulator", own, onlooker_arguments(config, namespace))
@@ -76,7 +78,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _node_command(name, {"config": options.config, **settings, **extra}, remaps)
             for name, extra, remaps in (simulator, *robot_nodes(config, namespace))
         ]
-    return _supervise(commands, folder)
+    is_interrupted = _supervise(commands)
+    if settle_sim(folder, out, config):
+        return 0
+    if is_interrupted:
+        return _INTERRUPTED
+    say("error: a node ended before the run did; its message is above")
+    return _FAILED
 
 
 def _configure(options: argparse.Namespace, is_watched: bool) -> tuple[Config, dict[str, Any]]:
@@ -100,17 +108,6 @@ def _configure(options: argparse.Namespace, is_watched: bool) -> tuple[Config, d
     return config, typed(settings, config)
 
 
-def _new_folder() -> Path:
-    Path("out").mkdir(exist_ok=True)
-    number = 1
-    while True:
-        try:
-            (folder := Path("out", f"sim-{number}")).mkdir()
-            return folder
-        except FileExistsError:
-            number += 1
-
-
 def _as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
@@ -120,26 +117,17 @@ def _node_command(name: str, parameters: Mapping[str, Any], remaps: Sequence[str
     return [sys.executable, "-m", "phd_sensor_control.ros", name, "--ros-args", *ros_arguments]
 
 
-def _supervise(commands: Sequence[Sequence[str]], folder: Path) -> int:
-    """Run the commands until one ends or a signal comes; then end the rest."""
+def _supervise(commands: Sequence[Sequence[str]]) -> bool:
+    """Run the commands until one ends, then end the rest. Returns whether a signal came first."""
     interrupted = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in stop_signals():
         signal.signal(number, lambda *_: interrupted.set())
     environment = {"RCUTILS_CONSOLE_OUTPUT_FORMAT": "{message}", **os.environ}
     running = [processes.start(command, env=environment) for command in commands]
     while all(process.poll() is None for process in running) and not interrupted.wait(0.1):
         pass
     processes.stop(running, _TIME_TO_DRAW)
-
-    # A node that a signal ends exits with 0 too, so the results are the evidence.
-    summary = folder / "summary.json"
-    is_drawn = (folder / "run.gif").is_file()
-    if is_drawn and json.loads(summary.read_text(encoding="utf-8"))["complete"]:
-        return 0
-    if interrupted.is_set():
-        return _INTERRUPTED
-    print("error: a node ended before the run did; its message is above", file=sys.stderr)
-    return _FAILED
+    return interrupted.is_set()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -153,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--steps", metavar="N", help="(default: world.steps, or with a window until Ctrl-C)")
     add("--seed", metavar="S", help="(default: as configured)")
     add("--out", metavar="DIR", help="the folder for the results (default: a new out/sim-N)")
-    add("--overwrite", action="store_true", help="replace earlier results in that folder")
+    add("--overwrite", action="store_true", help="on success, replace earlier results there")
     add("--filter", metavar="F", help=", ".join(FILTERS))
     add("--policy", metavar="P", help=f"{', '.join(POLICIES)} or module:name")
     add("--robots", metavar="N", help="how many feed the filter")

@@ -10,6 +10,7 @@ import pytest
 PACKAGE = "phd_sensor_control"
 ROOT = Path(__file__).resolve().parents[2] / PACKAGE
 BASE = {"settings", "config", "randomness", "errors", "version", "overrides", "fingerprints"}
+BASE |= {"terminal"}
 MAY_IMPORT = {
     "__init__": {"version"},
     "version": set(),
@@ -18,6 +19,7 @@ MAY_IMPORT = {
     "randomness": set(),
     "config": {"settings"},
     "errors": set(),
+    "terminal": set(),
     "fingerprints": {"errors", "settings"},
     "workers": BASE,
     "models": BASE,
@@ -36,7 +38,7 @@ MORE_LIBRARIES = {
     "evaluation": {"matplotlib", "PIL", "tqdm"},
     "workers": {"distributed"},
     "fingerprints": {"cloudpickle"},
-    "recordings": {"rosbags"},
+    "recordings": {"rosbags", "zstandard"},
 }
 BLIND_TO_TRUTH = ("models", "sensing", "filters", "control", "team")
 

@@ -20,6 +20,7 @@ from phd_sensor_control.config import load_config
 from phd_sensor_control.errors import WorkerError
 from phd_sensor_control.evaluation import experiment
 from phd_sensor_control.evaluation.metrics import ospa
+from phd_sensor_control.evaluation.trial import run_trial
 from phd_sensor_control.recordings import run_store
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
@@ -103,13 +104,14 @@ def test_run_r_is_the_closed_loop_with_seed_s_plus_r(reference):
     assert (reference / "ospa.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_ctrl_c_keeps_finished_runs_and_many_processes_resume_to_the_same_results(
-    reference, gate, tmp_path
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_a_stop_keeps_finished_runs_and_many_processes_resume_to_the_same_results(
+    reference, gate, tmp_path, stop
 ):
     arguments = f"{ARGUMENTS} --jobs 2"
     with started(CLI, f"{arguments} --out", tmp_path, stderr=subprocess.PIPE) as process:
         wait_until(lambda: stored_runs(tmp_path))
-        os.killpg(process.pid, signal.SIGINT)
+        os.killpg(process.pid, stop)
         # Workers hold the pipe too, so this returns only once they have all gone.
         assert process.communicate(timeout=120)[1] == b""
         assert process.returncode == 130
@@ -128,6 +130,35 @@ def test_ctrl_c_in_the_first_run_leaves_nothing_in_the_way(tmp_path, monkeypatch
         patch.setattr(experiment, "run_trial", lambda *_: signal.raise_signal(signal.SIGINT))
         assert run(f"{TINY} --runs 1", tmp_path) == 130
     assert run(f"{TINY} --runs 1", tmp_path) == 0
+
+
+def test_earlier_results_stay_until_their_replacement_is_resumed_and_finished(
+    tmp_path, monkeypatch
+):
+    assert run(f"{TINY} --policy kl --runs 1 --figure svg", tmp_path) == 0
+    earlier, seeds = (results(tmp_path), stored_runs(tmp_path)), []
+
+    def trial(config, seed):
+        seeds.append(seed)
+        if seeds in ([0], [0, 0, 1]):
+            raise KeyboardInterrupt
+        return run_trial(config, seed)
+
+    monkeypatch.setattr(experiment, "run_trial", trial)
+    again = f"{TINY} --policy random --runs 2 --overwrite"
+    assert run(again, tmp_path) == 130
+    assert not list(tmp_path.glob("unfinished*"))
+    assert run(again, tmp_path) == 130
+    assert (results(tmp_path), stored_runs(tmp_path)) == earlier
+    assert results(tmp_path / "unfinished-1")[0]["complete"] is False
+
+    assert run(again, tmp_path) == 0
+    assert seeds == [0, 0, 1, 1]
+    assert {row["policy"] for row in rows_in(tmp_path)} == {"random"}
+    assert len(stored_runs(tmp_path)) == 2
+    assert sorted(os.listdir(tmp_path)) == ["ospa.png", "runs", "steps.csv", "summary.json"]
+    assert run(f"{TINY} --policy random --runs 3", tmp_path) == 0
+    assert seeds[4:] == [2]
 
 
 def test_dask_gives_the_same_results_though_a_worker_is_killed(reference, gate, tmp_path):

@@ -1,5 +1,10 @@
 import csv
 import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -103,19 +108,100 @@ def test_a_bad_recording_is_one_line_and_makes_no_folder(command, tmp_path, caps
     assert not (tmp_path / "out").exists()
 
 
-def test_ctrl_c_keeps_the_finished_scans(command, tmp_path, monkeypatch):
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def before_the_scan_at_5_s(monkeypatch, action):
     process = Tracker.process
 
-    def interrupted(tracker, scan):
+    def disturbed(tracker, scan):
         if scan.time == 5:
-            raise KeyboardInterrupt
+            action()
         return process(tracker, scan)
 
-    monkeypatch.setattr(Tracker, "process", interrupted)
+    monkeypatch.setattr(Tracker, "process", disturbed)
+
+
+@pytest.fixture
+def hangup():
+    """Sets how SIGHUP is handled as the command starts."""
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    yield lambda handler: signal.signal(signal.SIGHUP, handler)
+    signal.signal(signal.SIGHUP, earlier)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_stop_keeps_the_finished_scans_though_it_comes_again_as_they_are_written(
+    command, tmp_path, monkeypatch, hangup, stop
+):
+    before_the_scan_at_5_s(monkeypatch, lambda: signal.raise_signal(stop))
+    monkeypatch.setattr(Tracker, "misfits", lambda _: signal.raise_signal(stop) or [])
+    assert main(command) == 130
+    summary = summary_in(tmp_path)
+    assert (summary["complete"], summary["scans"]) == (False, 21)
+    assert estimates_in(tmp_path)[-1]["time"] == "5.0"
+    assert (tmp_path / "out" / "run.png").is_file()
+
+
+def test_a_second_ctrl_c_does_not_wait_for_the_scan(command, tmp_path, monkeypatch):
+    before_the_scan_at_5_s(monkeypatch, lambda: [signal.raise_signal(signal.SIGINT) for _ in "12"])
     assert main(command) == 130
     summary = summary_in(tmp_path)
     assert (summary["complete"], summary["scans"]) == (False, 20)
     assert estimates_in(tmp_path)[-1]["time"] == "4.75"
+
+
+def test_under_nohup_a_hangup_stops_nothing(command, tmp_path, monkeypatch, hangup):
+    hangup(signal.SIG_IGN)
+    before_the_scan_at_5_s(monkeypatch, lambda: signal.raise_signal(signal.SIGHUP))
+    assert main(command) == 0
+    assert summary_in(tmp_path)["scans"] == 40
+
+
+def test_a_terminal_that_is_gone_costs_no_result(command, tmp_path):
+    window, terminal = os.openpty()
+    os.close(window)
+    run = [sys.executable, "-m", "phd_sensor_control.cli", *command]
+    status = subprocess.call(run, stdout=terminal, stderr=terminal, cwd=Path(__file__).parents[2])
+    os.close(terminal)
+    assert (status, summary_in(tmp_path)["scans"]) == (0, 40)
+
+
+@pytest.mark.parametrize(("fault", "status"), [(KeyboardInterrupt, 130), (MemoryError, 1)])
+def test_an_unfinished_run_loses_neither_the_earlier_results_nor_its_own(
+    command, tmp_path, monkeypatch, capsys, fault, status
+):
+    def fail():
+        raise fault
+
+    out = tmp_path / "out"
+    (out / "unfinished-1").mkdir(parents=True)
+    (out / "estimates.csv").write_text("earlier")
+    before_the_scan_at_5_s(monkeypatch, fail)
+    assert main([*command, "--overwrite"]) == status
+    assert files_in(out) == {"estimates.csv": b"earlier"}
+    summary = json.loads((out / "unfinished-2" / "summary.json").read_text())
+    assert (summary["complete"], summary["scans"]) == (False, 20)
+    assert str(out / "unfinished-2") in capsys.readouterr().err
+
+
+def test_overwriting_spares_every_input_by_whatever_name(command, tmp_path, monkeypatch, capsys):
+    out = tmp_path / "out"
+    out.mkdir()
+    (out / "learned.yaml").write_text(f"{SETTINGS}# my own edit")
+    (out / "summary.json").write_text("earlier")
+    (tmp_path / "truth.csv").rename(out / "run.svg")
+    (tmp_path / "link.yaml").symlink_to(out / "learned.yaml")
+    inputs = {name: files_in(out)[name] for name in ("learned.yaml", "run.svg")}
+    monkeypatch.chdir(out)
+    again = ["--config", "../link.yaml", "--truth", "run.svg", "--out", ".", "--overwrite"]
+    assert main([*command, *again]) == 0
+    assert inputs.items() < files_in(out).items()
+    assert summary_in(tmp_path)["scores"]["whole"]["steps"] == 40
+    assert load_config(out / "learned-1.yaml").sensors["main"].range_std < 0.1
+    assert "the new one is learned-1.yaml" in capsys.readouterr().err
+    assert all(path.is_file() for path in out.iterdir())
 
 
 def test_a_simulated_run_replays_to_the_same_estimates(tmp_path):
@@ -162,6 +248,10 @@ def test_a_run_that_was_stopped_before_its_first_scan_is_still_written(tmp_path)
     assert (tmp_path / "detections.csv").read_text() == "time,range\n"
 
 
-def test_a_robot_wholly_outside_the_area_is_named(command, capsys):
-    assert main([*command, "--set", "area.x=[50,60]", "--set", "area.y=[50,60]"]) == 2
+def test_a_robot_wholly_outside_the_area_is_named_and_replaces_nothing(command, tmp_path, capsys):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "summary.json").write_text("earlier")
+    outside = ["--set", "area.x=[50,60]", "--set", "area.y=[50,60]"]
+    assert main([*command, *outside, "--overwrite"]) == 2
     assert "never inside the configured area" in capsys.readouterr().err
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["earlier"]

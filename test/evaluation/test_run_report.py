@@ -4,13 +4,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import yaml
 
 from phd_sensor_control import Estimate, Pose, Scan, load_config
-from phd_sensor_control.config import with_overrides
 from phd_sensor_control.evaluation.moments import Moment, Thinned
 from phd_sensor_control.evaluation.run_report import RunReport
-from phd_sensor_control.recordings.output import write_learned
 from phd_sensor_control.recordings.paths import TargetPath
 
 CONFIG = load_config("room")
@@ -58,11 +55,3 @@ def test_a_thinned_sample_is_even_and_ends_with_the_latest():
     for time in range(2000):
         sample.add(Moment(time))
     assert [moment.time for moment in sample.items()] == [*range(0, 2000, 32), 1999]
-
-
-def test_learned_values_are_written_as_a_configuration_that_ros_can_read(tmp_path):
-    write_learned(tmp_path, CONFIG, {"main": {"range_std": np.float32(0.25), "clutter": 2}})
-    learned = {"sensors.main.range_std": 0.25, "sensors.main.clutter": 2}
-    assert load_config(tmp_path / "learned.yaml") == with_overrides(CONFIG, learned)
-    values = yaml.safe_load((tmp_path / "learned.yaml").read_text())["/**"]["ros__parameters"]
-    assert [] not in values.values()

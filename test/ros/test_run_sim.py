@@ -11,6 +11,7 @@ from PIL import Image
 from sim_support import descendants, is_alive, read_rows
 
 from phd_sensor_control.config import load_config
+from phd_sensor_control.evaluation.run_report import SIM_FILES
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 COMMAND = [sys.executable, "-m", "phd_sensor_control.ros.run_sim", "--headless"]
@@ -52,8 +53,21 @@ def test_a_run_matches_the_offline_loop_and_leaves_earlier_results_alone(tmp_pat
     np.testing.assert_allclose(live, offline, rtol=1e-6)
 
 
-def test_ctrl_c_keeps_what_was_finished_and_leaves_no_process(tmp_path):
-    arguments = ["--steps", "10000", "--set", "simulator.speed=1", "--out", "a folder: 1"]
+def test_a_finished_run_replaces_the_earlier_results_and_nothing_else(tmp_path):
+    for name in ("summary.json", "notes.txt"):
+        (tmp_path / name).write_text("earlier")
+    result = run(tmp_path, "--steps", "2", "--out", ".", "--overwrite")
+    assert result.returncode == 0, result.stderr
+    assert {path.name for path in tmp_path.iterdir()} == {*SIM_FILES, "notes.txt"}
+    assert json.loads((tmp_path / "summary.json").read_text())["scans"] == 2
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
+def test_a_stop_keeps_the_earlier_results_and_what_was_finished_and_no_process(tmp_path, stop):
+    folder = tmp_path / "a folder: 1"
+    folder.mkdir()
+    (folder / "summary.json").write_text("earlier")
+    arguments = ["--steps", "10000", "--set", "simulator.speed=1", "--out", folder, "--overwrite"]
     with subprocess.Popen(
         [*COMMAND, *arguments],
         cwd=tmp_path,
@@ -65,14 +79,17 @@ def test_ctrl_c_keeps_what_was_finished_and_leaves_no_process(tmp_path):
             assert any("Step " in line for line in process.stdout)
             family = descendants(process.pid)
         finally:
-            process.send_signal(signal.SIGINT)
-        output, _ = process.communicate(timeout=180)
+            if stop == signal.SIGHUP:
+                process.stdout.close()
+            process.send_signal(stop)
+        output = "" if process.stdout.closed else process.communicate(timeout=180)[0]
 
     assert process.returncode == 130
     assert "Traceback" not in output
     assert len(family) >= 3
     assert not any(map(is_alive, family))
-    summary = json.loads((tmp_path / "a folder: 1" / "summary.json").read_text())
+    assert (folder / "summary.json").read_text() == "earlier"
+    summary = json.loads((folder / "unfinished-1" / "summary.json").read_text())
     assert not summary["complete"]
     assert summary["scans"] > 0
 

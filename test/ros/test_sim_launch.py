@@ -38,6 +38,17 @@ def test_a_wrong_setting_is_refused_before_any_node_starts():
     assert "Traceback" not in output
 
 
+def test_earlier_results_are_replaced_only_when_asked(tmp_path):
+    (tmp_path / "summary.json").write_text("earlier")
+    launch = ["ros2", "launch", "phd_sensor_control", "sim.launch.py", "rviz:=false", "steps:=2"]
+    assert run(*launch, f"out:={tmp_path}")[0] != 0
+    assert (tmp_path / "summary.json").read_text() == "earlier"
+    status, output = run(*launch, f"out:={tmp_path}", "overwrite:=true")
+    assert status == 0, output
+    assert '"complete": true' in (tmp_path / "summary.json").read_text()
+    assert not list(tmp_path.glob("unfinished*"))
+
+
 def test_a_simulator_that_dies_fails_the_launch(rig, tmp_path):
     rig.configure({})
     with (tmp_path / "log").open("w") as log:
