@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import heapq
 import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import cache
+from importlib import metadata
+from operator import attrgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any, NamedTuple
 
 from ..errors import RecordingError
+from .bag_parts import Part, PartError, absent_parts, is_part, parts_in
 
-_ROS2_SUFFIXES = (".db3", ".mcap")
-_REPAIRS = {".bag": "rosbag reindex", ".mcap": "mcap recover", ".db3": "sqlite3's .recover"}
+_LIBRARIES = {"rosbags": (0, 11), "zstandard": (0, 15)}
 _RANGE_SCAN = "phd_sensor_control/msg/RangeScan"
 
 
@@ -27,51 +31,50 @@ class Record(NamedTuple):
 
 def is_bag(path: Path) -> bool:
     if not path.is_dir():
-        return path.suffix in (".bag", *_ROS2_SUFFIXES)
+        return is_part(path)
     names = {file.name.lower() for file in path.iterdir()}
-    return "detections.csv" not in names and bool("metadata.yaml" in names or _storage_files(path))
+    return "detections.csv" not in names and bool("metadata.yaml" in names or parts_in(path))
 
 
 class Bag(ExitStack):
-    """Open until it is closed. Topics have their full names."""
+    """Every part of a bag that can be read, until it is closed. Topics have their full names."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        try:
-            from rosbags import rosbag1, rosbag2
-        except ImportError:
-            raise RecordingError(f"{path}: reading a bag needs `pip install rosbags`") from None
-        self.path, self._is_ros1 = path, path.suffix == ".bag" and not path.is_dir()
-        self.damage = ""
-        """Why reading ended early, if it did."""
-        # A recorder that was killed leaves its files, but no metadata.
-        is_whole = not path.is_dir() or (path / "metadata.yaml").exists()
-        reader: Any = rosbag1.Reader if self._is_ros1 else rosbag2.Reader
-        try:
-            parts = [path] if is_whole else _storage_files(path)
-            self._readers = [self.enter_context(reader(part)) for part in parts]
-        except Exception as error:  # Each storage library has errors of its own.
-            self.close()
-            raise RecordingError(f"{path}: cannot be opened: {_diagnose(path, error)}") from None
+        _require_libraries(path)
+        self.path = path
+        self._parts: list[Part] = []
+        self._faults: dict[str, str] = {}
+        files = parts_in(path) if path.is_dir() else [path]
+        with ExitStack() as stack:
+            scratch = stack.enter_context(TemporaryDirectory())
+            for number, file in enumerate(files):
+                self._add(file, Path(scratch, str(number)))
+            self._absent = absent_parts(path, files) if path.exists() else []
+            if not self._parts:
+                causes = " ".join(self.notes) or "It holds no .db3 or .mcap file."
+                raise RecordingError(f"{path}: cannot be read. {causes}")
+            self.push(stack.pop_all())
+        self._parts.sort(key=attrgetter("start", "end"))
         self.types: dict[str, str] = {}
         self.counts: dict[str, int] = {}
-        for connection in (c for reader in self._readers for c in reader.connections if c.msgcount):
-            topic = full_name(connection.topic)
-            self.types[topic] = connection.msgtype
-            self.counts[topic] = self.counts.get(topic, 0) + connection.msgcount
+        for (name, kind), count in (item for part in self._parts for item in part.counts.items()):
+            topic = full_name(name)
+            self.types[topic] = kind
+            self.counts[topic] = self.counts.get(topic, 0) + count
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each part that is missing, left out, or so far found to be damaged."""
+        return [*(f"{name} {fault}." for name, fault in self._faults.items()), *self._absent]
 
     def topics_of(self, message_type: str) -> list[str]:
         return sorted(topic for topic, kind in self.types.items() if kind == message_type)
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        """In the order of recording, as far as the bag can be read."""
-        try:
-            for reader in self._readers:
-                if wanted := [c for c in reader.connections if full_name(c.topic) in topics]:
-                    for connection, time, data in reader.messages(wanted):
-                        yield Record(full_name(connection.topic), time / 1e9, data, connection)
-        except Exception as error:
-            self.damage = _diagnose(self.path, error)
+        """In the order of recording, as far as each part can be read."""
+        streams = (self._records_in(part, topics) for part in self._parts)
+        return (r for r in heapq.merge(*streams, key=attrgetter("time")) if r.connection)
 
     def message(self, record: Record) -> Any:
         """Raises ValueError for bytes that are no message of the topic's type."""
@@ -79,7 +82,7 @@ class Bag(ExitStack):
         stores, cause = _type_stores(kind, record.connection.msgdef.data)
         for store in stores:
             try:
-                read = store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
+                read = store.deserialize_ros1 if self._parts[0].is_ros1 else store.deserialize_cdr
                 return read(record.data, kind)
             except Exception as error:
                 cause = str(error)
@@ -87,31 +90,57 @@ class Bag(ExitStack):
 
     def first_message(self, topic: str) -> tuple[float, Any]:
         """When the first readable message on a topic was recorded, and that message."""
-        cause = "it has no messages"
+        cause = "none of its messages can be read"
         for record in self.records([topic]):
             try:
                 return record.time, self.message(record)
             except ValueError as error:
                 cause = str(error)
-        raise RecordingError(f"{self.path}: {topic}: {self.damage or cause}")
+        raise RecordingError(" ".join([f"{self.path}: {topic}: {cause}.", *self.notes]))
+
+    def _add(self, file: Path, scratch: Path) -> None:
+        try:
+            part = Part(file, scratch)
+        except PartError as error:
+            self._faults[file.name] = f"is left out: {error}"
+            return
+        except OSError as error:
+            advice = "set TMPDIR to a folder with room for it"
+            raise OSError(f"cannot unpack {file} in {gettempdir()}: {error}; {advice}") from None
+        for other in self._parts:
+            if (other.start, other.end, other.counts) == (part.start, part.end, part.counts):
+                self._faults[file.name] = f"is left out: it holds the same as {other.name}"
+                return
+        self._parts.append(part)
+
+    def _records_in(self, part: Part, topics: Collection[str]) -> Iterator[Record]:
+        if not (wanted := {name for name, _ in part.counts if full_name(name) in topics}):
+            return
+        # This blank keeps the part closed until the merge has come to its time.
+        yield Record("", part.start / 1e9, b"", None)
+        try:
+            for time, connection, data in part.messages(wanted):
+                yield Record(full_name(connection.topic), time / 1e9, data, connection)
+        except PartError as error:
+            self._faults[part.name] = f"could be read only in part: {error}"
 
 
 def full_name(topic: str) -> str:
     return "/" + topic.lstrip("/")
 
 
-def _storage_files(folder: Path) -> list[Path]:
-    """In the recorder's order, where name_10 follows name_9."""
-    files = (file for file in folder.iterdir() if file.suffix in _ROS2_SUFFIXES)
-    return sorted(files, key=lambda file: (len(file.name), file.name))
-
-
-def _diagnose(path: Path, error: Exception) -> str:
-    if isinstance(error, OSError):
-        return error.strerror or str(error)
-    suffix = next(iter(_storage_files(path) if path.is_dir() else []), path).suffix
-    repair = _REPAIRS.get(suffix, "ros2 bag reindex")
-    return f"{str(error).rstrip('.')}. If the recording was cut off, {repair} may mend it"
+def _require_libraries(path: Path) -> None:
+    for name, least in _LIBRARIES.items():
+        try:
+            found = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            found = "none"
+        if tuple(map(int, re.findall(r"\d+", found))) < least:
+            raise RecordingError(
+                f"{path}: reading a bag needs {name} {least[0]}.{least[1]} or newer, and this "
+                f"Python has {found}. Use `./run.sh replay`, or `pip install` this package in a "
+                "virtual environment, as docs/install.md shows"
+            )
 
 
 @cache

@@ -85,7 +85,7 @@ class BagScans:
             self._now = Instant(self._now.ros + _LAST_STEPS, self._now.wall + _LAST_STEPS)
             yield from self._settled()
         if not any(source.counts["used"] for source in self._feed.sources):
-            causes = " ".join(self.notes) or "None of its messages holds a valid reading."
+            causes = " ".join(self._input_notes()) or "None of its messages holds a valid reading."
             raise RecordingError(
                 f"{bag.path}: no scan can be used. {causes} {describe_topics(bag)}"
             )
@@ -103,6 +103,9 @@ class BagScans:
     @property
     def notes(self) -> list[str]:
         """What was chosen, and what has gone wrong so far, in sentences."""
+        return self._bag.notes + self._input_notes()
+
+    def _input_notes(self) -> list[str]:
         notes = self._choices + [
             f"{full_name(source.topic)}: {text}."
             for source in self._feed.sources
@@ -110,10 +113,7 @@ class BagScans:
             if text
         ]
         others = [text for drops in self._feed.poses.drops for text in drops.reasons.values()]
-        notes += [f"Replay {text}." for text in (*others, self._map.refusal) if text]
-        if self._bag.damage:
-            notes.append(f"The bag could be read only in part: {self._bag.damage}.")
-        return notes
+        return notes + [f"Replay {text}." for text in (*others, self._map.refusal) if text]
 
     def fuse(self, scan: Scan, stamp: Any | None) -> None:
         self._ready.append(scan)

@@ -43,10 +43,11 @@ def tf_topics(bag: Bag, config: Config) -> dict[str, int | None]:
 
 
 def describe_topics(bag: Bag) -> str:
+    """For an error, whose true cause may be a part that was left out."""
     rows = (
         f"\n  {topic}: {bag.counts[topic]} of {kind}" for topic, kind in sorted(bag.types.items())
     )
-    return "The bag holds:" + ("".join(rows) or " no messages")
+    return " ".join([*bag.notes, "The bag holds:"]) + ("".join(rows) or " no messages")
 
 
 def sources_in(bag: Bag, config: Config) -> list[Source]:

@@ -174,7 +174,7 @@ def every_input(steps=12):
     return sorted(rows, key=lambda row: row[0]), settings
 
 
-def write_bag(path, rows, storage="sqlite3", store=STORE):
+def write_bag(path, rows, storage="sqlite3", store=STORE, compression="none"):
     """`storage` is sqlite3, mcap or ros1. Returns the path to give to `replay`."""
     if storage == "ros1":
         path, store = path.with_suffix(".bag"), type_store(Stores.ROS1_NOETIC)
@@ -185,6 +185,9 @@ def write_bag(path, rows, storage="sqlite3", store=STORE):
             rosbag2.Writer(path, version=9, storage_plugin=plugin),
             store.serialize_cdr,
         )
+        if compression != "none":
+            mode = rosbag2.CompressionMode[compression.upper()]
+            writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
     connections = {}
     with writer:
         for time, topic, (kind, values) in sorted(rows, key=lambda row: row[0]):
