@@ -73,6 +73,15 @@ class Config:
     score: ScoreSettings = field(default_factory=ScoreSettings)
     origin: Origin = field(default=Origin(), compare=False, repr=False)
 
+    @property
+    def sees_obstacles(self) -> bool:
+        return any(sensor.sees_obstacles for sensor in self.sensors.values())
+
+    @property
+    def drives_by_sight(self) -> bool:
+        """Otherwise the robot goes by its map, or by the user's word that nothing is in the way."""
+        return self.sees_obstacles and not self.ros.area_is_clear
+
 
 _SECTIONS = [member.name for member in fields(Config) if callable(member.default_factory)]
 

@@ -64,8 +64,17 @@ def claimed_length(robot: RobotSettings) -> float:
 
 
 def teammates(others: Sequence[Teammate], robot: RobotSettings) -> Hazard:
-    largest = max(robot.radius if other.radius is None else other.radius for other in others)
-    least = robot.radius + largest + 3 * MARGIN
+    least = max(_room_for(other, robot) for other in others)
     marks = np.linspace(0, claimed_length(robot), 2 + int(4 * claimed_length(robot) / least))
     points = np.vstack([points_along(other.path, marks) for other in others])
     return Hazard(Refusal.ROBOT, points.T, least, least, least + COMFORT)
+
+
+def stray(other: Teammate, robot: RobotSettings) -> Hazard:
+    """All the ground that a silent team-mate could have reached."""
+    least, place = _room_for(other, robot) + other.stray, np.array(other.pose[:2])[:, None]
+    return Hazard(Refusal.ROBOT, place, least, least, least + COMFORT)
+
+
+def _room_for(other: Teammate, robot: RobotSettings) -> float:
+    return robot.radius + (robot.radius if other.radius is None else other.radius) + 3 * MARGIN

@@ -39,7 +39,7 @@ class Planner:
     ) -> None:
         """`policy`, `motion` and `sensors` put your own in place of the configured ones."""
         self._settings, self._robot = config.planner, config.robot
-        self._rng, self._own_policy = rng, policy
+        self._rng, self._own_policy, self._by_sight = rng, policy, config.drives_by_sight
         area = Area.from_settings(config.area)
         self._model = ForecastModel(
             sensors or build_sensors(config.sensors),
@@ -108,10 +108,12 @@ class Planner:
         `peers` are robots that other planners steer.
         """
         planners, present = self._planners, [pose for pose in poses if pose]
+        # A lidar or a sonar shows where a silent peer is not.
+        peers = [peer for peer in peers if not (peer.stray and self._by_sight)]
         self._model.adopt(belief.learned)
         self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)
         if self._robot.motion == "drive":
-            self._ground.observe(belief, present + [peer.pose for peer in peers])
+            self._ground.observe(belief, present + [peer.pose for peer in peers if not peer.stray])
         else:
             for planner in planners:
                 planner.decision = Decision()

@@ -72,12 +72,17 @@ class RobotPlanner:
             return self._stand("paused by its task" if pose else "the robot's pose is unknown")
         if mission.quarry:
             mission.quarry.update(belief, pose)
+        strays = [(other, hazards.stray(other, self._robot)) for other in teammates if other.stray]
+        for other, reached in strays:
+            if pose.distance_to(other.pose) < reached.least:
+                return self._stand_for(other, pose)
+        teammates = [other for other in teammates if not other.stray]
         had_goal = progress.goal is not None
         if not self._drives:
             progress.drop()
-        elif reached := progress.advance(pose, now, driving, self._robot.radius):
-            self._ground.note_arrival(reached)
-        about = self._hazards(belief, pose, teammates)
+        elif goal := progress.advance(pose, now, driving, self._robot.radius):
+            self._ground.note_arrival(goal)
+        about = self._hazards(belief, pose, teammates) + [reached for _, reached in strays]
         is_due = not self._drives or not 0 <= now - self._last_scoring < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):
             self._last_scoring, self._routed_on = now, self._ground.free_space
@@ -90,6 +95,17 @@ class RobotPlanner:
     def _stand(self, why: str) -> Decision:
         self._progress.drop()
         self.decision, self._last_scoring = Decision(status=why), -math.inf
+        return self.decision
+
+    def _stand_for(self, stray: Teammate, pose: Pose) -> Decision:
+        standing = self._stand(
+            f"{stray.name} has gone silent and could be here by now; "
+            "if it has left the team, launch this robot again"
+        )
+        here, refusals = np.array([pose]), (Refusal.ROBOT,)
+        self.decision = replace(
+            standing, candidates=here, rewards=np.array([-np.inf]), refusals=refusals
+        )
         return self.decision
 
     def _hazards(self, belief: Belief, pose: Pose, teammates: Sequence[Teammate]) -> list[Hazard]:

@@ -20,6 +20,9 @@ class Teammate:
     """(K, 2) As in its `Decision`. None or empty: straight to the goal, if it has one."""
     radius: float | None = None
     """None: the same as that of the robot that plans."""
+    stray: float = 0.0
+    """Of one that has gone silent, how many metres from `pose` it may be, in any direction."""
+    name: str = ""
 
     @property
     def path(self) -> Array:

@@ -92,6 +92,10 @@ class SensorSettings:
     def measures_bearings(self) -> bool:
         return self.bearings or self.input == "laser"
 
+    @property
+    def sees_obstacles(self) -> bool:
+        return self.input == "laser" or self.returns == "nearest"
+
     def __post_init__(self) -> None:
         if self.min_range >= self.max_range:
             raise ConfigError(f"min_range: must be below max_range ({self.max_range:g})")

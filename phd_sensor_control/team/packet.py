@@ -32,6 +32,7 @@ _MAX_DETECTIONS = 5000
 _MAX_NAME = 200
 _MAX_COUNT = 2**53
 _LATEST_TIME = 2.0**32  # s; what a ROS stamp can hold
+_UNSTATED_SPEED = 1.0  # m/s
 _VERSION = 1
 _DECIMALS = 4
 
@@ -107,6 +108,8 @@ class Packet:
     wants: Sequence[str] = ()
     """The robots whose pictures the sender asks for."""
     summary: Summary | None = None
+    speed: float = _UNSTATED_SPEED
+    """The sender's top speed."""
 
 
 def encode(packet: Packet) -> bytes:
@@ -159,6 +162,7 @@ def _packet(body: Any) -> Packet:
         scans,
         [_text(name) for name in _few(body["wants"], MAX_ROBOTS)],
         _summary(body["summary"]) if "summary" in body else None,
+        _number(body.get("speed", _UNSTATED_SPEED), 0),
     )
 
 

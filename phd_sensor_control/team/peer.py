@@ -37,7 +37,8 @@ class Peer:
     ) -> None:
         """`name` is unique in the team, and `epoch` to this start of the robot."""
         self.tracker, self.roster = tracker, Roster(name, config.ros.map_frame)
-        self._header = Packet(name, epoch, 0.0, config.ros.map_frame, config.robot.radius)
+        robot, frame = config.robot, config.ros.map_frame
+        self._header = Packet(name, epoch, 0.0, frame, robot.radius, speed=robot.speed)
         self.route: Array = np.zeros((0, 2))
         """Where the robot means to go."""
         self._sensors = {name: describe(own) for name, own in config.sensors.items()}

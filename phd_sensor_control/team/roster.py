@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..control.teammate import Teammate
-from ..models.geometry import Array
+from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops
 from ..sensing.ordering import MAX_LATE
 from .packet import MAX_ROBOTS, Packet, decode
@@ -18,6 +18,7 @@ CLAIM = 3.0
 """Seconds after its last packet for which a peer counts as present, and its route as taken."""
 _MAX_AHEAD = 0.25  # s; a scan from further ahead would make all our own scans late
 _MAX_BEHIND = 1.5  # s; its scans are older still, and the filter takes none beyond MAX_LATE
+_SILENCE = 1.0  # s; five packets, and as long again goes by before the next plan takes effect
 _POSES_KEPT = 30
 
 
@@ -85,8 +86,16 @@ class Roster:
         return {name: m for name, m in self.members.items() if abs(now - m.heard) <= CLAIM}
 
     def teammates(self, now: float) -> list[Teammate]:
+        """The peers' claims, and how far each may have strayed whose place is no longer known."""
         packets = (member.latest for member in self.present(now).values())
-        return [Teammate(p.pose, None, p.route, p.radius) for p in packets if p.pose]
+        found = [Teammate(p.pose, None, p.route, p.radius) for p in packets if p.pose]
+        for name, member in self.members.items():
+            if member.trail.rows:
+                (time, x, y), latest = member.trail.rows[-1], member.latest
+                if now - time > _SILENCE:
+                    stray = latest.speed * (now - time + _SILENCE)
+                    found.append(Teammate(Pose(x, y), radius=latest.radius, stray=stray, name=name))
+        return found
 
     def problem(self, now: float) -> str:
         """For people; empty if there is none."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.config import config_from_flat, load_config
+from phd_sensor_control.control.planner import Planner, Teammate
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Horizon, Scan
@@ -205,12 +206,46 @@ def test_a_wrong_clock_harms_nobody_else_and_is_named_by_all():
     assert team.peers["a"].roster.teammates(team.time)[1].path[-1].tolist() == [15.0, 0.0]
 
 
-def test_a_silent_peers_claim_expires():
-    team = Team()
+def test_a_silent_peers_claim_gives_way_to_all_the_ground_that_it_could_have_reached():
+    team = Team(**{"robot.speed": 0.5})
     team.run(1)
     roster = team.peers["a"].roster
-    assert [mate.pose for mate in roster.teammates(team.time + CLAIM - 0.1)] == [PLACES["b"]]
-    assert not roster.teammates(team.time + CLAIM + 0.1)
+    assert [(mate.pose, mate.stray) for mate in roster.teammates(team.time)] == [(PLACES["b"], 0)]
+    assert [bool(mate.stray) for mate in roster.teammates(team.time + CLAIM - 0.1)] == [False, True]
+    (mate,) = roster.teammates(team.time + 60)
+    assert (mate.name, mate.pose) == ("b", PLACES["b"])
+    assert 30 < mate.stray < 31
+
+
+CORRIDOR = {
+    "area.x": [0, 10],
+    "area.y": [0, 1.4],
+    "world.walls": [0, -0.1, 10, -0.1, 0, 1.5, 10, 1.5],
+    "world.starts": [3, 0.7, 0, 7, 0.7, 3.14],
+    "world.targets": [9, 0.7, 0, 0, 1, 0.7, 0, 0],
+    "robot.count": 2,
+    "robot.speed": 0.6,
+    "team.fusion": "peer",
+}
+
+
+@pytest.mark.parametrize("cut_off", [0, 2])
+def test_peers_that_see_nothing_stand_while_their_link_is_lost_and_then_drive_on(cut_off):
+    config = load_config("radio", {**CORRIDOR, "team.outages": [1, 12, cut_off]})
+    steps = list(run_closed_loop(config, 0, steps=80))
+    assert min(step.poses[0].distance_to(step.poses[1]) for step in steps) > 0.6
+    lost = [step for step in steps if 8 < step.time < 12]
+    assert lost[0].poses == lost[-1].poses != steps[-1].poses
+    assert "robot2 has gone silent" in lost[-1].decisions[0].status
+
+
+def test_a_robot_with_a_lidar_works_on_beside_a_silent_peer():
+    config = load_config("lidar", {"area.x": [-5, 5], "area.y": [-5, 5]})
+    tracker, planner = (kind(config, np.random.default_rng(0)) for kind in (Tracker, Planner))
+    tracker.process(Scan(1.0, PLACES["a"], np.zeros(0), np.zeros(0)))
+    silent = Teammate(PLACES["b"], stray=100.0, name="b")
+    (decision,) = planner.plan(tracker.belief(), [PLACES["a"]], 1.0, peers=[silent])
+    assert decision.goal
 
 
 def full_packet():
