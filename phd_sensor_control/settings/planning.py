@@ -123,10 +123,9 @@ class PlannerSettings:
         1.0, "m", "The distance to keep between the robot's centre and any target.", minimum=0
     )
     squeeze: float = setting(
-        0.7,
+        1.0,
         "",
-        "Where walls leave no other way, a target is passed at this share of the standoff. "
-        "With 1, the standoff always holds.",
+        "Below 1, a target is passed at this share of the standoff where walls leave no other way.",
         above=0,
         maximum=1,
     )

@@ -100,10 +100,10 @@ def test_keeps_its_radius_from_occupied_and_unknown_cells(value):
 
 @pytest.mark.parametrize(
     ("width", "aside", "squeeze", "gap"),
-    [(4.0, 0.0, 0.7, 1.0), (2.5, 0.6, 0.7, 1.0), (2.6, 0.0, 0.7, 0.7), (2.6, 0.0, 1.0, None)],
+    [(4.0, 0.0, 0.7, 1.0), (2.5, 0.6, 0.7, 1.0), (2.6, 0.0, 0.7, 0.7), (2.6, 0.0, None, None)],
 )
 def test_passes_a_person_in_a_corridor_as_widely_as_it_can(width, aside, squeeze, gap):
-    config = configured(planner__squeeze=squeeze, **QUIET)
+    config = configured(**({"planner__squeeze": squeeze} if squeeze else {}), **QUIET)
     walls = map_of([(-10, y, 10, y) for y in (-width / 2, width / 2)])
     belief = far_east(config, [blob([3, aside, 0, 0], 0.01)])
     (decision,) = planner_for(config, walls, policy=SEARCH).plan(belief, [HERE], 1.0)
@@ -112,7 +112,7 @@ def test_passes_a_person_in_a_corridor_as_widely_as_it_can(width, aside, squeeze
 
 
 def test_takes_a_longer_way_rather_than_squeeze_past():
-    config = configured(**QUIET)
+    config = configured(planner__squeeze=0.7, **QUIET)
     walls = map_of([(3, -10, 3, -1.3), (3, 1.3, 3, 6), (3, 7.5, 3, 10)])
     belief = far_east(config, [blob([3, 0, 0, 0], 0.01)])
     route = planner_for(config, walls, policy=SEARCH).plan(belief, [HERE], 1.0)[0].route
