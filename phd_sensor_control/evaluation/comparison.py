@@ -49,6 +49,7 @@ def summarise_variant(variant: Variant, runs: Runs) -> dict[str, Any]:
         "least_wall_clearance": float(stack(runs, "wall_clearance").min()),
         "least_obstacle_clearance": float(stack(runs, "obstacle_clearance").min()),
         "longest_standstill": float(stack(runs, "longest_standstill").max()),
+        "distance": mean_and_error(stack(runs, "distance")),
     }
 
 

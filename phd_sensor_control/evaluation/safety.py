@@ -48,6 +48,8 @@ class SafetyCheck:
         self.obstacle_clearance = math.inf
         """The same for furniture, people and other robots."""
         self.longest_standstill = 0.0
+        self.distance = 0.0
+        """Metres that the robots have covered, together."""
 
     def figures(self) -> dict[str, float]:
         return {
@@ -57,6 +59,7 @@ class SafetyCheck:
             "wall_clearance": self.wall_clearance,
             "obstacle_clearance": self.obstacle_clearance,
             "longest_standstill": self.longest_standstill,
+            "distance": self.distance,
         }
 
     def add(
@@ -76,6 +79,7 @@ class SafetyCheck:
             kinds += ["fence_exits"] * self._leaves_area(before, pose)
             self.unsafe_moves += bool(kinds)
             faults |= {(robot, kind) for kind in kinds}
+            self.distance += before.distance_to(pose)
             place, stood = self._stands[robot]
             has_moved = place.distance_to(pose) > _STANDING
             self._stands[robot] = (pose, 0.0) if has_moved else (place, stood + self._period)

@@ -154,6 +154,8 @@ def test_each_unsafe_goal_counts_once():
         check.add([Pose(1, 1)], [goal])
     assert (check.unsafe_goals, check.unsafe_moves) == (2, 0)
     assert check.wall_clearance == pytest.approx(1.5)
+    check.add([Pose(1.3, 1.4)], [None])
+    assert check.figures()["distance"] == pytest.approx(0.5)
 
 
 def test_contacts_exits_and_standstills_are_counted_by_kind():
