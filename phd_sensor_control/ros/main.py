@@ -9,16 +9,16 @@ import traceback
 from typing import NoReturn
 
 from ..overrides import limit_threads
+from ..terminal import stop_signals
 
 CANNOT_START = 1  # Python's own exit code for an error
 _CRASHED = 70
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(name: str) -> NoReturn:
     """Run class `NameNode` of module `name_node` until a signal, or until it sets `finished`."""
     signals: list[int] = []
-    for number in _STOP_SIGNALS:
+    for number in stop_signals():
         signal.signal(number, lambda received, _: signals.append(received))
     limit_threads()
 
@@ -52,7 +52,7 @@ def run(name: str) -> NoReturn:
         sys.exit(_CRASHED)
     finally:
         # Python restores the default handlers as it exits, and launch repeats a terminal's Ctrl-C.
-        for number in _STOP_SIGNALS:
+        for number in stop_signals():
             signal.signal(number, signal.SIG_IGN)
         node.close()
         executor.shutdown()
