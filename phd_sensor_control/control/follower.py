@@ -1,4 +1,4 @@
-"""Steering for a robot without Nav2: along the planner's route, and never into what it has seen.
+"""Steering for a robot without Nav2: along the planner's route, into space seen to be clear.
 
 The robot is a circle that drives forwards or turns on the spot, so only what lies ahead can be hit.
 """
@@ -6,10 +6,13 @@ The robot is a circle that drives forwards or turns on the spot, so only what li
 from __future__ import annotations
 
 import math
+from enum import Enum
 from typing import NamedTuple
 
-from ..models.geometry import Array, Pose, distance_to_segments
-from ..settings.planning import PlannerSettings, RobotSettings
+from ..config import Config
+from ..models.geometry import TAU, Array, Pose, distance_to_segments
+from ..sensing.coverage import Coverage
+from .clear_space import CELL, ClearSpace
 from .paths import stretch_ahead
 from .surroundings import Surroundings
 
@@ -25,28 +28,63 @@ _BRUSHING = 0.15  # m/s, at which it passes something that it almost touches
 _REACTION = 0.5  # s in which it may cover the gap to something beside it
 _BRAKING = 0.5  # m/s^2, which even a heavy indoor base manages
 _CREEP = 0.04  # m/s; many bases ignore a lower speed
+_BLIND_APPROACH = 2.5  # m; a 15 degree cone loses the edge of the robot's path this far off
+_LATELY = 5.0  # s, beyond the time of one turn on the spot, for which a look counts
+_LONGEST_LOOK = 1.5 * TAU  # rad; beams may first have to turn to a wall to show that they work
+_SHADOW = 2 * CELL  # m; space that is unseen this near an obstacle is only hidden by it
+
+
+class Halt(Enum):
+    """Why the follower does not drive on, in words for the user."""
+
+    OBSTACLE = "waiting: an obstacle is in the way"
+    TOO_NEAR = "waiting: something ahead is too near for the sensor to measure"
+    LOOKING = "turning to see the way ahead"
+    UNSEEN = (
+        "turning round has not shown the way ahead to be clear, so a sensor may be masked; "
+        "on open ground, step in front of it or set ros.area_is_clear: true"
+    )
+    BLIND = (
+        "no working lidar or sonar looks ahead; see the filter's diagnostics, "
+        "or set ros.area_is_clear: true if nothing stands in the area"
+    )
 
 
 class Command(NamedTuple):
     linear: float = 0.0
     angular: float = 0.0
-    is_blocked: bool = False
-    """Whether an obstacle keeps the robot from driving on."""
+    halt: Halt | None = None
 
 
 class Follower:
-    """Steers one robot. Tell `surroundings` of each scan, and call `steer` every `period`."""
+    """Steers one robot. Let it `see` each scan, and call `steer` every `period`."""
 
-    def __init__(self, robot: RobotSettings, planner: PlannerSettings, period: float) -> None:
-        self._robot, self._planner = robot, planner
+    def __init__(self, config: Config, period: float, must_see: bool) -> None:
+        """Unless it `must_see` its way, it stops only for what its sensors report."""
+        self._robot, self._planner = robot, _ = config.robot, config.planner
+        self._period, self._must_see = period, must_see
         # A gain above one over the period would overshoot.
         self._gain = min(_GAIN, 1 / period)
         self._lookaheads = [max(length, 1.5 * robot.speed * period) for length in _LOOKAHEADS]
-        stopping = max(robot.speed * _HEADWAY, robot.speed**2 / (2 * _BRAKING))
-        self.surroundings = Surroundings(robot.radius, stopping + _GAP)
+        length = max(robot.speed * _HEADWAY, robot.speed**2 / (2 * _BRAKING)) + _GAP
+        reach, memory = robot.radius + length + _BLIND_APPROACH, TAU / robot.turn_rate + _LATELY
+        self._surroundings = Surroundings(robot.radius, reach)
+        rhythm = config.scan_period, config.ros.timeout
+        self._space = ClearSpace(robot.radius, length, reach, memory, rhythm)
+        self._is_looking, self._turned_to_look = False, 0.0
 
-    def steer(self, pose: Pose, route: Array, yaw: float) -> Command:
+    def see(self, coverage: Coverage, robot: Pose) -> None:
+        self._surroundings.see(coverage, robot)
+        self._space.see(coverage, robot)
+
+    def forget(self) -> None:
+        self._surroundings.clear()
+        self._space.clear()
+
+    def steer(self, pose: Pose, route: Array, yaw: float, now: float) -> Command:
         """Towards the end of a route (K, 2), there to face `yaw`; zeros on arrival."""
+        if self._must_see and not self._space.is_alive(now):
+            return Command(halt=Halt.BLIND)
         distance = math.dist(pose[:2], route[-1])
         if distance <= _ARRIVED * self._planner.goal_tolerance:
             error = math.remainder(yaw - pose.yaw, math.tau)
@@ -55,14 +93,46 @@ class Follower:
         x, y = self._aim(pose, route)
         reach = math.dist(pose[:2], (x, y))
         error = math.remainder(math.atan2(y - pose.y, x - pose.x) - pose.yaw, math.tau)
+        if self._is_looking and (look := self._look(pose._replace(yaw=pose.yaw + error), now)):
+            return look
+        self._is_looking = False
         if abs(error) >= _AIMED:
             return Command(0.0, self._turning(error))
         # Slow enough to turn onto the route before it has passed the point that it aims at.
         agile = self._robot.turn_rate * reach / max(2 * abs(math.sin(error)), 1e-9)
         wanted = min(self._robot.speed, self._gain * distance, agile)
-        safe = self._safe_speed(pose, reach)
-        linear = min(wanted * (1 - (error / _AIMED) ** 2), safe)
-        return Command(linear, self._turning(error), is_blocked=not safe)
+        (room, halt), seen = self._room(pose, now), min(self._seen(pose, now))
+        safe, once_seen = (
+            self._safe_speed(pose, ahead, reach) for ahead in (min(room, seen), room)
+        )
+        if seen < room - _SHADOW and safe < min(wanted, once_seen) / 2:
+            halt, self._is_looking = Halt.LOOKING, True
+        if not safe:
+            return Command(0.0, self._turning(error), halt)
+        self._turned_to_look = 0.0
+        return Command(min(wanted * (1 - (error / _AIMED) ** 2), safe), self._turning(error))
+
+    def _room(self, pose: Pose, now: float) -> tuple[float, Halt]:
+        """Metres ahead to the first thing that no turn on the spot would clear up."""
+        rooms = {
+            Halt.OBSTACLE: self._surroundings.room_ahead(pose, _SIDE_GAP),
+            Halt.TOO_NEAR: self._space.unblocked(pose, now),
+            Halt.BLIND: self._space.faced(now) if self._must_see else math.inf,
+        }
+        halt = min(rooms, key=rooms.__getitem__)
+        return rooms[halt], halt
+
+    def _seen(self, pose: Pose, now: float) -> tuple[float, float]:
+        return self._space.seen(pose, now) if self._must_see else (math.inf, math.inf)
+
+    def _look(self, aimed: Pose, now: float) -> Command | None:
+        """Turn left until the left half of the way has been seen, and then right for the rest."""
+        needed, (left, right) = self._room(aimed, now)[0] - _SHADOW, self._seen(aimed, now)
+        if min(left, right) >= needed:
+            return None
+        self._turned_to_look += self._robot.turn_rate * self._period
+        halt = Halt.LOOKING if self._turned_to_look < _LONGEST_LOOK else Halt.UNSEEN
+        return Command(0.0, self._robot.turn_rate * (1 if left < needed else -1), halt)
 
     def _turning(self, error: float) -> float:
         return max(-self._robot.turn_rate, min(self._robot.turn_rate, self._gain * error))
@@ -76,11 +146,10 @@ class Follower:
                 break
         return stretch[-1]
 
-    def _safe_speed(self, pose: Pose, reach: float) -> float:
-        room = self.surroundings.room_ahead(pose, _SIDE_GAP)
+    def _safe_speed(self, pose: Pose, room: float, reach: float) -> float:
         # Where the route turns or ends short of an obstacle, it was planned to come that near.
         turns_away = reach < min(room, 0.75 * self._lookaheads[0])
         room = max(room - (_SIDE_GAP if turns_away else _GAP), 0.0)
-        passing = _BRUSHING + max(self.surroundings.clearance(pose), 0.0) / _REACTION
+        passing = _BRUSHING + max(self._surroundings.clearance(pose), 0.0) / _REACTION
         speed = min(room / _HEADWAY, math.sqrt(2 * _BRAKING * room), passing)
         return speed if speed >= _CREEP else 0.0

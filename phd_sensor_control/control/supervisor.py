@@ -1,4 +1,6 @@
-"""Every rule on when a robot may drive. A hazard is a sentence for the user; "" means none.
+"""The rules on when a robot may drive. A hazard is a sentence for the user; "" means none.
+
+Where it may drive is the follower's concern; see `clear_space`.
 
 The planner and the follower each keep a supervisor, so that either stops the robot when the other
 has failed. Data is aged by the ROS clock, which may be a simulator's. That clock, and the planner,
@@ -9,7 +11,6 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,9 +19,7 @@ from ..config import Config
 from ..models.area import Area
 from ..models.geometry import Array, Pose, distance_to_segments
 from ..sensing.ordering import Rhythm
-from ..settings.sensing import SensorSettings
 from .paths import distance_from
-from .surroundings import in_view
 
 _EARLY = 0.8  # share of the timeout at which a watchdog fires, so that the stop falls within it
 _MISSED_SCANS = 3  # A slow sensor gets this many periods, if that is longer than the timeout.
@@ -28,6 +27,7 @@ _DISCOVERY = 1.5  # s that a new node may need to learn of a map's publisher
 _BLIND_TRAVEL = 0.25  # m of commanded travel, and
 _BLIND_TURN = 2.0  # rad of commanded turning, that must show in the pose
 _JITTER = 0.02  # m and rad; a smaller change of pose is no sign of motion
+_TRIAL_SPEED = 0.25  # m/s beyond twice the speed that the pose shows; a heavy base needs time
 _COMMAND_LIFE = 0.5  # s for which a base obeys one velocity
 _COMMANDS_KEPT = 1000  # while they wait for a pose; five seconds at the highest control rate
 _SLACK = 0.05  # m by which a robot that is too near already may come nearer, for noise
@@ -44,8 +44,6 @@ class Knowledge:
     """Of this robot's quietest sensor."""
     has_map: bool
     map_problem: str
-    sensors: Mapping[str, SensorSettings]
-    mounts: Mapping[str, Sequence[Pose]]
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,6 @@ class Orders:
 
     belief_time: float
     route: Array | None
-    obstacles_time: float | None
     nav2_is_running: bool
 
 
@@ -62,11 +59,9 @@ class Supervisor:
     """For one robot. Call `observe` before asking for a hazard."""
 
     def __init__(self, config: Config, steady: float) -> None:
-        self._settings, self._sensors = config.ros, config.sensors
+        self._settings, self._has_eyes = config.ros, config.sees_obstacles
         self._scan_period, self._leeway = config.scan_period, config.planner.goal_tolerance
         self._rhythms: dict[str, Rhythm] = defaultdict(lambda: Rhythm(config.scan_period))
-        # A lidar that fails by degrees must not pass for a slow one, with the robot blind between.
-        self._slowest_look = max(config.scan_period, config.ros.timeout)
         self._started = self._steady = self._ticked = steady
         self._now = self._tick = 0.0
         self._stepped_back = self._planner_heard = -math.inf
@@ -108,6 +103,11 @@ class Supervisor:
         return self._motion.is_frozen
 
     @property
+    def trusted_speed(self) -> float:
+        """A base that is asked for more could go far before a frozen pose was noticed."""
+        return self._motion.trusted_speed
+
+    @property
     def has_fresh_pose(self) -> bool:
         # A pose that is late for a known reason gets less patience.
         patience = self._settings.timeout / (2 if self._pose_problem else 1)
@@ -132,9 +132,9 @@ class Supervisor:
             return ""
         if self._steady - self._started < _DISCOVERY:
             return "just started, and still listening for a map"
-        if self._settings.driver == "follower" and not _looks_ahead(known.sensors, known.mounts):
+        if self._settings.driver == "follower" and not self._has_eyes:
             return (
-                "there is no map, and no lidar or sonar looks ahead; "
+                "there is no map, and no lidar or sonar; "
                 "if nothing stands in the area, set ros.area_is_clear: true"
             )
         return ""
@@ -146,11 +146,6 @@ class Supervisor:
             return hazard
         if age := self._staleness("intensity", orders.belief_time):
             return f"the goal is {age}"
-        if any(map(sees_obstacles, self._sensors.values())):
-            if orders.obstacles_time is None:
-                return "the filter has sent no obstacles yet"
-            if age := self._staleness("obstacles", orders.obstacles_time, self._slowest_look):
-                return f"the last look for obstacles is {age}"
         if orders.route is None:
             return "the route to the goal has not arrived"
         if (off := distance_from(orders.route, self.pose)) > self._leeway:
@@ -175,12 +170,11 @@ class Supervisor:
             )
         return ""
 
-    def _staleness(self, stream: str, time: float, longest_period: float = math.inf) -> str:
+    def _staleness(self, stream: str, time: float) -> str:
         """The age in words of a stream's latest stamp, if it is overdue."""
         rhythm, age = self._rhythms[stream], self._now - time
         rhythm.tick(time)
-        period = min(rhythm.period, longest_period)
-        is_overdue = abs(age) > max(self._settings.timeout, _MISSED_SCANS * period)
+        is_overdue = abs(age) > max(self._settings.timeout, _MISSED_SCANS * rhythm.period)
         return _describe_age(age) if is_overdue else ""
 
 
@@ -189,9 +183,13 @@ class _MotionCheck:
 
     def __init__(self) -> None:
         self._command = (math.inf, 0.0, 0.0)
-        self._unseen: deque[tuple[float, float, float]] = deque(maxlen=_COMMANDS_KEPT)
+        self._unseen: deque[tuple[float, float, float, float]] = deque(maxlen=_COMMANDS_KEPT)
         self._place = self._heading = Pose(math.inf, math.inf)
-        self._travel = self._turn = 0.0
+        self._travel = self._turn = self._driven = self._shown_speed = 0.0
+
+    @property
+    def trusted_speed(self) -> float:
+        return _TRIAL_SPEED + 2 * self._shown_speed
 
     @property
     def is_frozen(self) -> bool:
@@ -202,16 +200,23 @@ class _MotionCheck:
         if now < given:
             self._unseen.clear()
         elif (obeyed := min(now - given, life)) > 0:
-            self._unseen.append((given + obeyed, speed * obeyed, turn_rate * obeyed))
+            # No base has a new speed at once, so more than this need not show yet.
+            speed = math.copysign(min(abs(speed), self.trusted_speed), speed)
+            self._unseen.append((given + obeyed, obeyed, speed, turn_rate))
+        self._shown_speed = min(self._shown_speed, abs(linear))
 
     def observe(self, time: float, pose: Pose) -> None:
         # Only up to the pose's own stamp, so that a slow or late source is not taken for frozen.
         while self._unseen and self._unseen[0][0] <= time:
-            _, travel, turn = self._unseen.popleft()
-            self._travel, self._turn = self._travel + travel, self._turn + turn
+            _, duration, speed, turn_rate = self._unseen.popleft()
+            self._travel += speed * duration
+            self._turn += turn_rate * duration
+            self._driven += duration * bool(speed)
         # A gyro may go on while the wheels' odometry has stopped, so turning vouches for no travel.
-        if pose.distance_to(self._place) > _JITTER:
-            self._place, self._travel = pose, 0.0
+        if (distance := pose.distance_to(self._place)) > _JITTER:
+            if self._driven:
+                self._shown_speed = distance / self._driven
+            self._place, self._travel, self._driven = pose, 0.0, 0.0
         if has_moved(self._heading, pose):
             self._heading, self._turn = pose, 0.0
 
@@ -241,22 +246,6 @@ class Limits:
 def has_moved(before: Pose, after: Pose) -> bool:
     turn = abs(math.remainder(after.yaw - before.yaw, math.tau))
     return max(before.distance_to(after), turn) > _JITTER
-
-
-def sees_obstacles(sensor: SensorSettings) -> bool:
-    return sensor.input == "laser" or sensor.returns == "nearest"
-
-
-def _looks_ahead(
-    sensors: Mapping[str, SensorSettings], mounts: Mapping[str, Sequence[Pose]]
-) -> bool:
-    ahead = np.array([np.linspace(0.5, 2.0, 4), np.zeros(4)])  # m, in the robot's frame
-    return any(
-        in_view(sensor, mount, ahead).any()
-        for name, sensor in sensors.items()
-        if sees_obstacles(sensor)
-        for mount in mounts[name]
-    )
 
 
 def _describe_age(age: float) -> str:

@@ -1,52 +1,48 @@
 """The obstacles near one robot, as its lidars and sonars last saw them.
 
-A point is forgotten only once a sensor has looked at its place again. So what slips out of a
+A point is forgotten only once a working beam has passed through its place. So what slips out of a
 limited view, into the gap between two sonars or inside the minimum range still stops the robot.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import Array, Pose, wrap_angle
-from ..settings.sensing import SensorSettings
+from ..models.geometry import Pose
+from ..sensing.coverage import Coverage
 
 _PERSISTENCE = 0.5  # s for which a point outlives looks that miss it, as a sonar's often do
 _CELL = 0.02  # m; one point is kept in each square of this size
-_BLIND_APPROACH = 2.5  # m; a 15 degree cone loses the edge of the robot's path this far off
+_SURFACE = 0.3  # m; a point this little behind a return belongs to the same thing
+_STRIDE = 0.15  # m that someone may come nearer between two scans
 
 
 class Surroundings:
-    def __init__(self, radius: float, stopping_distance: float) -> None:
-        self._radius = radius
-        self._reach = radius + stopping_distance + _BLIND_APPROACH
+    def __init__(self, radius: float, reach: float) -> None:
+        """It keeps what lies within `reach` metres."""
+        self._radius, self._reach = radius, reach
         self.clear()
 
     def clear(self) -> None:
         self._points, self._times = np.zeros((2, 0)), np.zeros(0)
 
-    def see(self, points: Array, time: float, robot: Pose) -> None:
-        """Take in one scan's returns (2, N), in the map frame."""
-        times = np.append(np.full(points.shape[1], time), self._times)
-        points = np.hstack([points, self._points])
-        distances = np.hypot(points[0] - robot.x, points[1] - robot.y)
+    def see(self, coverage: Coverage, robot: Pose) -> None:
+        depths, ranges = coverage.beams_at(self._points)
+        # Many drivers also say "no return" of something that is too near to measure.
+        is_measurable = (depths < np.inf) | (ranges > coverage.min_range + _STRIDE)
+        is_gone = (depths > 0) & (ranges < depths + _SURFACE) & is_measurable
         # No sensor would ever look under the robot again.
-        is_under = (distances < self._radius) & (times < time - _PERSISTENCE)
-        near = np.flatnonzero((distances < self._reach) & ~is_under)
+        is_gone |= np.hypot(self._points[0] - robot.x, self._points[1] - robot.y) < self._radius
+        # After a clock has jumped back, the old points are those of the future.
+        stays = ~is_gone | (np.abs(coverage.time - self._times) <= _PERSISTENCE)
+        points = np.hstack([coverage.obstacles, self._points[:, stays]])
+        times = np.append(np.full(coverage.obstacles.shape[1], coverage.time), self._times[stays])
+        near = np.flatnonzero(np.hypot(points[0] - robot.x, points[1] - robot.y) < self._reach)
         cells = np.floor(points[:, near] / _CELL)
         kept = near[np.unique(cells[0] + 1j * cells[1], return_index=True)[1]]
         self._points, self._times = points[:, kept], times[kept]
-
-    def look(self, sensor: SensorSettings, pose: Pose, time: float) -> None:
-        """A sensor has scanned from this pose: forget the old points that it would have seen."""
-        # After a clock has jumped back, the old points are those of the future.
-        is_old = np.abs(time - self._times) > _PERSISTENCE
-        kept = ~(is_old & in_view(sensor, pose, self._points))
-        self._points, self._times = self._points[:, kept], self._times[kept]
 
     def clearance(self, robot: Pose) -> float:
         """From the robot's edge to the nearest point."""
@@ -63,21 +59,3 @@ class Surroundings:
         in_the_way = (ahead > 0) & (aside < width)
         front = np.sqrt(np.maximum(self._radius**2 - aside[in_the_way] ** 2, 0.0))
         return float((ahead[in_the_way] - front).min(initial=math.inf))
-
-
-def in_view(sensor: SensorSettings, pose: Pose, points: Array) -> Array:
-    x, y = points[0] - pose.x, points[1] - pose.y
-    distances, bearings = np.hypot(x, y), wrap_angle(np.arctan2(y, x) - pose.yaw)
-    in_cone = np.abs(bearings) <= sensor.field_of_view / 2
-    return in_cone & (distances >= sensor.min_range) & (distances <= sensor.max_range)
-
-
-def with_measured_views(
-    sensors: Mapping[str, SensorSettings], learned: Mapping[str, Mapping[str, float]]
-) -> dict[str, SensorSettings]:
-    """A lidar's sweeps may cover less than its settings say, which by default is a full turn."""
-    widths = {name: values.get("field_of_view") for name, values in learned.items()}
-    return {
-        name: replace(sensor, field_of_view=widths.get(name) or sensor.field_of_view)
-        for name, sensor in sensors.items()
-    }

@@ -14,12 +14,16 @@ from numpy.typing import ArrayLike
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 
+from phd_sensor_control.msg import Coverage as CoverageMessage
 from phd_sensor_control.msg import FusedScan, Intensity, RangeScan, Track
 
+from ..config import Config
 from ..filters.belief import Belief, Estimate, UndetectedGrid
-from ..models.geometry import Array, Pose
+from ..models.geometry import TAU, Array, Pose
 from ..models.scan import Scan
-from ..sensing.messages import read_transform, seconds
+from ..sensing.coverage import Coverage
+from ..sensing.messages import check_frame, read_transform, seconds
+from ..sensing.rigid import MAX_COORDINATE
 
 # RViz and Nav2 read x, y and z as float32, whose steps are 0.5 m in a map frame as large as UTM.
 _POINT = np.dtype(
@@ -31,6 +35,7 @@ _POINT_FIELDS = [
     for name, (kind, offset, *_) in (_POINT.fields or {}).items()
 ]
 
+_VIEW = ("start", "width", "min_range", "max_range")
 _MOST_TARGETS = 50_000
 """Ten times the most detections in a scan. The planner's memory grows with the count."""
 
@@ -89,6 +94,44 @@ def from_points(cloud: PointCloud2) -> Array:
         raise ValueError("it is not one row of float32 x, y and z with float64 x64 and y64")
     rows = np.frombuffer(cloud.data, dtype=_POINT)
     return _finite(np.array([rows["x64"], rows["y64"]]))
+
+
+def to_coverage(coverage: Coverage, frame: str) -> CoverageMessage:
+    return CoverageMessage(
+        header=to_header(coverage.time, frame),
+        sensor=coverage.sensor,
+        unit=coverage.unit,
+        pose=np.array(coverage.pose, dtype=np.float64),
+        mount=np.array(coverage.mount, dtype=np.float64),
+        **{name: float(getattr(coverage, name)) for name in _VIEW},
+        depths=to_floats(coverage.depths),
+        obstacles=to_floats(coverage.obstacles),
+    )
+
+
+def from_coverage(message: CoverageMessage, config: Config) -> Coverage:
+    check_frame(message, config.ros.map_frame)
+    sensor, view = config.sensors.get(message.sensor), [getattr(message, name) for name in _VIEW]
+    if sensor is None or message.unit >= len(sensor.topics):
+        raise ValueError("its sensor is not in this node's settings")
+    numbers = np.concatenate([message.pose, message.mount, view, message.obstacles])
+    if not (np.abs(numbers) < MAX_COORDINATE).all():
+        raise ValueError("it holds a number that is not finite")
+    if not (message.depths and 1e-9 < message.width <= 2 * TAU / len(message.depths)):
+        raise ValueError("its beams have no width, or span more than two turns")
+    return Coverage(
+        from_stamp(message.header.stamp),
+        message.sensor,
+        message.unit,
+        Pose(*message.pose.tolist()),
+        Pose(*message.mount.tolist()),
+        message.start,
+        message.width,
+        message.min_range,
+        message.max_range,
+        np.array(message.depths),
+        np.reshape(message.obstacles, (2, -1)),
+    )
 
 
 def to_range_scan(scan: Scan, frame: str) -> RangeScan:

@@ -64,7 +64,6 @@ class FilterNode(ConfiguredNode):
     def fuse(self, scan: Scan, stamp: Any | None) -> None:
         stamp = stamp or conversions.to_stamp(scan.time)
         header = Header(stamp=stamp, frame_id=self.config.ros.map_frame)
-        # First, so that the follower need not wait for the filter, nor depend on it.
         if scan.obstacles is not None:
             self._obstacles[scan.robot].publish(conversions.to_points(scan.obstacles, header))
         (self._peer or self._tracker).process(scan)

@@ -6,20 +6,17 @@ import time
 
 import numpy as np
 from nav_msgs.msg import Path
-from sensor_msgs.msg import PointCloud2
 
-from phd_sensor_control.msg import Decision, FusedScan
+from phd_sensor_control.msg import Coverage, Decision
 
-from ..control.follower import Command, Follower
-from ..control.supervisor import Orders, sees_obstacles
-from ..control.surroundings import with_measured_views
+from ..control.follower import Command, Follower, Halt
+from ..control.supervisor import Orders
 from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops
 from ..sensing.rigid import MAX_COORDINATE
 from . import topics
-from .conversions import from_points, from_stamp
+from .conversions import from_coverage, from_stamp
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Status, dropped, explain_silence
-from .learned import LearnedInput
 from .nav2 import Nav2, cancel_client
 from .node import ConfiguredNode
 from .poses import Poses
@@ -131,22 +128,17 @@ class _Driver(_Listener):
     def __init__(self, node: ConfiguredNode, poses: Poses, robot: int) -> None:
         super().__init__(node, poses, robot)
         config, period = node.config, 1 / node.config.ros.control_rate
-        self._follower = Follower(config.robot, config.planner, period)
+        self._follower = Follower(config, period, config.drives_by_sight)
         self._base = VelocityOutput(node, robot)
         self._nav2 = cancel_client(node, robot)
         self._route: Array | None = None
-        self._obstacles_time: float | None = None
         self._hazard, self._command = "", Command()
 
         self._routes = node.create_subscription(
             Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED
         )
-        if any(map(sees_obstacles, config.sensors.values())):
-            obstacles = self._name(topics.OBSTACLES)
-            node.subscribe_to_all(PointCloud2, obstacles, self._see, topics.RECENT)
-            node.subscribe_to_all(FusedScan, topics.FUSED_SCAN, self._look, topics.RECENT)
-            self._learned = LearnedInput(node, on_change=lambda: None)
-        node.on_clock_rewind(self._follower.surroundings.clear)
+        node.subscribe_to_all(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT)
+        node.on_clock_rewind(self._follower.forget)
         if node.uses_sim_time:
             node.create_timer(period, self._step)
             node.create_wall_timer(_WATCH_PERIOD, self._watch)
@@ -156,8 +148,6 @@ class _Driver(_Listener):
     def _on_decision(self, previous: Decision) -> None:
         if self._decision.state == Decision.PAUSED:
             self._supervisor.note_pause()
-        elif previous.state == Decision.PAUSED and not self._nav2.service_is_ready():
-            self._base.take_over()
         if _says_go(previous) and not _says_go(self._decision):
             self._step()
 
@@ -168,25 +158,15 @@ class _Driver(_Listener):
         except ValueError as error:
             self._drops.add("malformed", f"dropped a route: {error}")
 
-    def _see(self, cloud: PointCloud2) -> None:
+    def _see(self, message: Coverage) -> None:
         try:
-            points = from_points(cloud)
+            coverage = from_coverage(message, self._node.config)
         except ValueError as error:
-            self._drops.add("malformed", f"dropped obstacles: {error}")
+            self._drops.add("malformed", f"dropped a scan's coverage: {error}")
             return
         self._supervisor.update()
         if pose := self._supervisor.pose:
-            self._obstacles_time = from_stamp(cloud.header.stamp)
-            self._follower.surroundings.see(points, self._obstacles_time, pose)
-
-    def _look(self, scan: FusedScan) -> None:
-        learned = self._learned.values(scan.header)
-        sensor = with_measured_views(self._node.config.sensors, learned).get(scan.sensor)
-        is_placed = (np.abs(scan.pose) < MAX_COORDINATE).all()
-        if scan.robot == self._robot and sensor and sees_obstacles(sensor) and is_placed:
-            self._follower.surroundings.look(
-                sensor, Pose(*scan.pose), from_stamp(scan.header.stamp)
-            )
+            self._follower.see(coverage, pose)
 
     def _watch(self) -> None:
         """Simulated time may stand still, and the control timer with it."""
@@ -194,8 +174,10 @@ class _Driver(_Listener):
             self._send(Command())
 
     def _step(self) -> None:
-        cleared = self._clearance()
-        self._send(self._follower.steer(*cleared, self._decision.goal[2]) if cleared else Command())
+        command = Command()
+        if cleared := self._clearance():
+            command = self._follower.steer(*cleared, self._decision.goal[2], self._node.now())
+        self._send(command._replace(linear=min(command.linear, self._supervisor.trusted_speed)))
 
     def _clearance(self) -> tuple[Pose, Array] | None:
         """The robot's pose and its route, if it may drive now."""
@@ -204,7 +186,7 @@ class _Driver(_Listener):
         if not (supervisor.planner_is_alive and _says_go(self._decision)):
             return None
         route, made = self._route_to_goal(), from_stamp(self._decision.header.stamp)
-        orders = Orders(made, route, self._obstacles_time, self._nav2.service_is_ready())
+        orders = Orders(made, route, self._nav2.service_is_ready())
         self._hazard = supervisor.following_hazard(orders)
         if self._hazard or supervisor.pose is None or route is None:
             return None
@@ -228,7 +210,10 @@ class _Driver(_Listener):
         self._base.close()
 
     def status(self) -> Status:
-        is_driving = _says_go(self._decision)
-        warning = "waiting: an obstacle is in the way" if self._command.is_blocked else ""
-        problem = self._hazard or (self._base.problem if is_driving else "")
-        return self._status(problem, warning, "driving" if is_driving else "standing")
+        if not _says_go(self._decision):
+            return self._status("", "", "standing")
+        halt = self._command.halt
+        words = halt.value if halt else "driving"
+        fault = words if halt in (Halt.BLIND, Halt.UNSEEN) else ""
+        warning = words if halt in (Halt.OBSTACLE, Halt.TOO_NEAR) else ""
+        return self._status(self._hazard or self._base.problem or fault, warning, words)

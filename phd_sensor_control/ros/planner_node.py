@@ -15,7 +15,6 @@ from phd_sensor_control.msg import Intensity
 
 from ..control.planner import Planner
 from ..control.supervisor import Knowledge
-from ..control.surroundings import with_measured_views
 from ..filters.belief import Belief
 from ..models.geometry import Pose
 from ..models.motion import build_motion
@@ -65,7 +64,6 @@ class PlannerNode(ConfiguredNode):
         self._planned: _Pending | None = None
         self._has_planned_with_map = False
         self._planner = Planner(config, stream(config.seed, "planner"))
-        self._sensors = config.sensors
         self._mounts = {name: configured_mounts(sensor) for name, sensor in config.sensors.items()}
         self._poses = Poses(self, self._plan_when_ready)
         self._learned = LearnedInput(self, self._plan_when_ready)
@@ -166,7 +164,6 @@ class PlannerNode(ConfiguredNode):
     def _plan(self, pending: _Pending, poses: list[Pose | None]) -> None:
         message, last = pending.message, self._planned
         belief = replace(pending.belief, learned=self._learned.values(message.header))
-        self._sensors = with_measured_views(self.config.sensors, belief.learned)
         if last and (message.epoch != last.message.epoch or belief.time < last.belief.time):
             self._planner.reset()
         for sensor, mounts in pending.mounts.items():
@@ -195,7 +192,7 @@ class PlannerNode(ConfiguredNode):
             commander.act(self._is_asked_to_drive, self._knowledge(robot))
 
     def _knowledge(self, robot: int) -> Knowledge:
-        world = (self._map.walls is not None, self._map.problem, self._sensors, self._mounts)
+        world = (self._map.walls is not None, self._map.problem)
         if self._planned is None:
             silence = self.drops.recent or explain_silence(self, topics.INTENSITY, Intensity)
             return Knowledge(None, silence, 0.0, *world)

@@ -10,10 +10,14 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from phd_sensor_control.msg import Coverage as CoverageMessage
+
 from ..config import ConfigError
+from ..sensing.coverage import Coverage
 from ..sensing.feed import Consumer, ScanFeed
 from ..sensing.source import Source, build_sources
 from . import topics
+from .conversions import to_coverage
 from .diagnostics import ERROR, OK, WARN, Status, dropped, explain_silence
 from .map_input import MapInput
 from .node import ConfiguredNode
@@ -31,6 +35,12 @@ class LiveFeed(ScanFeed):
         self._has_news, self._drain_until = False, math.inf
         self._work_guard = node.create_guard_condition(self._drain_or_work)
         self._retry = node.create_wall_timer(0.02, self._work_guard.trigger)
+        self._coverages = [
+            node.create_publisher(
+                CoverageMessage, topics.robot_name(node.config, k, topics.COVERAGE), topics.FUSED
+            )
+            for k in range(node.config.robot.count)
+        ]
         for index, source in enumerate(sources):
             receive = partial(self._on_message, index)
             node.create_subscription(_message_class(source), source.topic, receive, topics.SENSOR)
@@ -46,6 +56,10 @@ class LiveFeed(ScanFeed):
                 causes = [problem] if source.counts["used"] else source.drops.reasons.values()
                 level, text = ERROR, "; ".join(filter(None, [silence, *causes]))
             yield Status(source.topic, level, text, {**source.counts, **dropped(source.drops)})
+
+    def _on_coverage(self, robot: int, coverage: Coverage) -> None:
+        if self._coverages[robot].get_subscription_count():
+            self._coverages[robot].publish(to_coverage(coverage, self._node.config.ros.map_frame))
 
     def _on_message(self, index: int, message: Any) -> None:
         self.receive(index, message, self._node.uses_sim_time)

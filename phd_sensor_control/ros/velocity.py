@@ -6,6 +6,7 @@ type is taken from the ROS graph.
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -18,6 +19,7 @@ from .conversions import to_header
 from .node import ConfiguredNode
 
 _LOOK_PERIOD = 0.5  # s between looks at the graph
+_DISCOVERY = 3.0  # s within which a new node has found all the readers that were there before it
 _STOP_COMMANDS = 5  # A stop is repeated this often. Then cmd_vel is left free for a joystick.
 
 
@@ -29,7 +31,7 @@ class VelocityOutput:
         self._kind = TwistStamped if settings.stamped_cmd_vel else Twist
         self._publisher = node.create_publisher(self._kind, self._topic, topics.RELIABLE)
         self._read_as: set[type] = set()
-        self._stops_left = 0
+        self._stops_left, self._readers, self._first_read = 0, 0, math.inf
         node.create_wall_timer(_LOOK_PERIOD, self._match_readers)
 
     @property
@@ -48,6 +50,7 @@ class VelocityOutput:
         return ""
 
     def send(self, linear: float, angular: float) -> None:
+        self._stop_new_readers()
         if linear or angular:
             self._stops_left = _STOP_COMMANDS
             self._publish(linear, angular)
@@ -55,16 +58,20 @@ class VelocityOutput:
             self._stops_left -= 1
             self._publish(0.0, 0.0)
 
-    def take_over(self) -> None:
-        """The base may still be running on the last command of a follower that was killed."""
-        self._stops_left = _STOP_COMMANDS
-
     def close(self) -> None:
         if self._stops_left:
             for _ in range(_STOP_COMMANDS):
                 self._publish(0.0, 0.0)
                 time.sleep(0.02)
             self._publisher.wait_for_all_acked(Duration(seconds=1))
+
+    def _stop_new_readers(self) -> None:
+        """The base may still be running on the last command of a follower that was killed."""
+        now = time.monotonic()
+        if now < self._first_read + _DISCOVERY:
+            before, self._readers = self._readers, self._publisher.get_subscription_count()
+            if self._readers > before:
+                self._stops_left, self._first_read = _STOP_COMMANDS, min(self._first_read, now)
 
     def _match_readers(self) -> None:
         self._read_as = _kinds(self._node.get_subscriptions_info_by_topic(self._topic))
@@ -76,7 +83,7 @@ class VelocityOutput:
         if kind is not self._kind and not (self._stops_left and self._kind in self._read_as):
             self._node.destroy_publisher(self._publisher)
             self._publisher = self._node.create_publisher(kind, self._topic, topics.RELIABLE)
-            self._kind = kind
+            self._kind, self._readers = kind, 0
 
     def _publish(self, linear: float, angular: float) -> None:
         command = Twist()

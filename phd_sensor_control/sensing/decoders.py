@@ -19,10 +19,14 @@ from ..models.scan import Scan, ScanError
 from ..models.sensor import Sensor
 from ..settings.lidar import LaserSettings
 from ..settings.sensing import SensorSettings
+from .coverage import Coverage
 from .fields import read_named_fields
 from .frames import Placement
-from .lidar import Sweep, build_detector
-from .readings import is_far_beyond, keep_returns, read_echo
+from .lidar import Detector, Sweep, build_detector
+from .lidar.plane import as_rows
+from .lidar.sweep import Beams
+from .readings import is_far_beyond, keep_returns, read_echo, too_near
+from .vitals import LidarVitals, SonarVitals
 
 _MESSAGE_TYPES = {
     "scan": "phd_sensor_control/msg/RangeScan",
@@ -32,6 +36,10 @@ _MESSAGE_TYPES = {
 _NARROWEST_CONE = 1e-6  # rad; a driver that states less does not know
 _LEAST_NOISE = 1e-4  # m; as for `range_std`, since likelihoods are computed in float32
 _CENTRE = Pose(0.0, 0.0)
+_NO_RETURN_YET = (
+    "it has had no return yet, so it may be covered or broken; "
+    "on open ground, step in front of it or set ros.area_is_clear: true"
+)
 
 
 def message_type(settings: SensorSettings) -> str:
@@ -57,10 +65,16 @@ class Decoder:
         self._sensor, self._wall_margin, self.body_radius = sensor, laser.wall_margin, body_radius
         is_lidar = settings.input == "laser" and not settings.message_type
         self.detector = build_detector(laser, name, settings, body_radius) if is_lidar else None
-        self.is_unproven = is_lidar
-        """Of a lidar that has had no return yet. A covered one reads just as open ground does."""
+        self.coverage: Coverage | None = None
+        """Of the latest message, where that is a lidar's or a sonar's and says anything new."""
+        self._lidar, self._sonar = LidarVitals(settings.max_range), SonarVitals()
         self._mismatch = ""
         self._nearest: deque[float] = deque(maxlen=10)
+
+    @property
+    def is_unproven(self) -> bool:
+        """Of a lidar that has had no return. A covered one reads just as open ground does."""
+        return self.detector is not None and self._lidar.is_unproven
 
     @property
     def advice(self) -> str:
@@ -74,9 +88,10 @@ class Decoder:
                 f"every range is far beyond sensors.{self.name}.max_range, such as "
                 f"{self._nearest[-1]:.0f}; ranges must be in metres, not millimetres"
             )
-        return self._mismatch
+        return self._lidar.fault or self._sonar.fault or self._mismatch
 
     def reset(self) -> None:
+        self._lidar, self._sonar = LidarVitals(self.settings.max_range), SonarVitals()
         if self.detector:
             self.detector.reset()
 
@@ -93,10 +108,9 @@ class Decoder:
         `placement` is the sensor's at the time of the scan, and `pose_at` gives its pose at
         other times. `mount` is where it sits on the robot.
         """
+        self.coverage = None
         if self.detector:
-            sweep = self._sweep(message, -1.0 if placement.upside_down else 1.0)
-            scan = self.detector.read(sweep, placement.time, placement.pose, mount, pose_at, walls)
-            self._check_returns(scan)
+            scan = self._read_sweep(self.detector, message, placement, walls, mount, pose_at)
         else:
             scan = self._read_ranges(message, placement, walls, mount)
         return scan and replace(
@@ -108,7 +122,16 @@ class Decoder:
             unit=self.unit,
         )
 
-    def _sweep(self, message: Any, sign: float) -> Sweep:
+    def _read_sweep(
+        self,
+        detector: Detector,
+        message: Any,
+        placement: Placement,
+        walls: OccupancyMap | None,
+        mount: Pose,
+        pose_at: Callable[[float], Pose | None],
+    ) -> Scan | None:
+        sign, pose = -1.0 if placement.upside_down else 1.0, placement.pose
         sweep = Sweep(
             sign * message.angle_min,
             sign * message.angle_increment,
@@ -118,8 +141,25 @@ class Decoder:
             message.time_increment,
             message.scan_time,
         )
-        sweep.check()
-        return sweep
+        beams = Beams.read(sweep, mount, self.body_radius)
+        depths, scan = self._lidar.believed(beams, pose, walls), None
+        if depths is None:
+            return None
+        if not self._lidar.fault:
+            scan = detector.read(sweep, placement.time, pose, mount, pose_at, walls)
+        self._mismatch = _NO_RETURN_YET if self.is_unproven else ""
+        # The shipped detector's obstacles are corrected for the robot's motion during the sweep.
+        obstacles = scan.obstacles if scan else np.empty((2, 0))
+        if obstacles is None:
+            obstacles = pose.apply(as_rows(beams.points))
+        view = (
+            beams.bearings[0] - beams.step / 2,
+            beams.step,
+            max(0.0, sweep.range_min),
+            beams.reach,
+        )
+        self._cover(placement, mount, view, np.where(beams.is_too_near, -np.inf, depths), obstacles)
+        return scan
 
     def _read_ranges(
         self, message: Any, placement: Placement, walls: OccupancyMap | None, mount: Pose
@@ -148,11 +188,32 @@ class Decoder:
         if settings.tags and scan.tags is None:
             scan = replace(scan, tags=(settings.tags[self.unit],) * len(scan.ranges))
         returns = keep_returns(scan, nearest, furthest)
-        if returns is None or settings.returns != "nearest":
+        if settings.returns != "nearest":
             return returns
         blocking = None if settings.sees_through_walls else walls
         body = (mount, self.body_radius)
-        return read_echo(returns, self._sensor, cone, furthest, blocking, self._wall_margin, body)
+        echo = returns and read_echo(
+            returns, self._sensor, cone, furthest, blocking, self._wall_margin, body
+        )
+        view = -cone / 2, cone, max(nearest, settings.min_range), min(furthest, self._sensor.reach)
+        if too_near(scan.ranges, nearest).any():
+            self._cover(placement, mount, view, np.array([-np.inf]), np.empty((2, 0)))
+        elif returns and echo and echo.obstacles is not None:
+            distance = float(self._sensor.distance(returns.ranges).min(initial=math.inf))
+            depth = self._sonar.believed(distance if distance <= view[3] else math.inf, scan.pose)
+            self._cover(placement, mount, view, np.array([depth]), echo.obstacles)
+        return echo
+
+    def _cover(
+        self,
+        placement: Placement,
+        mount: Pose,
+        view: tuple[float, float, float, float],
+        depths: Array,
+        obstacles: Array,
+    ) -> None:
+        time, pose = placement.time, placement.pose
+        self.coverage = Coverage(time, self.name, self.unit, pose, mount, *view, depths, obstacles)
 
     def _bearings(self, message: Any, sign: float) -> Array | None:
         count, bearings = len(message.ranges), sign * np.asarray(message.bearings, dtype=float)
@@ -175,18 +236,6 @@ class Decoder:
         if nearest < math.inf:
             self._nearest.append(float(nearest))
         return ranges
-
-    def _check_returns(self, scan: Scan | None) -> None:
-        if scan and (scan.obstacles is None or scan.obstacles.size):
-            self.is_unproven = False
-        self._mismatch = ""
-        if scan is None:
-            self._mismatch = "its sweeps are blank, so it is probably covered or broken"
-        elif self.is_unproven:
-            self._mismatch = (
-                "it has had no return yet, so it may be covered or broken; "
-                "on open ground, step in front of it or set ros.area_is_clear: true"
-            )
 
     def _check_cone(self, width: float) -> None:
         """The filter uses each message's own cone, but the planner knows only the setting."""

@@ -14,6 +14,7 @@ from typing import Any, Protocol
 from ..models.geometry import Pose
 from ..models.scan import Scan
 from ..settings.inputs import InputSettings
+from .coverage import Coverage
 from .frames import Placement, PoseUnknown
 from .messages import seconds
 from .ordering import MAX_LATE, Instant, Queued, ScanQueue, TeamClocks
@@ -157,6 +158,8 @@ class ScanFeed:
         pose_at = partial(self._earlier_pose, source, frame, placement.time)
         try:
             scan = source.decoder.read(message, placement, self._map.walls, mount, pose_at)
+            if coverage := source.decoder.coverage:
+                self._on_coverage(source.robot, coverage)
             if scan is None:
                 source.counts["without a reading"] += 1
                 return
@@ -170,6 +173,9 @@ class ScanFeed:
         source.last_used = placement.time
         self._time, self._first_old = max(self._time, placement.time), None
         self._unpublished.add(source.robot)
+
+    def _on_coverage(self, robot: int, coverage: Coverage) -> None:
+        """For a feed that a robot drives by. It is called before the scan is fused."""
 
     def _earlier_pose(self, source: Source, frame: str, latest: float, time: float) -> Pose | None:
         """Whether a later one has arrived yet is chance, which must not change the tracks."""

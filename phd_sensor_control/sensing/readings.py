@@ -1,7 +1,8 @@
 """What a driver's raw ranges mean, after REP 117.
 
 `+inf` says that the sensor looked and saw nothing; some drivers say so with 0.0, or with the
-maximum or more. NaN, `-inf` and anything below the minimum say nothing. None is ever a target.
+maximum or more. `-inf`, like anything below the minimum, says that something is too near to
+measure. NaN says nothing. None is ever a target.
 """
 
 from __future__ import annotations
@@ -23,6 +24,11 @@ def classify(ranges: Array, nearest: float, furthest: float) -> tuple[Array, Arr
     """Which readings are returns, and which say that there was none."""
     clear = (ranges == 0) | (ranges >= furthest)
     return ~clear & (ranges > 0) & (ranges >= nearest), clear
+
+
+def too_near(ranges: Array, nearest: float) -> Array:
+    """Which readings say that something is too near to measure."""
+    return np.asarray((ranges == -np.inf) | ((ranges > 0) & (ranges < nearest)))
 
 
 def is_far_beyond(readings: Array, sensor: Sensor) -> Array:

@@ -31,8 +31,8 @@ class RosSettings(InputSettings):
     area_is_clear: bool = setting(
         False,
         "",
-        "You state that nothing stands in the area, so the robot may drive with no map and "
-        "no lidar or sonar, or with a lidar that has had no return yet.",
+        "You state that nothing stands in the area, so the robot may drive into space that no "
+        "lidar, sonar or map shows to be clear.",
     )
     control_rate: float = setting(
         20.0, "Hz", "How often the follower sends a velocity.", minimum=2, maximum=200

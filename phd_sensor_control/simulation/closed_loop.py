@@ -49,7 +49,6 @@ def run_closed_loop(config: Config, seed: int, steps: int | None = None) -> Iter
             simulation.advance(simulation.tick)
             for sensed in simulation.sense():
                 _show(mind, sensed.scan)
-                pilot.see(sensed.scan)
                 scans.append(sensed)
             decisions = mind.plan(robot)
         truth, (belief, *other_beliefs) = simulation.truth(), mind.beliefs

@@ -14,6 +14,7 @@ from ..models.geometry import Array, Pose
 from ..models.scan import Scan
 from ..models.sensor import Sensor, build_sensors
 from ..randomness import stream
+from ..sensing.coverage import Coverage
 from ..sensing.decoders import Decoder
 from ..sensing.frames import History, Placement, PoseUnknown
 from ..sensing.rigid import Transform
@@ -78,6 +79,8 @@ class Simulation:
         self.world = World(world, self.scenery, seed)
         self._tag_rng, self._beam_rng = world_stream(seed, "tags"), world_stream(seed, "beams")
         self._units = _build_units(config, seed)
+        self.coverages: list[tuple[int, Coverage]] = []
+        """Of the readings that were decoded last, each with its robot."""
         self._paths = [History("the simulated pose") for _ in self.poses]
         self._record_poses()
 
@@ -138,6 +141,7 @@ class Simulation:
 
     def decode(self, readings: Iterable[Reading]) -> list[SimulatedScan]:
         """What the filter node makes of them, with the truth behind each detection."""
+        self.coverages = []
         return [scan for scan in map(self._decode, readings) if scan]
 
     def _range(
@@ -175,6 +179,8 @@ class Simulation:
         assert pose
         placement = Placement(time, pose, height=world.sensor_height, position_std=world.pose_std)
         scan = decoder.read(message, placement, self.walls, mount, pose_at)
+        if decoder.coverage:
+            self.coverages.append((robot, decoder.coverage))
         if scan is None:
             return None
         others = [pose for other, pose in enumerate(self.believed_poses) if other != robot]
@@ -236,6 +242,13 @@ def as_simulated(settings: SensorSettings, traces_beams: bool) -> SensorSettings
     if settings.input == "laser" and not traces_beams:
         return replace(settings, input="scan", bearings=True)
     return settings
+
+
+def is_area_clear(config: Config) -> bool:
+    """`ros.area_is_clear` for a simulated robot, which must see its way only among solid things."""
+    sensors = [as_simulated(sensor, True) for sensor in config.sensors.values()]
+    must_see = config.world.traces_beams and any(sensor.sees_obstacles for sensor in sensors)
+    return config.ros.area_is_clear or not must_see
 
 
 def _true_sensor(config: Config, name: str, assumed: Sensor, index: int) -> Sensor:

@@ -5,10 +5,12 @@ import math
 import numpy as np
 import pytest
 
-from phd_sensor_control.control.follower import Follower
+from phd_sensor_control.config import Config
+from phd_sensor_control.control.follower import Follower, Halt
 from phd_sensor_control.control.paths import distance_from, point_along
 from phd_sensor_control.models.geometry import Pose
-from phd_sensor_control.settings.planning import PlannerSettings, RobotSettings
+from phd_sensor_control.sensing.coverage import Coverage
+from phd_sensor_control.settings.planning import RobotSettings
 from phd_sensor_control.settings.sensing import SensorSettings
 
 PERIOD = 0.1
@@ -24,14 +26,16 @@ RING = (
 
 def drive(route, seconds, speed=0.5, things=lambda time: [], sensor=LIDAR, start=None, yaw=0.0):
     """The poses and commands of a run among point obstacles."""
-    follower = Follower(RobotSettings(speed=speed), PlannerSettings(), PERIOD)
+    follower = Follower(Config(robot=RobotSettings(speed=speed)), PERIOD, must_see=True)
     pose, (settings, mounts), poses, commands = start or Pose(0.0, 0.0), sensor, [], []
     for time in np.arange(0, seconds, PERIOD):
-        for eye in map(pose.compose, mounts):
+        for unit, mount in enumerate(mounts):
+            eye, width = pose.compose(mount), settings.field_of_view
             seen = [point for point in things(time) if is_visible(settings, eye, *point)]
-            follower.surroundings.look(settings, eye, time)
-            follower.surroundings.see(np.reshape(seen, (-1, 2)).T, time, pose)
-        commands.append(command := follower.steer(pose, route, yaw))
+            view = -width / 2, width, settings.min_range, settings.max_range, np.array([np.inf])
+            points = np.reshape(seen, (-1, 2)).T
+            follower.see(Coverage(time, "main", unit, eye, mount, *view, points), pose)
+        commands.append(command := follower.steer(pose, route, yaw, time))
         poses.append(
             pose := pose.compose(Pose(command.linear * PERIOD, 0, command.angular * PERIOD))
         )
@@ -62,17 +66,17 @@ def test_it_keeps_within_the_planners_margin_of_any_route_and_arrives(seed, spee
     assert max(distance_from(route, pose) for pose in poses) < 0.05
     assert math.dist(poses[-1][:2], route[-1]) <= 0.15
     assert poses[-1].yaw == pytest.approx(1.0, abs=0.15)
-    assert commands[-1] == (0.0, 0.0, False)
+    assert commands[-1] == (0.0, 0.0, None)
     assert all(0 <= c.linear <= speed and abs(c.angular) <= 1.0 for c in commands)
 
 
 @pytest.mark.parametrize("sensor", [LIDAR, NARROW, FAR_SIGHTED, RING])
 @pytest.mark.parametrize("aside", [0.0, 0.17, -0.29])
 def test_it_slows_and_stays_stopped_for_a_post_even_once_that_is_out_of_sight(sensor, aside):
-    poses, commands = drive(STRAIGHT, 15, things=lambda _: [(3.0, aside)], sensor=sensor)
+    poses, commands = drive(STRAIGHT, 20, things=lambda _: [(3.0, aside)], sensor=sensor)
     assert 0.45 < poses[-1].distance_to(Pose(3.0, aside)) < 0.65
     assert poses[-1].x < 3.0
-    assert commands[-1] == (0.0, 0.0, True)
+    assert commands[-1] == (0.0, pytest.approx(0.0), Halt.OBSTACLE)
     braking = -np.diff([command.linear for command in commands]) / PERIOD
     assert braking.max() <= 0.51
 

@@ -105,42 +105,6 @@ def test_a_sweep_with_no_valid_beam_is_no_evidence():
     assert_finds(read(np.zeros(720)), [])
 
 
-@pytest.mark.parametrize("blank", [np.nan, 0.0, np.inf])
-def test_a_lidar_that_goes_blank_in_a_room_has_failed_and_in_the_open_has_not(blank):
-    for ranges, has_failed in ((trace(walls=ROOM), True), (trace([(2, 0, 0.2)]), False)):
-        detector = LidarDetector(LaserSettings(), "lidar", SensorSettings(), 0.3)
-        for time, values in enumerate([ranges, *np.full((2, 720), blank)]):
-            sweep, pose = Sweep(ANGLES[0], TAU / 720, 0.05, 12.0, values), Pose(0.0, 0.0)
-            scan = detector.read(sweep, time / 10, pose, pose, lambda _: None, None)
-        assert (scan is None) == has_failed
-
-
-@pytest.mark.parametrize("blank", [np.nan, 0.0, np.inf])
-def test_a_blank_sweep_is_no_evidence_where_the_map_has_walls_in_plain_view(blank):
-    walls = OccupancyMap.from_walls(np.array(ROOM, dtype=float), 0.1, (-5, -5, 30, 5), 0.05)
-    assert read(np.full(720, blank), walls) is None
-    beside_one_wall = Pose(4.5, 0.0)
-    assert_finds(read(np.full(720, blank), walls, pose=beside_one_wall), [])
-
-
-@pytest.mark.parametrize("width", [1.0, np.pi])
-def test_a_narrow_view_that_goes_blank_has_failed_unless_it_has_turned_from_the_walls(width):
-    walls = OccupancyMap.from_walls(np.array(ROOM, dtype=float), 0.1, (-5, -5, 30, 5), 0.05)
-    bearings, outside = np.linspace(-width / 2, width / 2, 180, endpoint=False), Pose(4.5, 0.0)
-    facing_the_wall = outside._replace(yaw=np.pi)
-
-    def blank_after_a_wall(later):
-        detector = LidarDetector(LaserSettings(), "lidar", SensorSettings(), 0.3)
-        sweeps = walls.cast(facing_the_wall, bearings, 12.0), *np.full((2, 180), np.inf)
-        for time, pose in enumerate([facing_the_wall, later, later]):
-            sweep = Sweep(bearings[0], width / 180, 0.05, 12.0, sweeps[time])
-            scan = detector.read(sweep, time, pose, Pose(0.0, 0.0), lambda _: None, walls)
-        return scan
-
-    assert blank_after_a_wall(facing_the_wall) is None
-    assert_finds(blank_after_a_wall(outside), [])
-
-
 @pytest.mark.parametrize(
     ("sweep", "cause"),
     [

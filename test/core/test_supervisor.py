@@ -10,7 +10,6 @@ from phd_sensor_control.config import load_config
 from phd_sensor_control.control.supervisor import Knowledge, Limits, Orders, Supervisor
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
-from phd_sensor_control.models.sensor import configured_mounts
 
 STEP = 0.05
 ROUTE = np.array([[0.0, 0.0], [100.0, 0.0]])
@@ -40,12 +39,11 @@ class Run:
         return stopped
 
     def following(self, **changes):
-        orders = Orders(self.now, ROUTE, self.now, nav2_is_running=False)
+        orders = Orders(self.now, ROUTE, nav2_is_running=False)
         return self.supervisor.following_hazard(replace(orders, **changes))
 
     def planning(self, **changes):
-        mounts = {name: configured_mounts(sensor) for name, sensor in self.config.sensors.items()}
-        known = Knowledge(self.now, "", self.now, False, "", self.config.sensors, mounts)
+        known = Knowledge(self.now, "", self.now, False, "")
         return self.supervisor.planning_hazard(replace(known, **changes))
 
 
@@ -58,6 +56,36 @@ def test_a_frozen_pose_with_fresh_stamps_is_left_within_half_a_metre(speed, gyro
     assert run.x - frozen < 0.5
     assert "the pose is frozen" in run.hazard
     assert run.go(1) == math.inf
+
+
+def set_off(top_speed, gain, obeys_limit, seconds=6.0, is_frozen=False):
+    """From rest. The metres driven, and whether the pose was ever taken for frozen."""
+    supervisor, x, speed, was_frozen = Supervisor(load_config("lidar"), 0.0), 0.0, 0.0, False
+    for now in np.arange(1.0, 1.0 + seconds, STEP):
+        supervisor.observe(now, now, (now, Pose(0.0 if is_frozen else x, 0.0)))
+        was_frozen |= supervisor.pose_is_frozen
+        limit = supervisor.trusted_speed if obeys_limit else math.inf
+        supervisor.note_command(asked := 0.0 if was_frozen else min(top_speed, limit), 0.0)
+        speed = min(asked, speed + gain * STEP)
+        x += speed * STEP
+    return x, was_frozen
+
+
+@pytest.mark.parametrize("driver", ["follower", "nav2"])
+@pytest.mark.parametrize("gain", [0.1, 0.3, 3.0])
+@pytest.mark.parametrize("top_speed", [0.2, 1.2, 2.5])
+def test_a_heavy_base_is_not_taken_for_frozen_and_is_hardly_held_back(top_speed, gain, driver):
+    distance, was_frozen = set_off(top_speed, gain, driver == "follower")
+    rising = min(top_speed / gain, 6.0)
+    assert not was_frozen
+    assert distance > 0.97 * (gain * rising**2 / 2 + top_speed * (6.0 - rising))
+
+
+@pytest.mark.parametrize("top_speed", [0.2, 2.5])
+def test_an_agile_base_whose_pose_is_frozen_from_the_start_gets_nowhere(top_speed):
+    distance, was_frozen = set_off(top_speed, 99.0, obeys_limit=True, is_frozen=True)
+    assert was_frozen
+    assert distance < 0.3
 
 
 def test_a_robot_whose_motors_were_off_drives_again_after_a_pause():
@@ -130,21 +158,6 @@ def test_a_pose_from_the_future_is_not_driven_on():
     assert "stamped +3600.0 s" in run.hazard
 
 
-def test_the_follower_needs_fresh_obstacles_from_a_sensor_that_sees_them():
-    lidar, radio = Run("lidar"), Run("radio")
-    assert "no obstacles yet" in lidar.following(obstacles_time=None)
-    assert "obstacles is 1.5 s old" in lidar.following(obstacles_time=lidar.now - 1.5)
-    assert radio.following(obstacles_time=None) == ""
-
-
-@pytest.mark.parametrize(("period", "age", "stops"), [(0.8, 2.0, False), (10.0, 3.5, True)])
-def test_a_slow_lidar_is_waited_for_but_a_trickle_of_scans_is_not_driven_on(period, age, stops):
-    run = Run()
-    for scans_ago in range(12, -1, -1):
-        hazard = run.following(obstacles_time=run.now - age - scans_ago * period)
-    assert ("the last look for obstacles" in hazard) == stops
-
-
 @pytest.mark.parametrize(
     ("name", "settings", "has_map", "drives"),
     [
@@ -154,15 +167,9 @@ def test_a_slow_lidar_is_waited_for_but_a_trickle_of_scans_is_not_driven_on(peri
         ("radio", {"ros.driver": "nav2"}, False, True),
         ("lidar", {}, False, True),
         ("sonar", {}, False, True),
-        (
-            "lidar",
-            {"sensors.lidar.field_of_view": 3, "sensors.lidar.mounts": [0, 0, 3]},
-            False,
-            False,
-        ),
     ],
 )
-def test_the_follower_never_drives_blind_unless_told_that_the_area_is_clear(
+def test_a_robot_that_sees_no_obstacles_needs_a_map_or_a_clear_area(
     name, settings, has_map, drives
 ):
     hazard = Run(name, **settings).planning(has_map=has_map)

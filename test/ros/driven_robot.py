@@ -9,10 +9,11 @@ from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from rig import AREA, ORIGIN, SMALL
+from sensor_msgs.msg import LaserScan
 from std_srvs.srv import SetBool
 
 from phd_sensor_control.models.geometry import Pose
-from phd_sensor_control.ros.conversions import from_pose
+from phd_sensor_control.ros.conversions import from_pose, to_header
 from phd_sensor_control.ros.filter_node import FilterNode
 from phd_sensor_control.ros.follower_node import FollowerNode
 from phd_sensor_control.ros.planner_node import PlannerNode
@@ -91,6 +92,12 @@ class Robot:
     def scan(self):
         self.rig.publish("detections", self.rig.scan(self.ranges, self.bearings))
 
+    def sweep(self, ranges):
+        """A whole turn of a lidar, from behind the robot."""
+        fields = {"angle_min": -math.pi, "angle_increment": math.tau / len(ranges)}
+        fields |= {"range_min": 0.45, "range_max": 9.0, "ranges": ranges.tolist()}
+        self.rig.publish("detections", LaserScan(header=to_header(self.rig.time, ""), **fields))
+
     def roll(self):
         """One tick, in which it obeys the last command."""
         command = self.commands[-1] if self.commands else Twist()
@@ -128,5 +135,7 @@ class Robot:
 
     def assert_untouched(self):
         self.rig.linger(0.6, self.tick)
-        assert (self.goals, self.commands) == ([], [])
+        assert not self.goals
+        # A follower that starts stops the base, and then leaves cmd_vel alone.
+        assert self.commands == [Twist()] * min(len(self.commands), 5 * (self.base == "cmd_vel"))
         assert not (self.navigation and self.navigation.goals)

@@ -9,7 +9,7 @@ import pytest
 from driven_robot import Robot
 from geometry_msgs.msg import PointStamped, Twist
 from nav_msgs.msg import Path
-from phd_sensor_control.msg import Decision, FusedScan, Intensity, SensorMounts, Track
+from phd_sensor_control.msg import Coverage, Decision, Intensity, SensorMounts, Track
 from phd_sensor_control.srv import SetTask
 from rig import AREA, values
 
@@ -51,7 +51,7 @@ def test_arbitrary_values_end_no_node_and_no_command_breaks_the_limits(rig, base
         "intensity": Intensity,
         "decision": Decision,
         "planned_route": Path,
-        "fused_scan": FusedScan,
+        "coverage": Coverage,
     }
     heard = {topic: rig.record(kind, topic) for topic, kind in kinds.items()}
     robot.ranges, robot.bearings = [2.5], [0.0]
@@ -62,7 +62,7 @@ def test_arbitrary_values_end_no_node_and_no_command_breaks_the_limits(rig, base
     examples["task_point"] = PointStamped(header=to_header(0.0, "map"))
     if base == "goal_pose":
         examples |= {"plan": examples.pop("planned_route"), "cmd_vel": Twist()}
-        del examples["fused_scan"]
+        del examples["coverage"]
     for _ in range(100):
         robot.tick()
         for topic, example in examples.items():

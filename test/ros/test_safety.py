@@ -13,7 +13,6 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from phd_sensor_control.msg import Decision
 from rclpy.executors import SingleThreadedExecutor
 from rig import AREA
-from sensor_msgs.msg import LaserScan
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics, transforms
@@ -173,18 +172,24 @@ def test_a_signal_while_driving_stops_the_robot_and_exits_cleanly(rig, base, nam
     assert "Traceback" not in process.log.read_text()
 
 
-def test_a_killed_follower_rejoins_and_first_stops_the_base(rig):
+@pytest.mark.parametrize("meanwhile", ["paused", "held", "planner killed"])
+def test_a_killed_follower_rejoins_and_first_stops_the_base(rig, meanwhile):
     robot = Robot(rig, "cmd_vel", nodes=("filter", "planner"))
     process = rig.spawn("follower")
     robot.set_off()
     process.kill()
-    robot.has_scans = False
-    robot.until(lambda: robot.decisions[-1].state == Decision.HELD)
+    robot.has_scans = meanwhile != "held"
+    robot.drive(meanwhile == "held")
+    robot.until(lambda: robot.decisions[-1].state != Decision.DRIVING)
+    if meanwhile == "planner killed":
+        rig.remove(robot.nodes["planner"])
     assert robot.is_moving()
     rig.add(FollowerNode())
     robot.assert_stops()
+    if meanwhile == "planner killed":
+        rig.add(PlannerNode())
     robot.has_scans = True
-    robot.until(robot.is_moving)
+    robot.set_off()
 
 
 def test_a_restarted_follower_does_not_act_on_an_old_goal(rig):
@@ -205,7 +210,7 @@ def test_the_follower_ignores_goals_that_the_planner_did_not_clear(rig):
     goals = rig.node.create_publisher(PoseStamped, "goal_pose", 1)
     goal = PoseStamped(header=to_header(rig.time, "map"), pose=to_pose(Pose(2.0, 0.0)))
     rig.linger(0.3, lambda: (robot.tick(), goals.publish(goal)))
-    assert not robot.commands
+    assert all(command == Twist() for command in robot.commands)
 
     def decide():
         robot.tick()
@@ -247,13 +252,12 @@ def test_the_follower_stops_short_of_a_panel_in_its_scan_and_drives_on_when_it_i
     lidar = {"sensors.main.input": "laser", "robot.speed": 0.5, "ros.area_is_clear": False}
     robot = Robot(rig, "cmd_vel", lidar, nodes=("filter", "follower"))
     angles, panels = np.linspace(-math.pi, math.pi, 180, endpoint=False), [1.5]
+    noise = np.random.default_rng(0)
 
     def scan():
         ranges = (panels[0] - robot.pose.x) / np.cos(angles)
         ranges[(ranges < 0) | ~(np.abs(ranges * np.sin(angles)) < 0.5)] = np.inf
-        limits = {"angle_min": -math.pi, "angle_increment": math.tau / 180, "range_max": 9.0}
-        header = to_header(rig.time, "")
-        rig.publish("detections", LaserScan(header=header, ranges=ranges.tolist(), **limits))
+        robot.sweep(np.minimum(ranges, noise.normal(8.5, 0.01, 180)))
         order_ahead(rig, 4.0)
 
     robot.scan = scan
@@ -262,8 +266,35 @@ def test_the_follower_stops_short_of_a_panel_in_its_scan_and_drives_on_when_it_i
     panels[0] = 8.0
     rig.wait(lambda: robot.pose.x > 1.6, robot.roll)
     robot.scan = lambda: order_ahead(rig, 4.0)
-    robot.reports(DRIVER, "the last look for obstacles is", robot.roll)
+    robot.reports(DRIVER, "no working lidar or sonar looks ahead", robot.roll)
     assert not robot.is_moving()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("too near", "too near for the sensor"), ("masked", "no working"), ("hung", "no working")],
+)
+def test_the_follower_stops_when_its_lidar_no_longer_shows_the_way(rig, fault, words):
+    lidar = {"sensors.main.input": "laser", "robot.speed": 0.5, "ros.area_is_clear": False}
+    robot = Robot(rig, "cmd_vel", lidar, nodes=("filter", "follower"))
+    noise, ranges, faults = np.random.default_rng(0), np.zeros(180), []
+
+    def scan():
+        if "hung" not in faults:
+            ranges[:] = noise.normal(8.0, 0.01, 180)
+        if faults and "hung" not in faults:
+            ranges[60:120] = -math.inf if "too near" in faults else 0.2
+        robot.sweep(ranges)
+        order_ahead(rig, 50.0)
+
+    robot.scan = scan
+    rig.wait(lambda: robot.pose.x > 0.3, robot.roll)
+    faults.append(fault)
+    assert robot.reports(DRIVER, words, robot.roll).level in (WARN, ERROR)
+    assert not robot.is_moving()
+    stopped_at = robot.pose.x
+    faults.clear()
+    rig.wait(lambda: robot.pose.x > stopped_at + 0.3, robot.roll)
 
 
 def test_a_robot_that_can_go_nowhere_says_so_as_a_warning(rig):
@@ -286,13 +317,7 @@ def test_the_follower_does_not_drive_blind(rig):
 def test_a_lidar_must_have_seen_something_before_the_robot_drives(rig, base, blank):
     robot = Robot(rig, base, {**AREA, "sensors.main.input": "laser", "ros.area_is_clear": False})
     ranges = np.full(180, blank)
-
-    def scan():
-        limits = {"angle_min": -math.pi, "angle_increment": math.tau / 180, "range_max": 9.0}
-        header = to_header(rig.time, "")
-        rig.publish("detections", LaserScan(header=header, ranges=ranges.tolist(), **limits))
-
-    robot.scan = scan
+    robot.scan = lambda: robot.sweep(ranges)
     robot.until(lambda: robot.decisions and robot.decisions[-1].has_goal)
     robot.drive()
     rig.linger(1.6, robot.tick)

@@ -69,8 +69,6 @@ class Lockstep:
         self._pilot.move(orders)
         simulation.advance(simulation.tick)
         self._stage.sense()
-        for sensed in self._stage.scans:
-            self._pilot.see(sensed.scan)
         self._began = self._sent = time.monotonic()
 
     def _repeat(self, now: float, awaited: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from ...config import Config, ConfigError
 from ...errors import OutputError
 from ...recordings.output import claim_folder
-from ...simulation.simulation import Simulation, as_simulated
+from ...simulation.simulation import Simulation, as_simulated, is_area_clear
 from .. import topics
 from ..arguments import isolating_arguments, remap_arguments
 from .gazebo import find_bindings
@@ -44,7 +44,7 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
         "ros.pose_source": "odometry",
         "ros.require_map": bool(config.world.walls or config.world.rooms),
         "ros.driver": "follower",
-        "ros.area_is_clear": True,
+        "ros.area_is_clear": is_area_clear(config),
         # An absolute name would lead out of the simulation's namespace, to a real robot.
         **{
             f"ros.{key}": getattr(config.ros, key).lstrip("/")

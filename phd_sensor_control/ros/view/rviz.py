@@ -45,10 +45,13 @@ def fitted_view(path: Path, config: Config) -> str:
         sensors = config.sensors.values()
         has_lidar = any(sensor.input == "laser" for sensor in sensors)
         displays["Learned background"]["Enabled"] = has_lidar
-        sees_obstacles = has_lidar or any(sensor.returns == "nearest" for sensor in sensors)
         for robot in range(config.robot.count):
             name = topics.robot_name(config, robot, "Obstacles")
-            displays[name] = {**copy.deepcopy(template), "Name": name, "Enabled": sees_obstacles}
+            displays[name] = {
+                **copy.deepcopy(template),
+                "Name": name,
+                "Enabled": config.sees_obstacles,
+            }
             _set_topic(displays[name], topics.robot_name(config, robot, topics.OBSTACLES))
     manager["Displays"] = list(displays.values())
     return str(yaml.safe_dump(view))

@@ -30,10 +30,6 @@ _WIDEST_SPACING = 0.2
 """Metres between beams beyond which a person slips through most sweeps."""
 _PEEK = 0.03
 """Radians. A person shows on one side or the other of a shadow this narrow."""
-_ENCLOSED = 0.25
-"""The share of beams with a return above which they are not all on people."""
-_ALL_ROUND = 0.9
-"""The share of a turn from which a lidar cannot turn its back on a wall."""
 
 
 class Detector(Protocol):
@@ -72,7 +68,6 @@ class LidarDetector:
     def reset(self) -> None:
         self._timing: SweepTiming | None = None
         self._time = -np.inf
-        self._is_enclosed = False
         self._forget_the_scene()
 
     def _forget_the_scene(self) -> None:
@@ -92,9 +87,8 @@ class LidarDetector:
         walls: OccupancyMap | None,
     ) -> Scan | None:
         beams = Beams.read(sweep, mount, self._body_radius)
-        if not beams.depths.any() or self._is_blind(beams, sweep, pose, walls):
+        if not beams.depths.any():
             return None
-        self._is_enclosed = len(beams.hits) > _ENCLOSED * len(beams.depths)
         beams = self._straighten(beams, sweep, time, pose, pose_at, walls)
         obstacles = as_rows(place(beams.points, pose))
         mapped = None
@@ -122,23 +116,6 @@ class LidarDetector:
         return scan.select(
             (scan.ranges >= self._sensor.min_range) & (scan.ranges <= self._sensor.max_range)
         )
-
-    def _is_blind(self, beams: Beams, sweep: Sweep, pose: Pose, walls: OccupancyMap | None) -> bool:
-        """A stalled or covered lidar reads as open ground, but a room does not vanish."""
-        if len(beams.hits):
-            return False
-        on_walls = np.zeros(len(beams.bearings), dtype=bool)
-        if walls is not None:
-            # Dark walls fade well before a lidar's stated reach.
-            near = min(beams.reach, self._sensor.max_range) / 2
-            on_walls = np.isfinite(walls.cast(pose, beams.bearings, near))
-        # One wall, which may be glass, fills less than half a turn.
-        if on_walls.sum() * beams.step > np.pi:
-            return True
-        # A narrow view may turn from a wall to the open, so there REP 117's mark is believed.
-        may_face_the_open = beams.share_of_turn < _ALL_ROUND and on_walls.mean() <= _ENCLOSED
-        is_believed = may_face_the_open and np.any(sweep.ranges >= beams.reach)
-        return self._is_enclosed and not is_believed
 
     def _straighten(
         self,

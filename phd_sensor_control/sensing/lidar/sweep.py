@@ -12,7 +12,7 @@ from scipy.ndimage import minimum_filter1d
 
 from ...models.geometry import TAU, Array, Pose
 from ...models.scan import ScanError
-from ..readings import classify
+from ..readings import classify, too_near
 from .plane import place
 
 MAX_BEAMS = 20_000
@@ -69,6 +69,8 @@ class Beams:
     """When each beam was measured: its place in the message from 0 to 1, until it is `timed`."""
     step: float
     reach: float
+    is_too_near: Array
+    """Which of the beams that say nothing have met something nearer than `range_min`."""
 
     @classmethod
     def read(cls, sweep: Sweep, mount: Pose, body_radius: float) -> Beams:
@@ -84,12 +86,14 @@ class Beams:
             clear |= np.isnan(ranges)
         indices = np.arange(ranges.size)
         bearings = sweep.angle_min + sweep.angle_increment * indices
-        depths = np.where(returns, ranges, 0.0)
-        depths[np.abs(place(depths * np.exp(1j * bearings), mount)) <= body_radius] = 0.0
+        ends = np.where(~clear & (ranges > 0), ranges, 0.0) * np.exp(1j * bearings)
+        is_off_body = np.abs(place(ends, mount)) > body_radius
+        depths = np.where(returns & is_off_body, ranges, 0.0)
         depths[clear] = np.inf
+        is_too_near = too_near(ranges, sweep.range_min) & (is_off_body | (ranges < 0))
         order = slice(None, None, 1 if sweep.angle_increment > 0 else -1)
         phases = indices / ranges.size
-        return cls(bearings[order], depths[order], phases[order], step, reach)
+        return cls(bearings[order], depths[order], phases[order], step, reach, is_too_near[order])
 
     @property
     def share_of_turn(self) -> float:
