@@ -45,8 +45,8 @@ class Halt(Enum):
         "on open ground, step in front of it or set ros.area_is_clear: true"
     )
     BLIND = (
-        "no working lidar or sonar looks ahead; see the filter's diagnostics, "
-        "or set ros.area_is_clear: true if nothing stands in the area"
+        "no working lidar or sonar looks ahead from within robot.radius; see the filter's "
+        "diagnostics, or set ros.area_is_clear: true if nothing stands in the area"
     )
 
 

@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 from ..errors import RecordingError
 from .bag_parts import Part, PartError, absent_parts, is_part, parts_in
 
-_LIBRARIES = {"rosbags": (0, 11), "zstandard": (0, 15)}
 _RANGE_SCAN = "phd_sensor_control/msg/RangeScan"
 
 
@@ -41,7 +40,7 @@ class Bag(ExitStack):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        _require_libraries(path)
+        _require_rosbags(path)
         self.path = path
         self._parts: list[Part] = []
         self._faults: dict[str, str] = {}
@@ -129,18 +128,17 @@ def full_name(topic: str) -> str:
     return "/" + topic.lstrip("/")
 
 
-def _require_libraries(path: Path) -> None:
-    for name, least in _LIBRARIES.items():
-        try:
-            found = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            found = "none"
-        if tuple(map(int, re.findall(r"\d+", found))) < least:
-            raise RecordingError(
-                f"{path}: reading a bag needs {name} {least[0]}.{least[1]} or newer, and this "
-                f"Python has {found}. Use `./run.sh replay`, or `pip install` this package in a "
-                "virtual environment, as docs/install.md shows"
-            )
+def _require_rosbags(path: Path) -> None:
+    try:
+        found = metadata.version("rosbags")
+    except metadata.PackageNotFoundError:
+        found = "none"
+    if tuple(map(int, re.findall(r"\d+", found))) < (0, 11):
+        raise RecordingError(
+            f"{path}: reading a bag needs rosbags 0.11 or newer, and this Python has {found}. "
+            "Use `./run.sh replay`, or `pip install` this package in a virtual environment, as "
+            "docs/install.md shows"
+        )
 
 
 @cache

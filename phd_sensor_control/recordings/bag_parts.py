@@ -53,6 +53,8 @@ class Part:
             # SQLite reads zeros for what its last page lacks, and says nothing.
             if self._path.suffix == ".db3" and self._path.stat().st_size % _PAGE:
                 raise EOFError("its last page is not whole")
+        except PartError:
+            raise
         except Exception as error:
             raise self._diagnosis(error) from None
 
@@ -144,14 +146,13 @@ def _is_packed(file: Path) -> bool:
 
 def _readable(file: Path, scratch: Path) -> Path:
     """The file, or its stand-in with the suffix by which `rosbags` knows the format."""
-    import zstandard
-
     try:
         start = _start(file)
     except OSError as error:
         raise PartError(error.strerror) from None
     log = file.with_name(f"{file.name}-wal")
     if start.startswith(_ZSTD):
+        zstandard = _zstandard()
         try:
             with zstandard.open(file) as packed, scratch.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
@@ -182,8 +183,15 @@ def _unpacked(data: bytes) -> bytes:
     """No ROS 2 message starts as a compressed one does. A broken one fails when it is read."""
     if data[: len(_ZSTD)] != _ZSTD:
         return data
-    import zstandard
-
+    zstandard = _zstandard()
     with suppress(zstandard.ZstdError):
         return zstandard.ZstdDecompressor().decompressobj().decompress(data)
     return data
+
+
+def _zstandard() -> Any:
+    try:
+        import zstandard
+    except ImportError:
+        raise PartError("it is compressed, and this Python lacks the zstandard package") from None
+    return zstandard
