@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import cache
 from importlib import metadata
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple
 from ..errors import RecordingError
 from .bag_parts import Part, PartError, absent_parts, is_part, parts_in
 
+_SEAM = 10**8  # ns by which a recorder's parts may overlap
 _RANGE_SCAN = "phd_sensor_control/msg/RangeScan"
 
 
@@ -55,6 +57,11 @@ class Bag(ExitStack):
                 raise RecordingError(f"{path}: cannot be read. {causes}")
             self.push(stack.pop_all())
         self._parts.sort(key=attrgetter("start", "end"))
+        self._absent += [
+            f"{first.name} and {second.name} overlap in time, so some messages may count twice."
+            for first, second in pairwise(self._parts)
+            if first.end - second.start > _SEAM and first.counts.keys() & second.counts.keys()
+        ]
         self.types: dict[str, str] = {}
         self.counts: dict[str, int] = {}
         for (name, kind), count in (item for part in self._parts for item in part.counts.items()):

@@ -74,27 +74,39 @@ def is_part(file: Path) -> bool:
     if file.suffix.lower() == ".zstd" or Path(_unpacked_name(file.name.lower())).suffix in _REPAIRS:
         return True
     with suppress(OSError):
-        return file.is_file() and _start(file).startswith(tuple(_FORMATS))
+        return file.is_file() and _start(file).startswith((_ZSTD, *_FORMATS))
     return False
 
 
-def parts_in(folder: Path) -> list[Path]:
-    """Of a ROS 2 bag, with name_10 after name_9."""
-    files = (f for f in folder.glob("[!.]*") if not f.name.endswith((".bag", ".bag.active")))
-    return sorted(filter(is_part, files), key=lambda file: (len(file.name), file.name))
+def parts_in(folder: Path, ros1: bool = False) -> list[Path]:
+    """Of a ROS 2 bag, or else of a ROS 1 one, with name_10 after name_9."""
+    files = (f for f in folder.glob("[!.]*") if is_part(f) and _is_ros1(f) == ros1)
+    return sorted(files, key=lambda file: (len(file.name), file.name))
+
+
+def _is_ros1(file: Path) -> bool:
+    with suppress(OSError):
+        return _start(file).startswith(b"#ROSBAG")
+    return False
 
 
 def absent_parts(path: Path, files: Sequence[Path]) -> list[str]:
     """Sentences on the parts that are not among `files`, as far as names tell."""
     if not path.is_dir():
         series = _place(path.name)[0]
-        beside = parts_in(path.parent) if series else []
+        beside = parts_in(path.parent, _is_ros1(path)) if series else []
         others = ", ".join(f.name for f in beside if f != path and _place(f.name)[0] == series)
-        return [f"Only {path.name} was read; give its folder to read {others} too."] * bool(others)
+        advice = "replay" if _is_ros1(path) else "give its folder to read"
+        return [f"Only {path.name} was read; {advice} {others} too."] * bool(others)
     present = dict.fromkeys(_unpacked_name(file.name) for file in files)
     if not (listed := _listed(path)):
         places = sorted((*_place(name), name) for name in present)
-        return [
+        late = [
+            f"The folder has no part numbered before {name}."
+            for (before, *_), (series, number, name) in pairwise([("", 0, ""), *places])
+            if series != before and number > 0
+        ]
+        return late + [
             f"The folder has no part numbered between {name} and {following}."
             for (series, number, name), (same, later, following) in pairwise(places)
             if series and series == same and later > number + 1

@@ -116,6 +116,23 @@ def test_a_missing_part_is_named_by_the_metadata_or_by_its_neighbours(tmp_path):
     assert read(folder) == (scans_without(9), [said])
 
 
+def test_without_metadata_a_missing_first_part_is_named_and_any_name_is_read(tmp_path):
+    files = split_bag(folder := tmp_path / "run", compression="file", parts=4)
+    (folder / "metadata.yaml").unlink()
+    files[0].unlink()
+    files[2].rename(folder / "run_2.bag")
+    files[3].rename(folder / "last")
+    said = "The folder has no part numbered before run_1.db3."
+    assert read(folder) == (scans_without(0, of=4), [said])
+
+
+def test_parts_that_overlap_in_time_are_named(tmp_path):
+    first, _ = split_bag(folder := tmp_path / "run", parts=2)
+    with closing(sqlite3.connect(shutil.copy(first, folder / "copy.db3"))) as copy, copy:
+        copy.execute("DELETE FROM messages WHERE id = (SELECT MIN(id) FROM messages)")
+    assert any("overlap in time" in note and "copy.db3" in note for note in read(folder)[1])
+
+
 def test_a_part_that_is_there_both_packed_and_unpacked_is_read_once(tmp_path):
     split_bag(tmp_path / "packed", compression="file", parts=2)
     shutil.copy(split_bag(tmp_path / "plain", parts=2)[1], tmp_path / "packed")
