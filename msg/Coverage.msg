@@ -10,6 +10,7 @@ float64 start           # rad from the sensor's yaw to the first beam's clockwis
 float64 width           # rad, of one beam
 float64 min_range       # m
 float64 max_range       # m
+bool keeps_to_rep_117   # true: "no return" says that nothing is nearer than min_range, either
 
 # For each beam, anticlockwise, the metres to its return. +inf: no return. -inf: something is
 # nearer than min_range. NaN: no return, from a beam that has not shown that it works.

@@ -6,6 +6,7 @@ The robot is a circle that drives forwards or turns on the spot, so only what li
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ..models.geometry import TAU, Array, Pose, distance_to_segments
 from ..sensing.coverage import Coverage
 from .clear_space import CELL, ClearSpace
 from .paths import stretch_ahead
-from .surroundings import Surroundings
+from .surroundings import STRIDE, Surroundings
 
 _AIMED = 0.5  # rad; with a larger error the robot turns on the spot, so that it stays on the route
 _GAIN = 3.0  # 1/s
@@ -31,6 +32,8 @@ _CREEP = 0.04  # m/s; many bases ignore a lower speed
 _BLIND_APPROACH = 2.5  # m; a 15 degree cone loses the edge of the robot's path this far off
 _LATELY = 5.0  # s, beyond the time of one turn on the spot, for which a look counts
 _LONGEST_LOOK = 1.5 * TAU  # rad; beams may first have to turn to a wall to show that they work
+_REST = 30.0  # s for which it stands after a look in vain
+_TURNING = 0.02  # rad between two scans
 _SHADOW = 2 * CELL  # m; space that is unseen this near an obstacle is only hidden by it
 
 
@@ -71,10 +74,11 @@ class Follower:
         self._surroundings = Surroundings(robot.radius, reach)
         rhythm = config.scan_period, config.ros.timeout
         self._space = ClearSpace(robot.radius, length, reach, memory, rhythm)
-        self._is_looking, self._turned_to_look = False, 0.0
+        self._is_looking, self._turned_to_look, self._gave_up = False, 0.0, -math.inf
+        self._yaws: dict[tuple[str, int], float] = {}
 
     def see(self, coverage: Coverage, robot: Pose) -> None:
-        self._surroundings.see(coverage, robot)
+        self._surroundings.see(self._narrowed(coverage), robot)
         self._space.see(coverage, robot)
 
     def forget(self) -> None:
@@ -95,22 +99,35 @@ class Follower:
         error = math.remainder(math.atan2(y - pose.y, x - pose.x) - pose.yaw, math.tau)
         if self._is_looking and (look := self._look(pose._replace(yaw=pose.yaw + error), now)):
             return look
-        self._is_looking = False
+        self._is_looking, is_resting = False, abs(now - self._gave_up) <= _REST
         if abs(error) >= _AIMED:
-            return Command(0.0, self._turning(error))
+            return Command(0.0, self._turning(error), Halt.UNSEEN if is_resting else None)
         # Slow enough to turn onto the route before it has passed the point that it aims at.
         agile = self._robot.turn_rate * reach / max(2 * abs(math.sin(error)), 1e-9)
         wanted = min(self._robot.speed, self._gain * distance, agile)
         (room, halt), seen = self._room(pose, now), min(self._seen(pose, now))
         safe, once_seen = (
-            self._safe_speed(pose, ahead, reach) for ahead in (min(room, seen), room)
+            self._safe_speed(pose, ahead, reach, now) for ahead in (min(room, seen), room)
         )
         if seen < room - _SHADOW and safe < min(wanted, once_seen) / 2:
-            halt, self._is_looking = Halt.LOOKING, True
+            self._is_looking = not is_resting
+            halt = Halt.UNSEEN if is_resting else Halt.LOOKING
         if not safe:
             return Command(0.0, self._turning(error), halt)
-        self._turned_to_look = 0.0
+        self._turned_to_look, self._gave_up = 0.0, -math.inf
         return Command(min(wanted * (1 - (error / _AIMED) ** 2), safe), self._turning(error))
+
+    def _narrowed(self, coverage: Coverage) -> Coverage:
+        """A sonar that turns past a wall would strew its arcs over the way.
+
+        So it gives only the part of an arc that was not just found empty, if there is one.
+        """
+        unit, yaw = (coverage.sensor, coverage.unit), coverage.pose.yaw
+        turn, self._yaws[unit] = math.remainder(yaw - self._yaws.get(unit, yaw), TAU), yaw
+        if not coverage.is_cone or abs(turn) < _TURNING:
+            return coverage
+        possible = ~self._space.is_empty(coverage.obstacles, coverage.time)
+        return replace(coverage, obstacles=coverage.obstacles[:, possible | ~possible.any()])
 
     def _room(self, pose: Pose, now: float) -> tuple[float, Halt]:
         """Metres ahead to the first thing that no turn on the spot would clear up."""
@@ -131,8 +148,10 @@ class Follower:
         if min(left, right) >= needed:
             return None
         self._turned_to_look += self._robot.turn_rate * self._period
-        halt = Halt.LOOKING if self._turned_to_look < _LONGEST_LOOK else Halt.UNSEEN
-        return Command(0.0, self._robot.turn_rate * (1 if left < needed else -1), halt)
+        if self._turned_to_look > _LONGEST_LOOK:
+            self._turned_to_look, self._gave_up = 0.0, now
+            return None
+        return Command(0.0, self._robot.turn_rate * (1 if left < needed else -1), Halt.LOOKING)
 
     def _turning(self, error: float) -> float:
         return max(-self._robot.turn_rate, min(self._robot.turn_rate, self._gain * error))
@@ -146,10 +165,12 @@ class Follower:
                 break
         return stretch[-1]
 
-    def _safe_speed(self, pose: Pose, room: float, reach: float) -> float:
+    def _safe_speed(self, pose: Pose, room: float, reach: float, now: float) -> float:
         # Where the route turns or ends short of an obstacle, it was planned to come that near.
         turns_away = reach < min(room, 0.75 * self._lookaheads[0])
-        room = max(room - (_SIDE_GAP if turns_away else _GAP), 0.0)
+        # What has stopped the robot must stay measurable, or nobody would see it leave.
+        gap = max(_GAP, self._space.blind_zone(now) + STRIDE + _SIDE_GAP)
+        room = max(room - (_SIDE_GAP if turns_away else gap), 0.0)
         passing = _BRUSHING + max(self._surroundings.clearance(pose), 0.0) / _REACTION
         speed = min(room / _HEADWAY, math.sqrt(2 * _BRAKING * room), passing)
         return speed if speed >= _CREEP else 0.0

@@ -24,6 +24,7 @@ from .tasks import Task
 from .teammate import Teammate
 
 __all__ = ["Decision", "Planner", "Refusal", "Task", "Teammate"]
+_WIDE_VIEW = 3.0  # rad, which a lidar that covers the front half has
 
 
 class Planner:
@@ -79,6 +80,12 @@ class Planner:
     def tasks(self) -> list[Task]:
         return [planner.mission.task for planner in self._planners]
 
+    @property
+    def _sees_traffic(self) -> bool:
+        """Whether a robot that comes from the side would be seen in time."""
+        eyes = (sensor for sensor, _ in self._model.payload if sensor.settings.sees_obstacles)
+        return self._by_sight and sum(eye.field_of_view for eye in eyes) > _WIDE_VIEW
+
     def set_task(self, task: Task, robot: int | None = None) -> None:
         """For one robot, or for all. Raises ValueError for a task that cannot be done."""
         if robot is not None and not 0 <= robot < len(self._planners):
@@ -108,9 +115,9 @@ class Planner:
         `peers` are robots that other planners steer.
         """
         planners, present = self._planners, [pose for pose in poses if pose]
-        # A lidar or a sonar shows where a silent peer is not.
-        peers = [peer for peer in peers if not (peer.stray and self._by_sight)]
         self._model.adopt(belief.learned)
+        if any(peer.stray for peer in peers) and self._sees_traffic:
+            peers = [peer for peer in peers if not peer.stray]
         self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)
         if self._robot.motion == "drive":
             self._ground.observe(belief, present + [peer.pose for peer in peers if not peer.stray])

@@ -110,10 +110,10 @@ class Supervisor:
     @property
     def has_fresh_pose(self) -> bool:
         # A pose that is late for a known reason gets less patience.
-        patience = self._settings.timeout / (2 if self._pose_problem else 1)
+        allowed = self._settings.timeout / (2 if self._pose_problem else 1)
         # Simulated time may move in steps of a whole scan period, and reach us after the pose.
-        lead = max(self._settings.timeout, _MISSED_SCANS * self._scan_period)
-        return -lead <= self._now - self._pose_time <= patience
+        lead = patience(self._scan_period, self._settings.timeout)
+        return -lead <= self._now - self._pose_time <= allowed
 
     @property
     def fresh_pose(self) -> Pose | None:
@@ -174,7 +174,7 @@ class Supervisor:
         """The age in words of a stream's latest stamp, if it is overdue."""
         rhythm, age = self._rhythms[stream], self._now - time
         rhythm.tick(time)
-        is_overdue = abs(age) > max(self._settings.timeout, _MISSED_SCANS * rhythm.period)
+        is_overdue = abs(age) > patience(rhythm.period, self._settings.timeout)
         return _describe_age(age) if is_overdue else ""
 
 
@@ -241,6 +241,11 @@ class Limits:
         nearest = distance_to_segments(self.targets, path[:-1].T, path[1:].T).min(axis=0)
         is_too_near = nearest < np.minimum(self.standoff, now - _SLACK)
         return "inside a target's standoff" if is_too_near.any() else ""
+
+
+def patience(period: float, timeout: float) -> float:
+    """Seconds after which a stream with this period has stopped."""
+    return max(timeout, _MISSED_SCANS * period)
 
 
 def has_moved(before: Pose, after: Pose) -> bool:

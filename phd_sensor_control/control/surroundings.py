@@ -13,10 +13,11 @@ import numpy as np
 from ..models.geometry import Pose
 from ..sensing.coverage import Coverage
 
-_PERSISTENCE = 0.5  # s for which a point outlives looks that miss it, as a sonar's often do
+_PERSISTENCE = 0.5  # s for which a point outlives looks that miss it
 _CELL = 0.02  # m; one point is kept in each square of this size
 _SURFACE = 0.3  # m; a point this little behind a return belongs to the same thing
-_STRIDE = 0.15  # m that someone may come nearer between two scans
+_ECHO_ERROR = 0.1  # m
+STRIDE = 0.15  # m that someone may come nearer between two scans
 
 
 class Surroundings:
@@ -31,12 +32,14 @@ class Surroundings:
     def see(self, coverage: Coverage, robot: Pose) -> None:
         depths, ranges = coverage.beams_at(self._points)
         # Many drivers also say "no return" of something that is too near to measure.
-        is_measurable = (depths < np.inf) | (ranges > coverage.min_range + _STRIDE)
+        is_measurable = (depths < np.inf) | (ranges > coverage.min_range + STRIDE)
         is_gone = (depths > 0) & (ranges < depths + _SURFACE) & is_measurable
         # No sensor would ever look under the robot again.
         is_gone |= np.hypot(self._points[0] - robot.x, self._points[1] - robot.y) < self._radius
         # After a clock has jumped back, the old points are those of the future.
-        stays = ~is_gone | (np.abs(coverage.time - self._times) <= _PERSISTENCE)
+        is_old = np.abs(coverage.time - self._times) > _PERSISTENCE
+        # A cone's depth allows for missed echoes already, and a turning cone is soon past.
+        stays = ~(is_gone & (is_old | (coverage.is_cone & (ranges < depths - _ECHO_ERROR))))
         points = np.hstack([coverage.obstacles, self._points[:, stays]])
         times = np.append(np.full(coverage.obstacles.shape[1], coverage.time), self._times[stays])
         near = np.flatnonzero(np.hypot(points[0] - robot.x, points[1] - robot.y) < self._reach)

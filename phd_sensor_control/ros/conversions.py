@@ -104,6 +104,7 @@ def to_coverage(coverage: Coverage, frame: str) -> CoverageMessage:
         pose=np.array(coverage.pose, dtype=np.float64),
         mount=np.array(coverage.mount, dtype=np.float64),
         **{name: float(getattr(coverage, name)) for name in _VIEW},
+        keeps_to_rep_117=coverage.keeps_to_rep_117,
         depths=to_floats(coverage.depths),
         obstacles=to_floats(coverage.obstacles),
     )
@@ -129,6 +130,7 @@ def from_coverage(message: CoverageMessage, config: Config) -> Coverage:
         message.width,
         message.min_range,
         message.max_range,
+        message.keeps_to_rep_117,
         np.array(message.depths),
         np.reshape(message.obstacles, (2, -1)),
     )

@@ -26,6 +26,8 @@ class Coverage:
     """Of one beam. A sonar's one beam is its cone."""
     min_range: float
     max_range: float
+    keeps_to_rep_117: bool
+    """Then "no return" says that nothing is nearer than `min_range`, either."""
     depths: Array
     """Anticlockwise, the metres to each beam's return.
 
@@ -34,6 +36,11 @@ class Coverage:
     """
     obstacles: Array
     """(2, N) The returns, in the map frame."""
+
+    @property
+    def is_cone(self) -> bool:
+        """Then `obstacles` is a whole arc, from anywhere on which the echo may have come."""
+        return len(self.depths) == 1
 
     def beams_at(
         self, points: Array | tuple[Array, Array], slack: float = 0.0

@@ -157,6 +157,7 @@ class Decoder:
             beams.step,
             max(0.0, sweep.range_min),
             beams.reach,
+            bool((sweep.ranges >= beams.reach).any()),
         )
         self._cover(placement, mount, view, np.where(beams.is_too_near, -np.inf, depths), obstacles)
         return scan
@@ -195,7 +196,8 @@ class Decoder:
         echo = returns and read_echo(
             returns, self._sensor, cone, furthest, blocking, self._wall_margin, body
         )
-        view = -cone / 2, cone, max(nearest, settings.min_range), min(furthest, self._sensor.reach)
+        limits = max(nearest, settings.min_range), min(furthest, self._sensor.reach)
+        view = -cone / 2, cone, *limits, bool(scan.ranges.all())
         if too_near(scan.ranges, nearest).any():
             self._cover(placement, mount, view, np.array([-np.inf]), np.empty((2, 0)))
         elif returns and echo and echo.obstacles is not None:
@@ -208,7 +210,7 @@ class Decoder:
         self,
         placement: Placement,
         mount: Pose,
-        view: tuple[float, float, float, float],
+        view: tuple[float, float, float, float, bool],
         depths: Array,
         obstacles: Array,
     ) -> None:

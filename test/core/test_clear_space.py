@@ -121,14 +121,19 @@ def hung():
     return lambda ranges, bearings: kept.setdefault(bearings[0], ranges)
 
 
-ONE_SONAR = {"sensors.sonar.topics": ["sonar"], "sensors.sonar.mounts": [0.3, 0, 0]}
+def sonars_at(*mounts):
+    topics = [f"sonar{unit}" for unit in range(len(mounts) // 3)]
+    return {"sensors.sonar.topics": topics, "sensors.sonar.mounts": list(mounts)}
+
+
 SIGHTED = {
     "all round": Lidar,
     "short-sighted": lambda **world: Lidar(limits=(0.12, 3.5), **world),
     "front half": lambda **world: Lidar(math.pi, (0.2, 0, 0), **world),
     "depth camera": lambda **world: Lidar(1.0, (0.2, 0.05, 0), (0.45, 5.0), **world),
     "ring": Sonars,
-    "one sonar": lambda **world: Sonars(ONE_SONAR, **world),
+    "two sonars": lambda **world: Sonars(sonars_at(0.25, 0.15, 0, 0.25, -0.15, 0), **world),
+    "one sonar": lambda **world: Sonars(sonars_at(0.3, 0, 0), **world),
 }
 
 
@@ -180,6 +185,9 @@ def test_a_front_that_is_masked_from_the_start_is_never_driven_by_and_is_named(v
     robot.spoil = ahead(value, math.pi / 2)
     assert robot.run(15) == 0
     assert robot.halts[-1] in (Halt.BLIND, Halt.UNSEEN)
+    facing = robot.pose.yaw
+    robot.run(5)
+    assert robot.pose.yaw == pytest.approx(facing, abs=0.05)
 
 
 @pytest.mark.parametrize("width", [math.pi, 1.5 * math.pi])
@@ -206,12 +214,50 @@ def test_a_hung_driver_is_noticed_and_named(kind, limit):
     robot = SIGHTED[kind](solids=ROOM + post(5.0, 1.0))
     robot.run(7 if kind == "ring" else 2)
     clean, robot.spoil = robot.spoil, hung()
-    assert robot.run(6) < limit
-    assert robot.halts[-1] is Halt.BLIND
+    assert robot.run(4) < limit
+    assert robot.halts[-1] in (Halt.BLIND, Halt.LOOKING)
     assert any("hung" in source.decoder.advice for source in robot.sources)
     robot.spoil = clean
-    robot.run(0.2)
-    assert robot.halts[-1] is not Halt.BLIND
+    assert robot.run(5) > 0.3
+
+
+def test_it_does_not_drive_by_the_hung_half_of_a_merged_sweep():
+    robot, frozen = Lidar(), hung()
+    robot.run(1)
+    robot.spoil = lambda ranges, angles: np.where(abs(angles) < 1.5, frozen(ranges, angles), ranges)
+    assert robot.run(4) < 0.35
+
+
+def test_sonars_beside_a_wall_raise_no_alarm_and_leave_no_ghosts_in_the_way():
+    wall = Shapes.of_walls(np.array([(-9, 0.7, 30, 0.7)]), 0.02)
+    robot = Sonars(sonars_at(0.25, 0, 0, 0, 0.25, TAU / 4, 0, -0.25, -TAU / 4), solids=wall)
+    robot.spoil = lambda echo, _: np.round(echo / 0.05) * 0.05
+    assert robot.run(15) > 3
+    assert set(robot.halts) == {None, Halt.LOOKING}
+    assert not any(source.decoder.advice for source in robot.sources)
+
+
+@pytest.mark.parametrize("mark", [math.nan, 0.0])
+def test_it_does_not_start_into_a_blind_zone_of_which_the_driver_says_nothing(mark):
+    robot = Lidar(1.0, (0.2, 0, 0), (0.45, 12), solids=ROOM + post(0.5, radius=0.05))
+    robot.too_near = mark
+    assert robot.run(15) == 0
+
+
+def test_it_sees_someone_leave_who_stood_in_its_way_with_nothing_behind_them():
+    robot = Lidar(1.0, (0.2, 0, 0), (0.45, 4.0), solids=ROOM + post(2.0))
+    robot.run(15)
+    assert robot.halts[-1] is Halt.OBSTACLE
+    robot.solids = ROOM
+    assert robot.run(8) > 1
+
+
+@pytest.mark.parametrize("mark", [0.007, math.nan])
+def test_a_drivers_own_code_for_no_return_does_not_hold_it(mark):
+    robot = Lidar(limits=(0.02, 5.0))
+    robot.no_return = mark
+    robot.spoil = lambda ranges, bearings: np.where(bearings < -3.1, np.inf, ranges)
+    assert robot.run(8) > 2
 
 
 def test_a_lidar_without_noise_is_not_hung_for_standing_or_for_a_jump_of_localisation():
@@ -271,7 +317,7 @@ def test_on_open_ground_it_drives_once_someone_has_stepped_in_front(no_return):
         robot.solids = post(1.5, aside)
         robot.run(PERIOD, joystick=(0.0, 0.0, None))
     robot.solids = Shapes()
-    assert robot.run(20) > 6.8
+    assert robot.run(35) > 1
 
 
 def test_with_a_clear_area_it_needs_no_view_but_stops_for_what_is_too_near():

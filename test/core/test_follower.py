@@ -32,9 +32,11 @@ def drive(route, seconds, speed=0.5, things=lambda time: [], sensor=LIDAR, start
         for unit, mount in enumerate(mounts):
             eye, width = pose.compose(mount), settings.field_of_view
             seen = [point for point in things(time) if is_visible(settings, eye, *point)]
-            view = -width / 2, width, settings.min_range, settings.max_range, np.array([np.inf])
+            view = -width / 2, width / 2, settings.min_range, settings.max_range, True
             points = np.reshape(seen, (-1, 2)).T
-            follower.see(Coverage(time, "main", unit, eye, mount, *view, points), pose)
+            follower.see(
+                Coverage(time, "main", unit, eye, mount, *view, np.full(2, np.inf), points), pose
+            )
         commands.append(command := follower.steer(pose, route, yaw, time))
         poses.append(
             pose := pose.compose(Pose(command.linear * PERIOD, 0, command.angular * PERIOD))
@@ -74,7 +76,8 @@ def test_it_keeps_within_the_planners_margin_of_any_route_and_arrives(seed, spee
 @pytest.mark.parametrize("aside", [0.0, 0.17, -0.29])
 def test_it_slows_and_stays_stopped_for_a_post_even_once_that_is_out_of_sight(sensor, aside):
     poses, commands = drive(STRAIGHT, 20, things=lambda _: [(3.0, aside)], sensor=sensor)
-    assert 0.45 < poses[-1].distance_to(Pose(3.0, aside)) < 0.65
+    least = max(0.45, sensor[0].min_range + 0.05)
+    assert least < poses[-1].distance_to(Pose(3.0, aside)) < least + 0.2
     assert poses[-1].x < 3.0
     assert commands[-1] == (0.0, pytest.approx(0.0), Halt.OBSTACLE)
     braking = -np.diff([command.linear for command in commands]) / PERIOD

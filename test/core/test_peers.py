@@ -239,13 +239,15 @@ def test_peers_that_see_nothing_stand_while_their_link_is_lost_and_then_drive_on
     assert "robot2 has gone silent" in lost[-1].decisions[0].status
 
 
-def test_a_robot_with_a_lidar_works_on_beside_a_silent_peer():
-    config = load_config("lidar", {"area.x": [-5, 5], "area.y": [-5, 5]})
+@pytest.mark.parametrize(("view", "drives"), [(6.28, True), (1.0, False)])
+def test_only_a_robot_with_a_wide_view_works_on_beside_a_silent_peer(view, drives):
+    area = {"area.x": [-5, 5], "area.y": [-5, 5]}
+    config = load_config("lidar", {**area, "sensors.lidar.field_of_view": view})
     tracker, planner = (kind(config, np.random.default_rng(0)) for kind in (Tracker, Planner))
     tracker.process(Scan(1.0, PLACES["a"], np.zeros(0), np.zeros(0)))
     silent = Teammate(PLACES["b"], stray=100.0, name="b")
     (decision,) = planner.plan(tracker.belief(), [PLACES["a"]], 1.0, peers=[silent])
-    assert decision.goal
+    assert bool(decision.goal) == drives
 
 
 def full_packet():

@@ -21,6 +21,8 @@ _FINEST_STEP = 1e-5
 """Radians. Survey-grade scanners have steps ten times as large."""
 _FURTHEST = 1e5
 """Metres. A longer range stands for "no return", and would swamp the sums of scan matching."""
+_LARGEST_CODE = 0.02
+"""Metres. No lidar measures less, and some send their error codes as such ranges."""
 _ADJACENT = 3.5
 """Steps. Returns are neighbours if no more than two beams came back empty between them."""
 _WIDEST_GAP = 8
@@ -71,6 +73,8 @@ class Beams:
     reach: float
     is_too_near: Array
     """Which of the beams that say nothing have met something nearer than `range_min`."""
+    is_silent: Array
+    """Which beams may have had no return. Drivers say so with NaN and with error codes, too."""
 
     @classmethod
     def read(cls, sweep: Sweep, mount: Pose, body_radius: float) -> Beams:
@@ -90,10 +94,19 @@ class Beams:
         is_off_body = np.abs(place(ends, mount)) > body_radius
         depths = np.where(returns & is_off_body, ranges, 0.0)
         depths[clear] = np.inf
-        is_too_near = too_near(ranges, sweep.range_min) & (is_off_body | (ranges < 0))
+        is_silent = clear | np.isnan(ranges) | ((ranges > 0) & (ranges < _LARGEST_CODE))
+        is_too_near = too_near(ranges, sweep.range_min) & (is_off_body | (ranges < 0)) & ~is_silent
         order = slice(None, None, 1 if sweep.angle_increment > 0 else -1)
         phases = indices / ranges.size
-        return cls(bearings[order], depths[order], phases[order], step, reach, is_too_near[order])
+        return cls(
+            bearings[order],
+            depths[order],
+            phases[order],
+            step,
+            reach,
+            is_too_near[order],
+            is_silent[order],
+        )
 
     @property
     def share_of_turn(self) -> float:
