@@ -102,17 +102,17 @@ class GoalLedger:
                 self._adopt(goal)
             is_live = goal.stage is Stage.UNDER_WAY or before.get(goal.id) is Stage.UNDER_WAY
             if is_live or (goal.id not in before and goal.accepted >= self._first_drive):
-                self._judge(action, goal, is_new=goal.id not in before)
+                self._judge(action, goal)
         self._lists[action] = now
         if action == self._action:
             self._adopted &= now.keys()
 
-    def _judge(self, action: str, goal: ListedGoal, is_new: bool) -> None:
+    def _judge(self, action: str, goal: ListedGoal) -> None:
         if not self._is_ours(goal.id):
             self.note_foreign(action)
             # Nav2 runs one kind of goal at a time, and ours may have been in the way.
-            if goal.stage is Stage.ABORTED and is_new:
-                self._foreign += ", which Nav2 aborted at once, so send it again"
+            if goal.stage is Stage.ABORTED:
+                self._foreign += ", and Nav2 aborted it"
         elif goal.stage is Stage.CANCELLED and goal.id not in self._withdrawn:
             self._cancelled.add(goal.id)
 

@@ -37,7 +37,7 @@ def test_a_users_goal_counts_after_its_end_until_they_hand_back(
         ledger.read(action, [goal(THEIRS)])
     ledger.read(action, [goal(THEIRS, ending)])
     assert f"{action} was sent a goal that is not ours" in ledger.takeover
-    assert ("again" in ledger.takeover) == (ending is Stage.ABORTED and not is_seen_under_way)
+    assert ("aborted" in ledger.takeover) == (ending is Stage.ABORTED)
     ledger.hand_back()
     ledger.read(action, [goal(THEIRS, ending)])
     assert not ledger.takeover
