@@ -54,21 +54,26 @@ class GoalLists(GoalLedger):
         self._follow(self._action)
 
     def update(self) -> None:
-        """Also takes what the executor has not come to, as after a long planning step."""
-        for subscription, receive in self._inputs:
-            with subscription.handle:
-                take = partial(subscription.handle.take_message, subscription.msg_type)
-                while taken := take(subscription.raw):
-                    receive(taken[0])
-        while self._unread:
-            action, data = self._unread.popitem()
-            self.read(action, map(_to_goal, deserialize_message(data, GoalStatusArray).status_list))
-            self._servers[action] = self._find_servers(action)
         for action, servers in self._servers.items():
             if servers.isdisjoint(found := self._find_servers(action)):
                 self._servers[action] = found
                 if servers:
                     self.note_server_gone(action)
+        self._take_messages()
+        while self._unread:
+            action, data = self._unread.popitem()
+            self.read(action, map(_to_goal, deserialize_message(data, GoalStatusArray).status_list))
+            self._servers[action] = self._find_servers(action)
+            # A long list takes tens of milliseconds, in which the user may have sent a goal.
+            self._take_messages()
+
+    def _take_messages(self) -> None:
+        """Those that the executor has not come to, as after a long planning step."""
+        for subscription, receive in self._inputs:
+            with subscription.handle:
+                take = partial(subscription.handle.take_message, subscription.msg_type)
+                while taken := take(subscription.raw):
+                    receive(taken[0])
 
     def _follow(self, action: str) -> None:
         # A list holds every goal of the last quarter of an hour, so only the latest is decoded.
