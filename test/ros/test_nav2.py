@@ -104,7 +104,7 @@ def test_a_users_own_goal_is_neither_replaced_nor_cancelled(rig):
     rig.wait(client.server_is_ready)
     client.send_goal_async(kind.Goal(behavior_tree="the user's"))
     robot.reports(GOAL, "a goal that is not ours")
-    assert robot.decisions[-1].state == Decision.PAUSED
+    robot.until(lambda: robot.decisions[-1].state == Decision.PAUSED)
     robot.drive(False)
     rig.remove(robot.nodes["planner"])
     rig.linger(1.2, robot.tick)
@@ -204,14 +204,15 @@ def test_a_cancel_by_someone_else_pauses_driving(rig):
 def test_a_cancel_by_our_follower_does_not(rig):
     robot = Robot(rig, "action", STEADY)
     robot.set_off()
-    cancelled = robot.navigation.goals[-1]
+    robot.until(lambda: robot.decisions[-1].state == Decision.DRIVING)
+    cancelled, heard = robot.navigation.goals[-1], len(robot.decisions)
     robot.nodes["follower"].close()
     rig.remove(robot.nodes["follower"])
     rig.add(FollowerNode())
     robot.until(lambda: cancelled.is_cancel_requested)
     robot.navigation.end("canceled")
-    robot.until(robot.is_moving)
-    assert robot.decisions[-1].state == Decision.DRIVING
+    robot.until(lambda: robot.is_moving() and robot.decisions[-1].state == Decision.DRIVING)
+    assert Decision.PAUSED not in [decision.state for decision in robot.decisions[heard:]]
 
 
 def test_goals_go_to_the_action_that_the_setting_names(rig):
