@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -112,6 +113,8 @@ class BagScans:
             for text in (*source.drops.reasons.values(), source.decoder.advice)
             if text
         ]
+        if self._map.warning:
+            notes.append(f"Note that {self._map.warning}.")
         others = [text for drops in self._feed.poses.drops for text in drops.reasons.values()]
         return notes + [f"Replay {text}." for text in (*others, self._map.refusal) if text]
 
@@ -147,8 +150,11 @@ class BagScans:
                 read(name(ros.odometry_topic), ODOMETRY, partial(poses.add_odometry, robot=robot))
             else:
                 read(name(ros.covariance_topic), _POSE, partial(poses.add_covariance, robot=robot))
-        if ros.pose_source == "tf":
-            for topic, owner in tf_topics(self._bag, self.config).items():
-                is_static = topic.endswith("_static")
-                readers[topic] = partial(poses.add_transforms, robot=owner, is_static=is_static)
+        for topic, owner in tf_topics(self._bag, self.config).items():
+            is_static = topic.endswith("_static")
+            readers[topic] = partial(poses.add_transforms, robot=owner, is_static=is_static)
+            if is_static:
+                # It is latched, so it held before the recorder came to subscribe.
+                with suppress(RecordingError):
+                    readers[topic](self._bag.first_message(topic)[1])
         return readers

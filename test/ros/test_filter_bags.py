@@ -24,7 +24,8 @@ POSE_SOURCES = [
     "odometry",
     pytest.param("tf", marks=pytest.mark.skipif(not transforms.AVAILABLE, reason="needs tf2_msgs")),
 ]
-UNREAD = {"odometry": ("/tf", "/tf_static", "/amcl_pose"), "tf": ("/odom",)}
+NO_TYPE = () if transforms.AVAILABLE else ("/tf", "/tf_static")
+UNREAD = {"odometry": (*NO_TYPE, "/amcl_pose"), "tf": ("/odom",)}
 
 
 def send(rig, rows, pose_source):
@@ -45,7 +46,7 @@ def rounds(rows):
 def test_the_node_and_replay_give_the_same_tracks(rig, tmp_path, pose_source):
     rows, settings = bags.every_input()
     # These apply from when they arrive, which between topics is a matter of chance.
-    rows = [row for row in rows if row[1] not in ("/map", "/amcl_pose")]
+    rows = [row for row in rows if row[1] not in ("/map", "/amcl_pose", *NO_TYPE)]
     live = Filter(rig, {**settings, "ros.pose_source": pose_source})
     for messages in rounds(rows)[:-1]:
         rig.set_clock(messages[0][0])
