@@ -1,0 +1,150 @@
+"""The scoreboard's rows for real recordings of ranges. docs/results.md credits them."""
+
+import csv
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scoring_rows import CPU, ERROR, Row, Stopwatch, Tally
+
+from phd_sensor_control.filters.tracker import Tracker
+from phd_sensor_control.randomness import stream
+from phd_sensor_control.recordings.paths import targets_at
+from phd_sensor_control.recordings.recording import read_recording
+from phd_sensor_control.sensing.ordering import MAX_LATE
+from phd_sensor_control.simulation.peers import Peers
+from phd_sensor_control.team.packet import decode, encode
+from phd_sensor_control.team.peer import Peer
+
+STILL_TAGS = {"plaza2": (100, 10), "hanyang_a1": (60, 2), "isas_walk1": (10, 2)}
+"""The radio's reach and the score's cutoff, in metres."""
+MOVING_TAGS = {
+    "star_fast1": (30, 0.15),
+    "star_a": (30, 0.15),
+    "isas1": (30, 0.15),
+    "hanyang_a2": (60, 0.15),
+    "plaza2": (100, 1.5),
+    "wifi1": (100, 2.0),
+    "murp17_4ant": (30, 0.15),
+}
+"""The radio's reach and noise, in metres."""
+SETTLING = 5.0  # s at the start in which a moving tag is not scored
+TEAM, EARLY = "recordings/mrclam6_team", 165.0  # s
+LINKS = {
+    "perfect": {},
+    "lossy": {"team.loss": 0.3, "team.delay": 0.5},
+    "partition": {"team.outages": [60, 120, 0]},
+    "alone": {"team.loss": 1.0},
+    "tracks-only": {},
+}
+
+
+def tally_up(config, data, step):
+    """A tally for each filter that `step` runs. Of several scans at one time, the last counts."""
+    tallies, clock = {}, Stopwatch()
+    for scan, following in zip(data.scans, [*data.scans[1:], None], strict=True):
+        with clock:
+            pictures = step(scan)
+        if following is None or following.time > scan.time:
+            truth = targets_at(data.truth, scan.time)
+            for robot, estimates in enumerate(pictures):
+                tallies.setdefault(robot, Tally(config.score)).add(scan.time, estimates, *truth)
+    return list(tallies.values()), {CPU: clock.milliseconds}
+
+
+def one_filter(config):
+    tracker = Tracker(config, stream(config.seed, "filter"))
+    return lambda scan: [tracker.process(scan)]
+
+
+def second_half(path, name, settings, run):
+    config = run.config(name, settings)
+    (tally,), cpu = tally_up(config, read_recording(run.data / path, config), one_filter(config))
+    return tally.figures(tally.half_time) | cpu
+
+
+def ferry(path, run):
+    config = run.config(run.data / "recordings/moving/ferry.yaml")
+    (tally,), cpu = tally_up(config, read_recording(run.data / path, config), one_filter(config))
+    return tally.figures(error="gospa") | cpu
+
+
+def moving_tags(path, reach, noise, run):
+    """The error is taken at each of a tag's own readings, where the tag has a track."""
+    with open(run.data / path / "detections.csv", newline="") as file:
+        units = 1 + max(int(row["unit"]) for row in csv.DictReader(file))
+    radio = {"max_range": reach, "range_std": noise, "mounts": [0.0] * 3 * units}
+    radio["topics"] = [f"anchor{unit}" for unit in range(units)]
+    config = run.config("radio", {f"sensors.radio.{key}": value for key, value in radio.items()})
+    data, track, errors = read_recording(run.data / path, config), one_filter(config), []
+    seen = []
+
+    def step(scan):
+        seen.append((scan, *track(scan)))
+        return seen[-1][1:]
+
+    (tally,), cpu = tally_up(config, data, step)
+    since = data.scans[0].time + SETTLING
+    for scan, estimates in seen:
+        ids, truth = targets_at(data.truth, scan.time)
+        places = {estimate.tag: estimate.position for estimate in estimates}
+        for tag in set(scan.tags or ()) & set(ids) if scan.time >= since else ():
+            errors.append(np.linalg.norm(places.get(tag, np.nan) - truth[:, ids.index(tag)]))
+    own = {
+        ERROR: np.sqrt(np.nanmean(np.square(errors))),
+        "no track (%)": 100 * np.isnan(errors).mean(),
+    }
+    return tally.figures(since) | own | cpu
+
+
+class TracksOnly(Peer):
+    """Hears no scans, and takes over the better of the others' tracks every second."""
+
+    def receive(self, data, now):
+        packet = decode(data)
+        self._known = {packet.robot: now - MAX_LATE - 0.5}
+        return super().receive(encode(replace(packet, scans=[])), now)
+
+
+def team(link, seconds, run):
+    """The figures of the robot with the largest error."""
+    config = run.config("mrclam", {"team.fusion": "peer", **LINKS[link]} if link in LINKS else {})
+    data = read_recording(run.data / TEAM, config)
+    start = data.scans[0].time
+    data = replace(data, scans=[scan for scan in data.scans if scan.time <= start + seconds])
+    peers = Peers(config, len(data.robots), config.seed, None, start)
+    for peer in peers.peers if link == "tracks-only" else ():
+        peer.__class__ = TracksOnly
+
+    def step(scan):
+        peers.talk(scan.time, data.pose)
+        peers.peers[scan.robot].process(scan)
+        return [peer.estimates for peer in peers.peers]
+
+    tallies, cpu = tally_up(config, data, step if link in LINKS else one_filter(config))
+    robots = sorted((tally.figures() for tally in tallies), key=lambda figures: figures[ERROR])
+    return robots[-1] | cpu | {"best robot (m)": robots[0][ERROR]}
+
+
+def rows():
+    def of(group, name, error, measure, *arguments, folder="recordings", quick_runs=1):
+        path = f"{folder}/{name}"
+        return Row(
+            f"{group}/{name}", error, partial(measure, path, *arguments), 3, quick_runs, path
+        )
+
+    late = "OSPA (m), second half"
+    for name, (reach, cutoff) in STILL_TAGS.items():
+        told = {"motion.model": "static", "sensors.radio.max_range": reach, "score.cutoff": cutoff}
+        yield of("still", name, late, second_half, "radio", told)
+    for name, config in (("mrclam6_robot3", "mrclam"), ("murp16", "murp")):
+        yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
+    for name, told in MOVING_TAGS.items():
+        yield of("moving", name, "RMSE (m)", moving_tags, *told, folder="recordings/moving")
+    for name in ("ferry2", "ferry3", "ferry13"):
+        yield of("radar", name, "GOSPA (m)", ferry, folder="recordings/moving")
+    for link in ("central", *LINKS):
+        is_quick = link in ("central", "lossy")
+        yield Row(f"team/early/{link}", "OSPA (m)", partial(team, link, EARLY), 1, is_quick, TEAM)
+        if is_quick:
+            yield Row(f"team/whole/{link}", "OSPA (m)", partial(team, link, np.inf), 1, 0, TEAM)
