@@ -40,7 +40,7 @@ LINKS = {
 
 
 def tally_up(config, data, step):
-    """A tally for each filter that `step` runs. Of several scans at one time, the last counts."""
+    """A tally for each filter that `step` runs. As in `replay`, one time is scored once."""
     tallies, clock = {}, Stopwatch()
     for scan, following in zip(data.scans, [*data.scans[1:], None], strict=True):
         with clock:
