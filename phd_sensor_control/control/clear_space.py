@@ -49,7 +49,7 @@ class ClearSpace:
         self._half = min(math.ceil(reach / CELL), _MOST_CELLS // 2)
         self._steps = np.arange(_OFF_CENTRE, min(length, self._half * CELL - radius - CELL), CELL)
         side = max(radius - _OFF_CENTRE, 0.0)
-        across = np.linspace(-side, side, 1 + 2 * math.ceil(side / CELL))
+        across = np.linspace(-side, side, 1 + 2 * min(math.ceil(side / CELL), self._half))
         self._probes = _front(radius, self._steps, across)
         middle = np.linspace(-1, 1, 5) * min(_MIDDLE, side)
         either = self._steps, np.maximum(self._steps, _MEETING)

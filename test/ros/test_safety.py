@@ -262,7 +262,8 @@ def test_the_follower_stops_short_of_a_panel_in_its_scan_and_drives_on_when_it_i
 
     robot.scan = scan
     robot.reports(DRIVER, "an obstacle is in the way", robot.roll)
-    assert 0.45 < panels[0] - robot.pose.x < 0.65
+    # Its radius and gap, its last creep, and two cells that the panel may hide: 0.69 m at most.
+    assert 0.45 < panels[0] - robot.pose.x < 0.7
     panels[0] = 8.0
     rig.wait(lambda: robot.pose.x > 1.6, robot.roll)
     robot.scan = lambda: order_ahead(rig, 4.0)
