@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,3 +32,10 @@ def mirrored_normals(rng: np.random.Generator, rows: int, columns: int) -> NDArr
     np.negative(draws[:, :, 0], out=draws[:, :, 1])
     np.negative(draws[:, :, 2], out=draws[:, :, 3])
     return draws.reshape(rows, 4 * quarter)[:, :columns]
+
+
+def spaced_indices(weights: NDArray[Any], count: int, offset: float = 0.5) -> NDArray[np.intp]:
+    """`count` indices, each as often as its weight says, within one: systematic sampling."""
+    totals = weights.cumsum(dtype=float)
+    marks = (np.arange(count) + offset) * (totals[-1] / count) if count else np.zeros(0)
+    return np.minimum(totals.searchsorted(marks), len(weights) - 1)

@@ -16,10 +16,10 @@ from functools import cached_property
 import numpy as np
 
 from ..filters.belief import Belief
-from ..filters.likelihood import Likelihood
 from ..filters.random_sets import RandomSet
+from ..filters.random_sets.likelihood import Likelihood
+from ..filters.random_sets.weights import Weights
 from ..filters.undetected import surviving_time
-from ..filters.update import Weights
 from ..models.area import Area
 from ..models.geometry import Array
 from ..models.sensor import Sensor, View
@@ -197,7 +197,7 @@ class _Look:
         ):
             if imagination.precision:
                 view = replace(view, range_std=np.maximum(view.range_std, imagination.precision))
-            if sensor.most_returns == 1 and not sensor.is_radio:
+            if sensor.kind.is_masked_by_nearest:
                 hidden, horizon = behind_nearest(of_points, count)
                 of_points = replace(
                     of_points, detection=of_points.detection * (of_points.range <= horizon)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..filters.belief import UndetectedGrid
-from ..filters.undetected import cell_centres
+from ..filters.undetected import cell_centres, survival_unseen
 from ..models.geometry import Array, Pose, compose
 from ..models.motion import MotionModel
 from ..models.sensor import Sensor, View
@@ -30,7 +30,8 @@ class ForecastModel:
         scan_period: float,
     ) -> None:
         self.motion, self.terrain, self.scan_period = motion, terrain, scan_period
-        self.survival, self.birth_rate = settings.survival, settings.birth_rate
+        self.survival = survival_unseen(sensors.values(), settings)
+        self.birth_rate = settings.birth_rate
         self.is_as_published = settings.extraction == "paper"
         self.mounts = {name: list(sensor.mounts) for name, sensor in sensors.items()}
         self.reach = max(sensor.reach for sensor in sensors.values())
@@ -39,7 +40,7 @@ class ForecastModel:
         self._learned: dict[str, Mapping[str, float]] = {}
         self._layout: object = None
 
-    def adopt(self, learned: Mapping[str, Mapping[str, float]]) -> None:
+    def use_learned(self, learned: Mapping[str, Mapping[str, float]]) -> None:
         """Imagine the sensors as the filter has learned them to be."""
         for name in learned.keys() & self._configured.keys():
             old, new = self._learned.get(name, {}), learned[name]
@@ -70,7 +71,7 @@ class ForecastModel:
         """Each sensor's view from robot poses (C, 3), with the chance of a detection in `scans`."""
         for sensor, mount in self.payload:
             view = sensor.view(compose(poses, mount), points, self.terrain.walls)
-            if (answer := sensor.answer_chance(self.scan_period)) != 1 or scans != 1:
+            if (answer := sensor.kind.answer_chance(self.scan_period)) != 1 or scans != 1:
                 view = replace(view, detection=1 - (1 - answer * view.detection) ** float(scans))
             yield sensor, view
 
@@ -84,7 +85,9 @@ class ForecastModel:
 
     def sees_obstacles(self, pose: Pose, points: Array) -> Array:
         views = self.views(np.array([pose], dtype=float), points)
-        seen = [view.detection[0] > 0 for sensor, view in views if not sensor.is_radio]
+        seen = [
+            view.detection[0] > 0 for sensor, view in views if not sensor.kind.needs_transponder
+        ]
         return np.any([np.zeros(points.shape[1], dtype=bool), *seen], axis=0)
 
     def within_reach(self, poses: Array, points: Array) -> Array:

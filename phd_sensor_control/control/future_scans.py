@@ -72,7 +72,7 @@ def sampled_scans(
 
     ranges = view.range[:, chosen] + view.range_std[:, chosen] * range_noise
     ranges = np.hstack([np.where(detected, ranges, np.nan), np.tile(false_ranges, (looks, 1))])
-    if sensor.most_returns == 1 and not sensor.is_radio:
+    if sensor.kind.is_masked_by_nearest:
         ranges[ranges > np.fmin.reduce(ranges, axis=1, keepdims=True, initial=np.inf)] = np.nan
     bearings = None
     if view.bearing is not None:

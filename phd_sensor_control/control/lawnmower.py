@@ -17,7 +17,7 @@ from ..models.geometry import TAU, Array, Pose, wrap_angle
 from ..settings.declaration import ConfigError
 from .forecast_model import ForecastModel
 from .policies import Situation
-from .roadmap import Roadmap
+from .routing.roadmap import Roadmap
 
 _LANE_IN_REACHES = math.sqrt(2)  # at this spacing the discs seen from the stops leave no gap
 _MOST_STOPS = 10_000

@@ -17,11 +17,11 @@ from ..models.terrain import Terrain
 from .choice_of_policy import build_policy
 from .decision import Decision, Refusal
 from .forecast_model import ForecastModel
-from .ground import Ground
 from .policies import Policy
 from .robot_planner import RobotPlanner
-from .tasks import Task
-from .teammate import Teammate
+from .routing.ground import Ground
+from .routing.teammate import Teammate
+from .tasking.tasks import Task
 
 __all__ = ["Decision", "Planner", "Refusal", "Task", "Teammate"]
 _WIDE_VIEW = 3.0  # rad, which a lidar that covers the front half has
@@ -115,7 +115,7 @@ class Planner:
         `peers` are robots that other planners steer.
         """
         planners, present = self._planners, [pose for pose in poses if pose]
-        self._model.adopt(belief.learned)
+        self._model.use_learned(belief.learned)
         if any(peer.stray for peer in peers) and self._sees_traffic:
             peers = [peer for peer in peers if not peer.stray]
         self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)
@@ -126,7 +126,7 @@ class Planner:
                 planner.decision = Decision()
         # A robot whose pose is lost is still in the others' way.
         self._last_poses = [new or old for new, old in zip(poses, self._last_poses, strict=True)]
-        # In turn, so that each robot plans in the light of the others' routes.
+        # In turn, so that each robot sets its decision in the light of the others' routes.
         for planner, pose in zip(planners, poses, strict=True):
             teammates = [
                 Teammate(place, other.decision.goal, other.decision.route)

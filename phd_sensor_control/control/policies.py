@@ -9,11 +9,11 @@ from typing import Protocol
 import numpy as np
 
 from ..models.geometry import Array, Pose
-from .candidates import Moves
 from .forecast import Forecast, Knowledge, Reward
-from .free_space import FreeSpace
-from .ground import Ground
 from .rewards import Terms
+from .routing.candidates import Moves
+from .routing.free_space import FreeSpace
+from .routing.ground import Ground
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..filters.divergences import poisson
+from ..filters.random_sets import phd
 from ..models.geometry import Array
 from .forecast import Reward, WhatIf
 
@@ -25,7 +25,7 @@ class Renyi:
 
     def search(self, what_if: WhatIf) -> Array:
         before, after = what_if.before.undetected, what_if.after.undetected
-        return self.search_weight * poisson(before, after, self.alpha)
+        return self.search_weight * phd.divergence(before, after, self.alpha)
 
 
 def pent(what_if: WhatIf) -> Array:

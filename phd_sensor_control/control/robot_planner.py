@@ -12,19 +12,19 @@ import numpy as np
 from ..filters.belief import Belief
 from ..models.geometry import Array, Pose
 from ..settings.planning import PlannerSettings, RobotSettings
-from . import hazards
-from .candidates import Moves, viewpoints
 from .decision import Decision, Refusal, refuse
-from .free_space import Hazard
-from .ground import Ground
-from .mission import Mission
-from .options import Options, way_out
-from .paths import beginning
 from .policies import Policy
-from .progress import Progress
-from .roadmap import Routes
-from .tasks import Task
-from .teammate import Teammate
+from .routing import hazards
+from .routing.candidates import Moves, viewpoints
+from .routing.free_space import Hazard
+from .routing.ground import Ground
+from .routing.options import Options, way_out
+from .routing.paths import beginning
+from .routing.progress import Progress
+from .routing.roadmap import Routes
+from .routing.teammate import Teammate
+from .tasking.mission import Mission
+from .tasking.tasks import Task
 
 _TIE = 1e-9
 _LEEWAY = 0.9  # share of a distance that keeps a route which was chosen at the whole of it

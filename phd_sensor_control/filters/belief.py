@@ -51,7 +51,8 @@ class Belief:
     weights: Array
     """(N,) The intensity: they sum to the expected number of targets."""
     group_sizes: Array
-    """Particles come in consecutive groups, one for each possible target."""
+    """Particles come in consecutive groups, one for each possible target. The first groups are
+    those of the `estimates`, in the same order."""
     count_distribution: Array
     """P(n targets) for n = 0, 1, ...; empty unless the filter is `cphd`."""
     estimates: tuple[Estimate, ...]

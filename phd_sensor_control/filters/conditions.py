@@ -1,61 +1,115 @@
 """How each target differs from the usual one: in how often it is detected, and in how it reads.
 
-Each group carries the probability that it is faint (behind something, or a tag that saves power)
-and that its radio path is blocked, with the excess that it last read. Both are Markov chains.
+Each hypothesis carries the probability that its target is faint (behind something, or a tag that
+saves power) and that its radio path is blocked, with the excess that it last read. Both are Markov
+chains. A reading may also be an outlier, which explains a detection, so that no target is born of
+it, but hardly moves its track.
 """
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..models.geometry import TINY, Array
 from ..models.sensor import Sensor
-from .cloud import Cloud, Conditions
-from .correction import Correction
+from .look import Look
+from .outcome import Innovations, Outcome, Outliers, normal
+from .random_sets.weights import Pairs
 
+_ESTABLISHED = 30.0
+"""Detections. A younger track that misses or reads long is more likely wrong than unlucky."""
 _FAINT_DETECTION = 0.1
 """The share of its usual pD that a faint target has."""
 _FAINT_ONSET = 0.03
 """Spells a second, times the stated chance of a miss: a sensor that never misses has none."""
-_RADIO_MISSES = 0.1
+_TAG_MISSES = 0.1
 """At least, as any tag may go to sleep."""
 _FAINT_SPELL = 100.0  # s
 _ROUGHLY_PLACED = 15.0
-"""Times the range noise. Misses of a group that is spread wider say that it is wrong."""
+"""Times the range noise. Misses of a hypothesis that is spread wider say that it is wrong."""
+_BLOCKED_SHARE = 0.02
+"""Of a radio's readings, those with which a blocked spell begins."""
 _BLOCKED_SPELL = 10.0  # s
+_MEAN_EXCESS = 1.0  # m, beyond five times the noise
+_WIDE_SHARE = 0.02
+"""Of all readings, those with `WIDE` times the usual noise."""
+WIDE = 4.0
 _SURE = 1 - 1e-9
+
+
+class Conditions(NamedTuple):
+    """(K,) each."""
+
+    faint: Array
+    blocked: Array
+    excess: Array
+    """Metres by which a blocked path reads long."""
+    detections: Array
+
+    def established(self, haste: float = 1.0) -> Array:
+        """From 0 for a new track to 1 for one that has been detected often."""
+        return np.minimum(self.detections * (haste / _ESTABLISHED), 1.0) ** 3
 
 
 def faint_onset(sensor: Sensor) -> float:
     """Spells a second."""
-    return _FAINT_ONSET * max(1 - sensor.best_detection, _RADIO_MISSES * sensor.is_radio)
+    misses = max(1 - sensor.best_detection, _TAG_MISSES * sensor.kind.needs_transponder)
+    return _FAINT_ONSET * misses
 
 
-def predict(cloud: Cloud, onset: float, dt: float) -> Array:
-    """The cloud's conditions this much later."""
-    now = Conditions(*cloud.conditions)
-    onsets = onset * now.established()
-    rate = onsets + 1 / _FAINT_SPELL
-    faint = now.faint + (now.faint - onsets / rate) * np.expm1(-rate * dt)
-    return np.array(now._replace(faint=faint, blocked=now.blocked * math.exp(-dt / _BLOCKED_SPELL)))
+def predict(conditions: Array, onset: float, dt: float) -> Array:
+    """The conditions (4, K) this much later."""
+    later = conditions.copy()
+    now = Conditions(*later)
+    now.blocked[:] *= math.exp(-dt / _BLOCKED_SPELL)
+    if onset:
+        onsets = onset * now.established()
+        rate = onsets + 1 / _FAINT_SPELL
+        now.faint[:] += (now.faint - onsets / rate) * np.expm1(-rate * dt)
+    return later
 
 
-def visibility(cloud: Cloud) -> Array:
-    """(K,) The factor on each group's pD for being faint."""
-    return 1 - (1 - _FAINT_DETECTION) * Conditions(*cloud.conditions).faint
+def visibility(conditions: Array) -> Array:
+    """(K,) The factor on pD for being faint."""
+    return 1 - (1 - _FAINT_DETECTION) * conditions[0]
 
 
-def updated(step: Correction) -> Array:
-    """The prior's conditions after a scan, given that each target exists."""
-    cloud, found, made, pairs = step.prior, step.expected, step.association, step.pairs
-    now, factor = Conditions(*cloud.conditions), visibility(cloud)
-    usual = found.detection
-    detection, existence = np.minimum(usual * factor, _SURE), np.minimum(cloud.presence, 1.0)
-    detected = np.minimum(step.detected, 1.0)
-    missed = (1 - detected) * existence * (1 - detection) / (1 - existence * detection)
-    present = np.maximum(detected + missed, TINY)
+def widening(look: Look) -> float:
+    """Times the usual noise, how far off an outlier can be."""
+    return math.inf if look.hears_tags else WIDE
+
+
+def no_outliers(pairs: Pairs) -> Outliers:
+    none = np.zeros(len(pairs.group))
+    return Outliers(1 + none, none, none)
+
+
+def outliers(conditions: Array, pairs: Pairs, found: Innovations, look: Look) -> Outliers:
+    errors, spread, noise = found.range, found.range_variance, found.range_noise
+    wide = _WIDE_SHARE * normal(errors, spread + (WIDE * noise) ** 2)
+    if found.bearing is not None and found.bearing_variance is not None:
+        wide *= normal(found.bearing, found.bearing_variance + (WIDE * look.bearing_noise) ** 2)
+    if found.bearing is not None or not (look.hears_tags and look.sensor.reads_distance):
+        return Outliers(np.full(len(wide), 1 - _WIDE_SHARE), 0 * wide, wide)
+    now = Conditions(*conditions.take(pairs.group, axis=1))
+    onset, mean = _BLOCKED_SHARE * now.established(haste=3), _MEAN_EXCESS + 5 * noise
+    long = onset * np.exp(-np.abs(errors) / mean) / mean
+    # The last excess was itself measured with noise, and it changes as things move.
+    variance = spread + 2 * noise**2 + (now.excess / 10) ** 2
+    long = (long + now.blocked * normal(errors - now.excess, variance)) * (errors > 0)
+    return Outliers((1 - _WIDE_SHARE - onset) * (1 - now.blocked), long, wide)
+
+
+def updated(step: Outcome, existence: Array) -> Array:
+    """The conditions after a scan, given that each hypothesis, with this new existence, is true."""
+    found, made, pairs = step.expected, step.association, step.pairs
+    now, factor = Conditions(*step.conditions), visibility(step.conditions)
+    usual, detected = found.detection, np.minimum(step.detected, 1.0)
+    detection = np.minimum(usual * factor, _SURE)
+    present = np.maximum(np.minimum(existence, 1.0), detected + TINY)
     detected = detected / present
 
     if_missed = (1 - _FAINT_DETECTION * usual) / (1 - detection)

@@ -9,6 +9,7 @@ import numpy as np
 from ..models.geometry import Array
 from ..settings.declaration import Floats
 
+HEIGHT_WANDER = 0.02  # m/√s; keeps a filter from settling on one height for good
 _ABOVE_SENSOR = 3.0  # m; radios hang from ceilings
 _BELOW_SENSOR = 1.5  # m; the map's z = 0 may be where the sensor started, not the floor
 _LEVEL_SHARE = 0.15
@@ -24,11 +25,11 @@ class Heights:
     level_share: float = 0.0
 
     @classmethod
-    def expected(cls, stated: Floats, sensor_height: float, is_radio: bool) -> Heights | None:
+    def expected(cls, stated: Floats, sensor_height: float, of_tags: bool) -> Heights | None:
         """None where every target is level with the sensor."""
         if stated:
             return cls(stated[0], stated[-1])
-        if is_radio:
+        if of_tags:
             low = min(sensor_height - _BELOW_SENSOR, 0.0) if sensor_height else 0.0
             return cls(low, sensor_height + _ABOVE_SENSOR, _LEVEL_SHARE)
         low, high = sorted((0.0, sensor_height))
@@ -39,7 +40,7 @@ class Heights:
         nearest, furthest = sensor_height - distances, sensor_height + distances
         return np.clip(nearest, self.low, self.high), np.clip(furthest, self.low, self.high)
 
-    def draw(self, sensor_height: float, distances: Array, rng: np.random.Generator) -> Array:
+    def at(self, sensor_height: float, distances: Array, quantiles: Array) -> Array:
         low, high = self.span(sensor_height, distances)
-        shares = (rng.random(distances.shape) - self.level_share) / (1 - self.level_share)
+        shares = (quantiles - self.level_share) / (1 - self.level_share)
         return np.where(shares < 0, sensor_height, low + shares * (high - low))

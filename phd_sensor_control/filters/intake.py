@@ -47,11 +47,14 @@ class Intake:
         if bearings is not None:
             bearings = np.asarray(bearings, dtype=float)
         ranges = np.asarray(scan.ranges, dtype=float)
+        if not sensor.reads_range:
+            ranges = np.full(len(ranges), sensor.span[0])
         possible = sensor.can_read(ranges, scan.range_std or 0.0)
         self.ignored_detections += len(possible) - int(np.count_nonzero(possible))
         # Sorted, so that the order in which a sensor lists its detections changes nothing.
         order = np.lexsort([ranges] if bearings is None else [bearings, ranges])
-        scan = replace(scan, sensor=name, ranges=ranges, bearings=bearings)
+        tags = scan.tags if any(scan.tags or ()) else None
+        scan = replace(scan, sensor=name, ranges=ranges, bearings=bearings, tags=tags)
         scan = scan.select(order[possible[order]])
 
         self.time = scan.time if self.time is None else max(self.time, scan.time)
@@ -59,16 +62,16 @@ class Intake:
         last_look = self._last_looks.get(name, scan.time - self._period)
         self._last_looks[name] = max(scan.time, last_look)
         heights = None
-        if not sensor.is_planar:
-            is_radio = sensor.is_radio or any(scan.tags or ())
-            heights = Heights.expected(self._heights, scan.height, is_radio)
+        if not sensor.kind.is_planar:
+            of_tags = sensor.kind.needs_transponder or bool(scan.tags)
+            heights = Heights.expected(self._heights, scan.height, of_tags)
         return Look(
             scan,
             sensor,
             self._terrain,
             # Units that scan at the same instant share the births since their last round.
             interval=max(scan.time - last_look, usual / 10, 1e-6),
-            answer_chance=max(sensor.answer_chance(usual), 1e-3),
+            answer_chance=max(sensor.kind.answer_chance(usual), 1e-3),
             lag=self.time - scan.time,
             heights=heights,
             velocity=self._velocity(scan),

@@ -10,11 +10,26 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.geometry import Array
+from ..randomness import mirrored_normals
 
 
 class Gaussian(NamedTuple):
     mean: Array
     covariance: Array
+
+
+class Mixture(NamedTuple):
+    """A weighted sum of Gaussians."""
+
+    weights: Array
+    means: Array
+    covariances: Array
+
+    def draw(self, chosen: Array, rng: np.random.Generator) -> Array:
+        """(D, N) One draw from each of these Gaussians."""
+        roots = np.linalg.cholesky(invertible(self.covariances)).take(chosen, axis=0)
+        draws = mirrored_normals(rng, self.means.shape[1], len(chosen))
+        return self.means.T.take(chosen, axis=1) + np.einsum("nij,jn->in", roots, draws)
 
 
 def predict(gaussian: Gaussian, transition: Array, noise: Array) -> Gaussian:
@@ -48,3 +63,16 @@ def invertible(covariance: Array) -> Array:
     """The covariance with a trace of spread added, for a state that all particles agree on."""
     identity = np.eye(covariance.shape[-1])
     return covariance * (1 + 1e-6 * identity) + 1e-10 * identity
+
+
+def bhattacharyya(places: Gaussian, first: Array, second: Array) -> Array:
+    """The distance in the plane between each pair of a stack of Gaussians."""
+    covariances = invertible(places.covariance[:, :2, :2])
+    pooled = (covariances[first] + covariances[second]) / 2
+    offsets = places.mean[first, :2] - places.mean[second, :2]
+    log_sizes = np.linalg.slogdet(covariances)[1]
+    return (
+        squared_distance(offsets, pooled) / 8
+        + np.linalg.slogdet(pooled)[1] / 2
+        - (log_sizes[first] + log_sizes[second]) / 4
+    )

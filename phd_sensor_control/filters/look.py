@@ -6,12 +6,14 @@ import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import ndtr
 
-from ..models.geometry import TAU, Array
+from ..models.geometry import Array
 from ..models.scan import Scan
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
 from .heights import Heights
+from .kalman import Gaussian
 
 SURE_DETECTION = 0.99
 """A stated pD of 1 counts as this once it is adjusted, as no evidence can move infinite odds."""
@@ -28,6 +30,10 @@ class Adjustment:
     noise_growth: float = 1.0
     """A factor on the rest of the range noise."""
     bearing_noise: float = 1.0
+    lasting: tuple[float, float] = (0.0, 0.0)
+    """The errors of range and of bearing that last, as factors on the stated noise."""
+    calibration: Gaussian | None = None
+    """What is known of the errors of scale and offset that one target's distances have."""
     detection_odds: float = 1.0
     far_odds: float = 1.0
     """A further factor on the odds of detection, reached at the sensor's reach."""
@@ -68,6 +74,19 @@ class Look:
         return self.adjustment.clutter / self.volume
 
     @property
+    def least_background(self) -> float:
+        """A density of stray detections that keeps one of them from deciding a comparison."""
+        return max(self.clutter_intensity, 0.01 / self.volume)
+
+    @property
+    def hears_tags(self) -> bool:
+        return self.sensor.kind.needs_transponder or bool(self.scan.tags)
+
+    @property
+    def bearing_noise(self) -> float:
+        return self.sensor.bearing_noise * self.adjustment.bearing_noise
+
+    @property
     def least_noise(self) -> float:
         """The range noise at distance zero, before adjustment."""
         return self.scan.range_std or self.sensor.least_noise
@@ -104,45 +123,64 @@ class Look:
         growth = np.maximum(stated - self.least_noise, 0)
         return found.noise * (stated - growth) + found.noise_growth * growth
 
+    @property
+    def coarseness(self) -> float:
+        """How many times its white noise all of the error in a range is."""
+        return math.hypot(1.0, self.adjustment.lasting[0] / self.adjustment.noise / 2)
+
     def stated_noise(self, distances: Array) -> Array:
         reported = self.scan.range_std
         return np.full_like(distances, reported) if reported else self.sensor.noise(distances)
 
     def select(self, detections: Array) -> Look:
-        return replace(self, scan=self.scan.select(detections))
+        scan = self.scan.select(detections)
+        return self if scan is self.scan else replace(self, scan=scan)
 
-    def locate(self, count: int, rng: np.random.Generator) -> tuple[Array, Array | None, Array]:
-        """Places that could have caused each detection, found from `view` alone.
+    def by_tag(self) -> tuple[Look, list[Look]]:
+        """The look with its untagged detections, and with each tagged one."""
+        if not (tags := self.scan.tags):
+            return self, []
+        untagged = self.scan.select(np.array([not tag for tag in tags]))
+        answers = [self.select(np.array([k])) for k, tag in enumerate(tags) if tag]
+        return replace(self, scan=replace(untagged, tags=None)), answers
 
-        Returns positions (2, M, count), their heights, and weights (M, count). The mean of
-        weight x f(position) estimates the integral of pD g(z|x) f(x) over the plane.
+    def distances(self, draws: Array) -> tuple[Array, Array]:
+        """(M, N) How far off each detection may be, for these standard normal draws (M or 1, N).
+
+        Also returns the metres of distance for each unit of the draw.
         """
-        scan, sensor, found = self.scan, self.sensor, self.adjustment
-        shape = (len(scan.ranges), count)
-        readings = (scan.ranges[:, None] - found.offset) / found.scale
-        width = self.noise(self.stated_noise(sensor.distance(readings))) / found.scale
-        draws = rng.standard_normal(shape)
-        drawn = readings + draws * width
-        distances = sensor.distance(drawn)
-        slope = sensor.distance(readings + width) - sensor.distance(readings - width)
-        # The area that each draw stands for, over the density with which it was drawn.
-        weights, surprise = distances * (slope * math.sqrt(TAU) / 2), draws**2
-        heights = None
-        if self.heights:
-            heights = self.heights.draw(scan.height, distances, rng)
-            distances = np.sqrt(np.maximum(distances**2 - (heights - scan.height) ** 2, 1e-6))
-        if scan.bearings is None:
-            bearings = ((np.arange(count) + rng.random(shape)) / count - 0.5) * sensor.field_of_view
-            weights *= sensor.field_of_view
-        else:
-            turns = rng.standard_normal(shape) * (sensor.bearing_noise * found.bearing_noise)
-            bearings = scan.bearings[:, None] + turns
-        angles = (bearings + scan.pose.yaw).astype(np.float32)
-        positions = np.array(
-            [scan.pose.x + distances * np.cos(angles), scan.pose.y + distances * np.sin(angles)]
+        sensor, found = self.sensor, self.adjustment
+        readings = (self.scan.ranges[:, None] - found.offset) / found.scale
+        noise = self.noise(self.stated_noise(sensor.distance(readings))) / found.scale
+        return sensor.propose(
+            readings, noise, np.broadcast_to(draws, (len(readings), draws.shape[1]))
         )
-        view = self.view(positions.reshape(2, -1), None if heights is None else heights.ravel())
-        noise = view.range_std.reshape(shape)
-        surprise -= ((scan.ranges[:, None] - view.range.reshape(shape)) / noise) ** 2
-        weights *= np.exp(surprise / 2) / (noise * math.sqrt(TAU)) * view.detection.reshape(shape)
-        return positions, heights, weights
+
+    def locate(self, draws: Array) -> tuple[Array, Array]:
+        """Places (3, M, N) that could have caused each detection, and their weights (M, N).
+
+        `draws` (3, M or 1, N) are standard normal, for the distance, the bearing and the height.
+        With no bearing, the second is instead a share of the field of view, from -1/2 to 1/2. The
+        mean of weight x f(place) estimates the integral of pD g(z|x) f(x) over the plane.
+        """
+        scan, (radial, angular, vertical) = self.scan, draws
+        distances, slopes = self.distances(radial)
+        # The area that each draw stands for, over the density with which it was drawn.
+        weights, places = distances * slopes, np.empty((3, *distances.shape))
+        places[2] = scan.height
+        if self.heights:
+            places[2] = self.heights.at(scan.height, distances, ndtr(vertical))
+            distances = np.sqrt(np.maximum(distances**2 - (places[2] - scan.height) ** 2, 1e-6))
+        if scan.bearings is None:
+            angles = angular * self.sensor.field_of_view + scan.pose.yaw
+            weights *= self.sensor.field_of_view
+        else:
+            angles = scan.bearings[:, None] + angular * self.bearing_noise + scan.pose.yaw
+        places[0] = scan.pose.x + distances * np.cos(angles)
+        places[1] = scan.pose.y + distances * np.sin(angles)
+        view = self.view(places[:2].reshape(2, -1), places[2].ravel())
+        noise = view.range_std.reshape(weights.shape)
+        errors = (view.range.reshape(weights.shape) - scan.ranges[:, None]) / noise
+        weights *= np.exp((radial**2 - errors**2) / 2) / noise
+        # A tag that has answered was within reach, whatever the model says.
+        return places, weights if scan.tags else weights * view.detection.reshape(weights.shape)

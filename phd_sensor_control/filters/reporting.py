@@ -1,9 +1,8 @@
-"""From the filters' peaks to estimates, with ids and with the doubt that no filter carries."""
+"""From a filter's peaks to estimates, with ids and with the doubt that no filter carries."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,58 +10,56 @@ from ..models.geometry import Array
 from ..models.motion import MotionModel
 from ..models.scan import Scan
 from .belief import Estimate
-from .extraction import Peaks
-
-_REMEMBERED_TAGS = 10_000
+from .interface import Peaks
 
 
 class Reporter:
-    def __init__(self, motion: MotionModel, max_spread: float) -> None:
-        self._motion, self._most_variance = motion, max_spread**2
-        self._numbers = itertools.count()
+    """Every false alarm uses up a label, so ids count only the tracks that get reported."""
+
+    def __init__(self, motion: MotionModel) -> None:
+        self._motion, self._numbers = motion, itertools.count()
         self._ids: dict[int, int] = {}
-        self._tag_ids: dict[str, int] = {}
 
     @property
-    def labels(self) -> dict[int, int]:
+    def label_by_id(self) -> dict[int, int]:
+        """Of the untagged tracks."""
         return {number: label for label, number in self._ids.items()}
 
-    def report(
-        self, found: Sequence[tuple[str, Peaks, Array]], continuing: set[int], scan: Scan
-    ) -> tuple[Estimate, ...]:
-        """`found` has each tag, or "", with its peaks and the variance to add to each.
+    def new_id(self) -> int:
+        return next(self._numbers)
 
-        Every false alarm uses up a label, so ids count only the tracks that get reported. A label
-        that is not among the `continuing` loses its id, which no other target then takes.
-        """
-        self._ids = {label: number for label, number in self._ids.items() if label in continuing}
-        if len(self._tag_ids) > _REMEMBERED_TAGS:
-            self._tag_ids = {tag: self._tag_ids[tag] for tag, _, _ in found if tag in self._tag_ids}
-        size, estimates = self._motion.dimension, []
-        for tag, ((means, covariances), existence, labels), doubt in found:
-            velocities = self._motion.velocity(means[:, :size].T).T
-            is_located = covariances[:, 0, 0] + covariances[:, 1, 1] <= self._most_variance
-            covariances = covariances[:, :size, :size].copy()
-            covariances[:, :2, :2] += _pose_error(means, scan) + doubt[:, None, None] * np.eye(2)
-            for k, label in enumerate(labels.tolist()):
-                if not is_located[k]:
-                    self._ids.pop(label if not tag else -1, None)
-                    continue
-                height = float(means[k, size]) if means.shape[1] > size else scan.height
-                state = means[k, :size], covariances[k], velocities[k]
-                estimates.append(
-                    Estimate(self._id(tag, label), *state, float(existence[k]), height, tag)
-                )
-        return tuple(sorted(estimates, key=lambda estimate: estimate.id))
+    def untagged(
+        self, peaks: Peaks, doubts: Array, continuing: set[int], scan: Scan
+    ) -> list[Estimate]:
+        """A label that is not `continuing`, or is spread too wide, loses its id for good."""
+        labels, is_located = peaks.labels.tolist(), _is_located(peaks)
+        kept = continuing - set(itertools.compress(labels, ~is_located))
+        self._ids = {label: number for label, number in self._ids.items() if label in kept}
+        for label in itertools.compress(labels, is_located):
+            if label not in self._ids:
+                self._ids[label] = self.new_id()
+        return self.named(peaks, doubts, [self._ids.get(label, -1) for label in labels], "", scan)
 
-    def _id(self, tag: str, label: int) -> int:
-        if tag:
-            if tag not in self._tag_ids:
-                self._tag_ids[tag] = next(self._numbers)
-            return self._tag_ids[tag]
-        if label not in self._ids:
-            self._ids[label] = next(self._numbers)
-        return self._ids[label]
+    def named(
+        self, peaks: Peaks, doubts: Array, ids: list[int], tag: str, scan: Scan
+    ) -> list[Estimate]:
+        """Of the peaks that are located well enough. `doubts` is added to each variance."""
+        (means, covariances), size = peaks.gaussians, self._motion.dimension
+        states, covariances = means[:, :size], covariances[:, :size, :size].copy()
+        covariances[:, :2, :2] += _pose_error(means, scan) + doubts[:, None, None] * np.eye(2)
+        heights = means[:, size].tolist() if means.shape[1] > size else [scan.height] * len(means)
+        velocities, existence = self._motion.velocity(states.T).T, peaks.existence.tolist()
+        return [
+            Estimate(
+                ids[k], states[k], covariances[k], velocities[k], existence[k], heights[k], tag
+            )
+            for k in _is_located(peaks).nonzero()[0].tolist()
+        ]
+
+
+def _is_located(peaks: Peaks) -> Array:
+    covariances = peaks.gaussians.covariance
+    return covariances[:, 0, 0] + covariances[:, 1, 1] <= peaks.max_spread**2
 
 
 def _pose_error(means: Array, scan: Scan) -> Array:

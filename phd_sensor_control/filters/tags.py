@@ -1,96 +1,125 @@
-"""Targets that say who they are: one small filter for each tag."""
+"""The tracks of targets that say who they are.
+
+A tagged reading concerns one track. So each is kept apart, at its own time, and a reading costs the
+same however many tags there are.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-import numpy as np
-
-from ..models.motion import MotionModel
 from ..models.terrain import Terrain
-from ..settings.tracking import FilterSettings
-from .birth import Births
-from .cloud import Cloud
-from .extraction import Peaks
-from .filter_types import TagFilter
+from .belief import Estimate
+from .gaussians.filter import GaussianFilter
+from .interface import LONGEST_STEP
 from .look import Look
-from .particle_filter import LONGEST_STEP
 
+MOST_TAGS = 10_000
 _STALE = 0.25
 """Seconds for which a tag that is not heard goes unpredicted, as radios send many messages."""
-_FORGOTTEN = 0.02
+_PREDICTIONS = 200
+"""Of tags that are not heard, in a second. With many tags, each therefore waits longer."""
 _PERIOD_MEMORY = 20
 """Answers."""
+_ANYWHERE = Terrain()
 
 
 @dataclass
-class _Tag:
-    filter: TagFilter
-    predicted_to: float
+class Tag:
+    name: str
+    id: int
+    filter: GaussianFilter
+    time: float
+    """That its filter has been predicted to."""
     heard_at: float
-    sensor: str
+    look: Look | None = None
+    """The last that heard it."""
     period: float = 0.0
     answers: int = 0
-    peaks: tuple[Cloud, Peaks] | None = field(default=None, repr=False)
+    existence: float = 0.0
 
 
 class Tags:
-    def __init__(
-        self, settings: FilterSettings, motion: MotionModel, rng: np.random.Generator
-    ) -> None:
-        self._settings, self._motion, self._rng = settings, motion, rng
-        self._births = Births(settings, motion, None)
-        self._tags: dict[str, _Tag] = {}
-        self.limit = settings.max_particles // settings.particles_per_target
-        """Further tags are ignored until one is forgotten."""
+    def __init__(self, new_filter: Callable[[], GaussianFilter], new_id: Callable[[], int]) -> None:
+        self._new_filter, self._new_id = new_filter, new_id
+        self._tags: OrderedDict[str, Tag] = OrderedDict()
+        """The one that was predicted longest ago comes first."""
+        self._given_up_ids: OrderedDict[str, int] = OrderedDict()
+        """The ids of the tags that have been given up."""
+        self.estimates: dict[str, Estimate] = {}
+        self._replaced: set[str] = set()
+        self.expected_count = 0.0
+        self.left_out = 0
+        """PredictedReadings of tags for which there was no room."""
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._tags)
+    def __iter__(self) -> Iterator[Tag]:
+        return iter(self._tags.values())
 
-    def __getitem__(self, tag: str) -> TagFilter:
-        return self._tags[tag].filter
+    def predicted(self, name: str, now: float) -> Tag | None:
+        """The tag, predicted to now, if it is known or there is room for it."""
+        if name not in self._tags:
+            if len(self._tags) >= MOST_TAGS:
+                self.left_out += 1
+                return None
+            number = self._given_up_ids.pop(name) if name in self._given_up_ids else self._new_id()
+            self._tags[name] = Tag(name, number, self._new_filter(), now, now)
+        tag = self._tags[name]
+        # Neither the area nor a wall says anything against a tag.
+        tag.filter.predict(min(now - tag.time, LONGEST_STEP), _ANYWHERE)
+        tag.time = now
+        self._tags.move_to_end(name)
+        return tag
 
-    @property
-    def periods(self) -> dict[str, dict[str, float]]:
+    def hear(self, look: Look, now: float) -> Tag | None:
+        """The tag of the look's one detection, predicted to now. Notes how often it answers."""
+        assert look.scan.tags
+        if tag := self.predicted(look.scan.tags[0], now):
+            if tag.look and (waited := look.scan.time - tag.heard_at) > 0:
+                tag.answers = min(tag.answers + 1, _PERIOD_MEMORY)
+                tag.period += (waited - tag.period) / tag.answers
+            tag.heard_at, tag.look = max(tag.heard_at, look.scan.time), look
+        return tag
+
+    def predict_overdue(self, now: float) -> list[Tag]:
+        """The tags that have gone unheard for a while, or were replaced, predicted to now."""
+        due, found = now - max(_STALE, len(self._tags) / _PREDICTIONS), []
+        for name in sorted(self._replaced & self._tags.keys()) if self._replaced else ():
+            self.predicted(name, now)
+            found.append(self._tags[name])
+        self._replaced.clear()
+        while self._tags and (tag := next(iter(self))).time < due:
+            self.predicted(tag.name, now)
+            found.append(tag)
+        return found
+
+    def record(self, tag: Tag, estimates: list[Estimate]) -> None:
+        """Keep what is now reported of a tag, which may be nothing. Give up one that is gone."""
+        before, tag.existence = tag.existence, tag.filter.expected_count
+        if estimates:
+            self.estimates[tag.name] = estimates[0]
+        else:
+            self.estimates.pop(tag.name, None)
+        if not estimates and not tag.filter.continuing_labels:
+            self._tags.pop(tag.name, None)
+            self._given_up_ids[tag.name], tag.existence = tag.id, 0.0
+            if len(self._given_up_ids) > MOST_TAGS:
+                self._given_up_ids.popitem(last=False)
+        elif tag.name not in self._tags:
+            # An earlier reading in the same scan gave it up.
+            self._tags[tag.name] = tag
+            self._given_up_ids.pop(tag.name, None)
+        self.expected_count = max(self.expected_count + tag.existence - before, 0.0)
+
+    def renew_soon(self, tag: Tag) -> None:
+        """Its track has been replaced, so it is to be reported anew after the next scan."""
+        self._replaced.add(tag.name)
+
+    def periods(self) -> dict[str, list[float]]:
         """For each sensor, the usual seconds between two answers of each of its tags."""
-        periods: dict[str, dict[str, float]] = {}
-        for name, tag in self._tags.items():
-            if tag.period:
-                periods.setdefault(tag.sensor, {})[name] = tag.period
+        periods: dict[str, list[float]] = {}
+        for tag in self:
+            if tag.period and tag.look:
+                periods.setdefault(tag.look.scan.sensor, []).append(tag.period)
         return periods
-
-    def meet(self, name: str, time: float, sensor: str) -> None:
-        """Start a filter for a new tag, if there is room."""
-        if name and name not in self._tags and len(self._tags) < self.limit:
-            own = TagFilter(self._settings, self._motion, self._births, self._rng)
-            self._tags[name] = _Tag(own, time, time, sensor)
-
-    def sort(self, look: Look) -> tuple[Look, list[tuple[str, Look]]]:
-        """The look with its unlabelled detections, and with each labelled one."""
-        scan, tagged = look.scan, []
-        if not scan.tags:
-            return look, []
-        for index, name in enumerate(scan.tags):
-            self.meet(name, scan.time, scan.sensor)
-            if tag := self._tags.get(name):
-                if scan.time > tag.heard_at:
-                    tag.answers = min(tag.answers + 1, _PERIOD_MEMORY)
-                    tag.period += (scan.time - tag.heard_at - tag.period) / tag.answers
-                    tag.heard_at = scan.time
-                tagged.append((name, look.select(np.array([index]))))
-        return look.select(np.array([not name for name in scan.tags])), tagged
-
-    def predict(self, now: float, terrain: Terrain, heard: Sequence[str]) -> None:
-        for name, tag in list(self._tags.items()):
-            if name in heard or now > tag.predicted_to + _STALE:
-                tag.filter.predict(min(now - tag.predicted_to, LONGEST_STEP), terrain)
-                tag.predicted_to = now
-                if name not in heard and tag.filter.cloud.weights.sum() < _FORGOTTEN:
-                    del self._tags[name]
-
-    def peaks(self) -> Iterator[tuple[str, Peaks]]:
-        for name, tag in self._tags.items():
-            if tag.peaks is None or tag.peaks[0] is not tag.filter.cloud:
-                tag.peaks = tag.filter.cloud, tag.filter.peaks(None)
-            yield name, tag.peaks[1]

@@ -22,7 +22,7 @@ def without_teammates(look: Look, estimates: Sequence[Estimate]) -> Look:
     Known targets compete for the detections, since without bearings many places share a range.
     """
     scan, mates = look.scan, look.scan.teammates
-    if mates is None or not len(scan.ranges) or look.sensor.is_radio:
+    if mates is None or not len(scan.ranges) or look.sensor.kind.needs_transponder:
         return look
     # An echo comes from anywhere on the body: these are the moments of a disc.
     fits = _fits(look, mates[:, :2], (mates[:, 2, None, None] / 2) ** 2 * np.eye(2))

@@ -2,35 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from ..config import Config
 from ..models.area import Area
+from ..models.geometry import Array
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
 from ..models.sensor import Sensor, build_sensors
 from ..models.terrain import Terrain
-from . import cphd
 from .belief import Belief, Estimate
-from .birth import Births
-from .cloud import Cloud
-from .correction import Correction
-from .filter_types import filter_class
+from .births import Births
+from .gaussians.filter import GaussianFilter
+from .gaussians.modes import Modes
+from .heights import Heights
 from .intake import Intake
+from .interface import LONGEST_STEP, Filter
 from .jumps import Jumps
-from .learner import Learner
+from .learning.learner import Learner
 from .look import Look
-from .particle_filter import LONGEST_STEP, ParticleFilter
-from .reporting import Reporter
-from .resampling import thinned
-from .tags import Tags
+from .particles.filter import ParticleFilter
+from .particles.published import PublishedFilter
+from .table import Table
+from .tags import MOST_TAGS, Tag
 from .teammates import without_teammates
 from .undetected import UndetectedTargets
+
+_TIDYING = 1.0  # s between two searches for what was remembered of tracks that have ended
 
 
 class Tracker:
@@ -50,32 +54,41 @@ class Tracker:
         self.sensors = dict(sensors or build_sensors(config.sensors))
         self.terrain = Terrain(Area.from_settings(config.area), walls)
         self._is_alone = config.robot.count == 1 and not config.team.has_peers
+        has_radio = any(sensor.kind.needs_transponder for sensor in self.sensors.values())
+        height_is_known = len(config.filter.heights) == 1
+        self._modes = Modes(self.motion, config.motion, has_radio, height_is_known)
+        self._tag_modes = Modes(self.motion, config.motion, True, height_is_known)
+        # Its own stream, so that asking for a belief changes no later estimate.
+        self._belief_rng = np.random.default_rng(rng.integers(2**62))
         self.reset()
 
     def reset(self) -> None:
         """Forget every target, every look and all that was learned."""
-        settings, area, robot = self._settings, self.terrain.area, self._robot
-        reaches = [sensor.reach for sensor in self.sensors.values()]
-        self._undetected = None
+        settings, area, robot, rng = self._settings, self.terrain.area, self._robot, self._rng
+        self.undetected = None
         if area and settings.birth == "search":
-            self._undetected = UndetectedTargets(area, min(reaches), settings, self.motion)
+            self.undetected = UndetectedTargets(area, self.sensors.values(), settings, self.motion)
         self.set_map(self.terrain.walls)
         self.intake = Intake(self.sensors, self.terrain, self._period, settings)
-        self.births = Births(settings, self.motion, self._undetected)
-        self.filter = filter_class(settings)(settings, self.motion, self.births, self._rng)
-        self.tags = Tags(settings, self.motion, self._rng)
-        self.learner = Learner(settings.learns, self.sensors, self.motion, self._rng)
-        # A whole ring spreads sqrt(2) radii about a point on it, and is still reported.
-        self._reporter = Reporter(self.motion, settings.max_spread or 1.5 * max(reaches))
+        self.learner = Learner(settings.learns, self.sensors, self.motion)
+        births = Births(settings, self.undetected)
+        untagged: Filter = GaussianFilter(settings, self._modes, births, rng)
+        if settings.type != "lmb":
+            kind = PublishedFilter if settings.extraction == "paper" else ParticleFilter
+            untagged = kind(settings, self.motion, births, rng)
+        new_tag = partial(GaussianFilter, settings, self._tag_modes, births, rng)
+        self.table = Table(untagged, new_tag, self.motion, self.learner.doubt)
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = Jumps(robot.speed, robot.turn_rate) if may_jump else None
+        self._hears_untagged: set[str] = set()
+        self._tidied_at = -np.inf
         self.estimates: tuple[Estimate, ...] = ()
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.terrain.walls = walls
-        if self._undetected:
-            self._undetected.set_map(walls)
+        if self.undetected:
+            self.undetected.set_map(walls)
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
         """Accept scans of one more sensor."""
@@ -84,32 +97,25 @@ class Tracker:
 
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
-        before = self.time
+        before, table = self.time, self.table
         look = self.learner.adjust(self.intake.admit(scan), len(scan.ranges))
-        look = without_teammates(look, self.estimates)
-        now = look.scan.time if before is None else max(before, look.scan.time)
-        dt = 0.0 if before is None else min(now - before, LONGEST_STEP)
-        anonymous, tagged = self.tags.sort(look)
-        # Move the particles on, and let new targets gather unseen.
-        self.filter.predict(dt, self.terrain)
-        self.tags.predict(now, self.terrain, [tag for tag, _ in tagged])
-        if self._undetected:
-            self._undetected.regrow(dt)
-        self._follow_jump(look, [("", anonymous), *tagged])
-        # A tag's detection goes to that tag alone.
-        for tag, own in tagged:
-            self.tags[tag].give_birth(self._correct(tag, own))
-        if len(anonymous.scan.ranges) or len(self.filter.cloud.sizes):
-            step = self._correct("", anonymous)
-            self.estimates = self.estimate(step, look)
-            # Detections that no target explains may be new ones, reported from the next scan on.
-            self.filter.give_birth(step)
-        else:
-            self.learner.note_silence(look)
-            self.estimates = self.estimate(None, look)
-        # Where the sensor looked, few targets are left undetected.
-        if self._undetected:
-            self._undetected.wear(look.view(self._undetected.centres).detection[0])
+        # One look holds the untagged detections, and each tag's answer is a look of its own.
+        untagged, answers = without_teammates(look, self.estimates).by_tag()
+        now = self.time or 0.0
+        self._predict(0.0 if before is None else min(now - before, LONGEST_STEP))
+        heard = [(tag, answer) for answer in answers if (tag := table.tags.hear(answer, now))]
+        self._follow_jump(untagged, heard)
+        self._update_untagged(untagged, bool(answers))
+        for tag, answer in heard:
+            self._update_tag(tag, answer)
+        # Tags that have not been heard lately are predicted and reported again.
+        for tag in table.tags.predict_overdue(now):
+            table.report_tag(tag, tag.look or look)
+        if self.undetected:
+            # Where the sensor looked, few targets are left undetected.
+            self.undetected.wear(look.view(self.undetected.centres).detection[0])
+        self._forget_ended_tracks(now)
+        self.estimates = table.estimates()
         return self.estimates
 
     @property
@@ -118,81 +124,109 @@ class Tracker:
         return self.intake.time
 
     @property
-    def undetected(self) -> UndetectedTargets | None:
-        return self._undetected
-
-    @property
-    def labels(self) -> dict[int, int]:
-        """By the id of each untagged track, reported now or not, the label of its particles."""
-        return self._reporter.labels
-
-    @property
     def ignored_detections(self) -> int:
-        """Readings so far that lay outside their sensor's span."""
+        """PredictedReadings so far that lay outside their sensor's span."""
         return self.intake.ignored_detections
 
     @property
     def expected_count(self) -> float:
-        return float(sum(own.cloud.weights.sum() for _, own in self._filters()))
+        return self.table.expected_count
 
     def learned(self) -> dict[str, dict[str, float]]:
         """For each sensor, the settings as the data have shown them to be."""
-        return self.learner.settings(self.tags.periods)
+        return self.learner.settings(self.table.tags.periods())
 
     def misfits(self) -> list[str]:
         """Each way in which the data contradict the model, with its likely cause."""
-        return self.learner.misfits()
+        found = self.learner.misfits()
+        if left_out := self.table.tags.left_out:
+            found.append(f"{left_out} readings were left out, as there are over {MOST_TAGS} tags")
+        return found
 
-    def belief(self) -> Belief:
-        """All that a planner needs, with no more particles than it asks for."""
-        size = self.motion.dimension
-        clouds = [replace(own.cloud, states=own.cloud.states[:size]) for _, own in self._filters()]
-        cloud, counts = reduce(Cloud.joined, clouds), self.filter.counts
-        if len(counts) and len(clouds) > 1:
-            counts = cphd.add_births(counts, np.minimum([c.presence.sum() for c in clouds[1:]], 1))
+    def belief(self, estimates: Mapping[int, Estimate] | None = None) -> Belief:
+        """All that a planner needs, with about as many particles as it asks for.
+
+        A team gives its own `estimates`, by label, in place of the tracker's.
+        """
+        if estimates is None:
+            labels = self.table.label_by_id
+            estimates = {labels[estimate.id]: estimate for estimate in self.estimates}
         return Belief(
             self.time or 0.0,
             self._settings.type,
-            *thinned(cloud, self._belief_particles),
-            counts,
-            self.estimates,
-            self._undetected.grid() if self._undetected else None,
+            *self.table.particles(estimates, self._belief_particles, self._belief_rng),
+            tuple(estimates.values()),
+            self.undetected.grid() if self.undetected else None,
             self.learned(),
         )
 
-    def estimate(self, step: Correction | None, look: Look) -> tuple[Estimate, ...]:
-        """Report each group that is probably a target."""
-        found = [*([("", self.filter.peaks(step))] if step else []), *self.tags.peaks()]
-        alive = {("", label) for label in self.filter.cloud.labels.tolist()}
-        self.learner.keep_only(alive | {(tag, 0) for tag in self.tags})
-        placed = [(tag, *self.learner.place(peaks, tag, look)) for tag, peaks in found]
-        return self._reporter.report(placed, self.filter.continuing_labels(), look.scan)
+    def adopt(
+        self, states: Array, existence: float, detections: float, tag: str = ""
+    ) -> int | None:
+        """Take over a peer's track, from a sample (S, N) of its states now.
 
-    def _correct(self, tag: str, look: Look) -> Correction:
-        own = self.tags[tag] if tag else self.filter
+        Returns its label, or None if there is no room for it.
+        """
+        own = self.table.tags.predicted(tag, self.time or 0.0) if tag else None
+        if tag and own is None:
+            return None
+        heights = Heights.expected(self._settings.heights, 0.0, bool(tag))
+        if heights and len(states) == self.motion.dimension:
+            states = np.vstack(
+                [states, self._rng.uniform(heights.low, heights.high, states.shape[1])]
+            )
+        # Nobody says which sensor found it, but a tag is the likeliest target to stay.
+        sensor = (max if tag else min)(self.sensors.values(), key=attrgetter("kind.survival"))
+        return self.table.add(states, existence, detections, own, sensor)
+
+    def _predict(self, dt: float) -> None:
+        self.table.untagged.predict(dt, self.terrain)
+        if self.undetected:
+            self.undetected.regrow(dt)
+
+    def _update_untagged(self, look: Look, has_tags: bool) -> None:
+        own, scan, is_radio = self.table.untagged, look.scan, look.sensor.kind.needs_transponder
+        if len(scan.ranges):
+            self._hears_untagged.add(scan.sensor)
+        # A radio that has only ever named its tags says nothing of any other target.
+        is_blind = has_tags and is_radio and scan.sensor not in self._hears_untagged
+        if not len(scan.ranges) and (is_blind or not len(own.labels)):
+            self.learner.note_silence(look)
+            self.table.report_untagged(look)
+            return
         step = own.update(look)
-        own.associate(step)
-        own.regroup(step)
-        own.resample(step)
-        own.cloud = self.learner.learn(own.cloud, step, tag)
-        return step
+        self.learner.learn(own, step)
+        self.table.report_untagged(look)
+        # Detections that no target explains may be new ones, reported from the next scan on.
+        own.give_birth(step)
 
-    def _follow_jump(self, whole: Look, looks: list[tuple[str, Look]]) -> None:
+    def _update_tag(self, tag: Tag, look: Look) -> None:
+        carriers, seen = self.table.carriers, self.table.untagged_estimates
+        before = carriers.nearness(tag.filter, seen)
+        step = tag.filter.update(look)
+        tag.filter.give_birth(step)
+        carriers.weigh(tag.name, seen, before, carriers.nearness(tag.filter, seen))
+        self.learner.learn(tag.filter, step)
+        self.table.report_tag(tag, look)
+
+    def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
         if self._jumps is None:
             return
-        self._jumps.follow(whole.scan)
+        self._jumps.follow(untagged.scan)
         if not (suspected := self._jumps.suspected):
             return
-        evidence, pose = 0.0, suspected.inverse().compose(whole.scan.pose)
-        for tag, look in looks:
-            own = self.tags[tag] if tag else self.filter
+        evidence, pose = 0.0, suspected.inverse().compose(untagged.scan.pose)
+        for own, look in [(self.table.untagged, untagged), *((t.filter, k) for t, k in heard)]:
             unmoved = replace(look, scan=replace(look.scan, pose=pose))
             evidence += own.log_likelihood(unmoved) - own.log_likelihood(look)
         if shift := self._jumps.weigh(evidence):
-            self.learner.move(shift)
-            for _, own in self._filters():
+            self.learner.refit.move(shift)
+            for own in self.table.filters:
                 own.move(shift)
 
-    def _filters(self) -> Iterator[tuple[str, ParticleFilter]]:
-        yield "", self.filter
-        yield from ((tag, self.tags[tag]) for tag in self.tags)
+    def _forget_ended_tracks(self, now: float) -> None:
+        if now > self._tidied_at + _TIDYING:
+            labels = {label for own in self.table.filters for label in own.labels.tolist()}
+            self.learner.refit.keep_only(labels)
+            self.table.carriers.keep_only(self.table.tags.estimates)
+            self._tidied_at = now

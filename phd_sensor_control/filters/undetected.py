@@ -8,6 +8,7 @@ the filter how likely a detection is to be a new target, and the planner where s
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from ..models.area import Area
 from ..models.geometry import Array
 from ..models.motion import MotionModel
 from ..models.occupancy import OccupancyMap
+from ..models.sensor import Sensor
 from ..settings.tracking import FilterSettings
 from .belief import UndetectedGrid
 
@@ -35,6 +37,11 @@ def cell_centres(grid: UndetectedGrid) -> Array:
     return (indices + 0.5) * grid.resolution + np.array(grid.origin)[:, None]
 
 
+def survival_unseen(sensors: Collection[Sensor], settings: FilterSettings) -> float:
+    """Of a target that no sensor has found yet."""
+    return settings.survival or max(sensor.kind.survival for sensor in sensors)
+
+
 def surviving_time(survival: float, dt: Any) -> Any:
     """Targets left after `dt`, a number or an array, of those born meanwhile at one a second."""
     return dt if survival == 1 else np.expm1(math.log(survival) * dt) / math.log(survival)
@@ -42,9 +49,10 @@ def surviving_time(survival: float, dt: Any) -> Any:
 
 class UndetectedTargets:
     def __init__(
-        self, area: Area, reach: float, settings: FilterSettings, motion: MotionModel
+        self, area: Area, sensors: Collection[Sensor], settings: FilterSettings, motion: MotionModel
     ) -> None:
-        """`reach` is that of the shortest sensor, which the cells must resolve."""
+        # The cells must resolve the shortest reach.
+        reach = min(sensor.reach for sensor in sensors)
         left, bottom, right, top = area.bounds
         width, height = right - left, top - bottom
         resolution = max(
@@ -59,7 +67,8 @@ class UndetectedTargets:
         )
         self._inside = area.contains(self.centres)
         cells = max(int(self._inside.sum()), 1)
-        self._survival, self._birth_rate = settings.survival, settings.birth_rate / cells
+        self._survival = survival_unseen(sensors, settings)
+        self._birth_rate = settings.birth_rate / cells
         self._ceiling = settings.expected_targets / cells
         self._mass: Array = self._inside * self._ceiling
         # Targets cross a line at the density times the mean of their speed towards it.

@@ -11,12 +11,13 @@ from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import expm
 
 from ..randomness import mirrored_normals
 from ..settings.declaration import build_named
 from ..settings.tracking import MotionSettings
 from .geometry import Array
+
+_TERMS = 25  # of a power series whose argument is at most 2; the next is below 1e-17
 
 
 class MotionModel(Protocol):
@@ -48,21 +49,24 @@ class LinearMotion:
         self.prior_std = np.asarray(prior_std, dtype=float)
         self.dimension = len(self.matrix)
         self.may_stand_still = not (self.matrix.any() or self.noise_density.any())
+        self._rate = float(np.abs(self.matrix).sum(axis=1).max())
+        self._series = _power_series(self.matrix, self.noise_density)
         self._step = lru_cache(maxsize=64)(self._exact_step)
+        self._noise_root = lru_cache(maxsize=64)(self._root_of_noise)
 
     def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
         draws = mirrored_normals(rng, len(self.prior_std), positions.shape[1])
         return np.concatenate([positions, self.prior_std[:, None] * draws])
 
     def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
-        transition, _, noise_root = self._step(dt)
+        transition, noise_root = self._step(dt)[0], self._noise_root(dt)
         moved = transition @ states
         if noise_root.size:
             moved += noise_root @ mirrored_normals(rng, noise_root.shape[1], states.shape[1])
         return moved
 
     def discretise(self, dt: float) -> tuple[Array, Array]:
-        return self._step(dt)[:2]
+        return self._step(dt)
 
     def velocity(self, states: Array) -> Array:
         return self.matrix[:2] @ states
@@ -77,26 +81,31 @@ class LinearMotion:
         """(N,) 1 for a particle that stands still, else 0; for a mean state, the share that do."""
         return np.full(states.shape[1], float(self.may_stand_still))
 
-    def _exact_step(self, dt: float) -> tuple[Array, Array, Array]:
-        """F, Q and a root of Q, by Van Loan's matrix exponential."""
-        size = self.dimension
-        # The exponential holds exp(-A dt), which overflows for a damped system and a long
-        # silence. So take a short step and double it.
-        doublings = math.ceil(math.log2(max(np.abs(self.matrix).sum(axis=1).max() * dt, 1.0)))
-        block = np.zeros((2 * size, 2 * size))
-        block[:size, :size], block[size:, size:] = -self.matrix, self.matrix.T
-        block[:size, size:] = np.diag(self.noise_density)
-        exponential = expm(block * (dt / 2**doublings))
-        transition = exponential[size:, size:].T
-        noise = transition @ exponential[:size, size:]
+    def _exact_step(self, dt: float) -> tuple[Array, Array]:
+        """F and Q, from their power series in a short enough step, which is then doubled."""
+        doublings = math.ceil(math.log2(max(self._rate * dt, 1.0)))
+        powers = (dt / 2**doublings) ** np.arange(self._series.shape[-1])
+        transition, noise = self._series @ powers
         for _ in range(doublings):
             noise = transition @ noise @ transition.T + noise
             transition = transition @ transition
-        noise = (noise + noise.T) / 2
-        variances, directions = np.linalg.eigh(noise)
+        return transition, noise
+
+    def _root_of_noise(self, dt: float) -> Array:
+        variances, directions = np.linalg.eigh(self._step(dt)[1])
         noisy = variances > 1e-15 * variances.max()
-        root = directions[:, noisy] * np.sqrt(variances[noisy])
-        return transition, noise, root.astype(np.float32)
+        return (directions[:, noisy] * np.sqrt(variances[noisy])).astype(np.float32)
+
+
+def _power_series(matrix: Array, noise_density: Array) -> Array:
+    """(2, D, D, terms) The coefficients of F and Q, from F' = A F and Q' = A Q + Q A' + density."""
+    terms = [(np.eye(len(matrix)), 0 * matrix), (matrix, np.diag(noise_density))]
+    for order in range(2, _TERMS):
+        transition, noise = (matrix @ term / order for term in terms[-1])
+        if not (transition.any() or noise.any()):
+            break
+        terms.append((transition, noise + noise.T))
+    return np.moveaxis(np.array(terms), 0, -1)
 
 
 class StopAndGoMotion(LinearMotion):
@@ -110,7 +119,7 @@ class StopAndGoMotion(LinearMotion):
         matrix = np.zeros((5, 5))
         matrix[0, 2] = matrix[1, 3] = 1.0
         super().__init__(matrix, np.array([0, 0, noise, noise, 0]), np.array([speed_std] * 2 + [0]))
-        self._switch_rate, self.may_stand_still = switch_rate, True
+        self.switch_rate, self.may_stand_still = switch_rate, True
 
     def still_share(self, states: Array) -> Array:
         return 1 - states[4]
@@ -122,7 +131,7 @@ class StopAndGoMotion(LinearMotion):
         return states
 
     def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
-        switching = rng.random(states.shape[1]) < -math.expm1(-2 * self._switch_rate * dt) / 2
+        switching = rng.random(states.shape[1]) < -math.expm1(-2 * self.switch_rate * dt) / 2
         moving = (states[4] > 0.5) != switching
         moved = super().propagate(states, dt, rng)
         starting = np.flatnonzero(moving & switching)

@@ -70,7 +70,10 @@ class Scan:
 
     def select(self, kept: Array) -> Scan:
         """The scan with only the detections that these indices, or this mask, pick."""
-        kept = np.arange(len(self.ranges))[kept]
+        every = np.arange(len(self.ranges))
+        kept = every[kept]
+        if kept.tobytes() == every.tobytes():
+            return self
         return replace(
             self,
             ranges=self.ranges[kept],

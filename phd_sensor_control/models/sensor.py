@@ -10,14 +10,17 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..settings.declaration import build_named
 from ..settings.sensing import SensorSettings
 from .geometry import TAU, Array, Pose, wrap_angle
+from .kinds import kind_of
 from .occupancy import OccupancyMap
 from .scan import Scan
 
 _PROFILE_POINTS = 400
+_STEPS = np.array([-0.5, 0.5])[:, None, None]
 _SPAN_MARGIN = 5
 """Noise can carry a reading this many deviations past the sensor's span."""
 
@@ -42,9 +45,10 @@ class _Profile(NamedTuple):
     readings: Array
     noises: Array
     span: tuple[float, float]
-    """The readings at the least and the greatest range."""
     far_noise: float
     bearing_noise: float
+    slope: float
+    """Of the reading against the distance, at its reach."""
 
 
 class RangeSensor:
@@ -61,28 +65,35 @@ class RangeSensor:
         self.has_limited_view = has_limited_view(settings)
         self.measures_bearings = settings.measures_bearings
         self.mounts = configured_mounts(settings)
-        self.most_returns = math.inf if settings.returns == "all" else 1
-        """Detections that one scan can hold."""
         self.best_detection = settings.detection_probability
-        self.is_radio = settings.returns == "one"
-        self.is_planar = settings.input == "laser" or settings.returns == "nearest"
-        """Whether it sees a target only where that crosses its own plane."""
+        self.kind = kind_of(settings)
 
     def with_values(self, values: Mapping[str, float]) -> Sensor:
         """A copy with other values for some of its settings, such as the learned ones."""
         changed: dict[str, Any] = dict(values)
         other = copy(self)
         RangeSensor.__init__(other, replace(self.settings, **changed))
-        vars(other).pop("_profile", None)
+        for cached in ("_profile", "ranges_alone_locate"):
+            vars(other).pop(cached, None)
         return other
-
-    def answer_chance(self, interval: float) -> float:
-        """Scales pD in a scan that covers this many seconds; below 1 only for a radio."""
-        return -math.expm1(-interval / self.settings.revisit_time) if self.is_radio else 1.0
 
     def distance(self, readings: Array) -> Array:
         """How far away a target is whose noise-free reading is this."""
-        return np.interp(readings, self._profile.readings, self._profile.distances)
+        profile = self._profile
+        rising = slice(None, None, -1 if profile.slope < 0 else 1)
+        return np.interp(readings, profile.readings[rising], profile.distances[rising])
+
+    def propose(self, readings: Array, noise: Array, draws: Array) -> tuple[Array, Array]:
+        """Distances that could give these readings, one for each standard normal draw.
+
+        Also returns the metres of distance for each unit of the draw.
+        """
+        if not self.reads_range:
+            return self.reach * ndtr(draws), self.reach * np.exp(-(draws**2) / 2) / math.sqrt(TAU)
+        drawn = readings + draws * noise
+        # Where the reading is a distance, its slope hardly changes from one draw to the next.
+        low, high = self.distance((readings if self.reads_distance else drawn) + _STEPS * noise)
+        return self.distance(drawn), np.abs(high - low)
 
     def noise(self, distances: Array) -> Array:
         """The standard deviation of the reading of a target this far away."""
@@ -101,13 +112,33 @@ class RangeSensor:
         return self._profile.bearing_noise
 
     @property
-    def can_survey(self) -> bool:
-        """Whether its readings alone place a target, with no help from its view's edges."""
-        places = self.reach * np.array([[0.3, -0.5, 0.1], [0.4, 0.2, -0.7]])
+    def span(self) -> tuple[float, float]:
+        """The lowest and the highest reading within its reach."""
+        return self._profile.span
+
+    @property
+    def reads_range(self) -> bool:
+        """Whether its reading changes with the distance at all, unlike a direction finder's."""
+        return self._profile.span[0] < self._profile.span[1]
+
+    @property
+    def reads_distance(self) -> bool:
+        """Whether its reading is in metres, more or less, unlike a signal's strength."""
+        return 0.5 < self._profile.slope < 2
+
+    @cached_property
+    def ranges_alone_locate(self) -> bool:
+        """Whether its readings are slant distances, which need no help from its view's edges."""
+        places = self.reach * np.array([[0.1, -0.5, 0.1], [0.1, 0.2, -0.7]])
         readings = self.view(np.array([[0.0, 0.0, 1.0]]), places, None).range[0]
-        is_radial = np.allclose(self.distance(readings), np.hypot(*places), rtol=1e-3)
+        distances = np.hypot(*places)
+        is_radial = np.allclose(
+            readings - readings[0],
+            self._profile.slope * (distances - distances[0]),
+            atol=1e-3 * self.reach,
+        )
         is_confined = self.has_limited_view and not self.measures_bearings
-        return bool(is_radial and not (self.is_planar or is_confined))
+        return is_radial and self.reads_distance and not (self.kind.is_planar or is_confined)
 
     def can_read(self, readings: Array, reported_noise: float) -> Array:
         """Which readings a target within its reach could give."""
@@ -117,11 +148,15 @@ class RangeSensor:
     @cached_property
     def _profile(self) -> _Profile:
         distances = 2 * self.reach * np.linspace(0, 1, _PROFILE_POINTS) ** 2
+        # Not at the sensor itself, where a signal's strength has no value.
+        distances[0] = distances[1] / 2
         view = self.view(np.zeros((1, 3)), np.array([distances, 0 * distances]), None)
         readings, noises = view.range[0].astype(float), view.range_std[0].astype(float)
-        low, high = np.interp([self.settings.min_range, self.reach], distances, readings).tolist()
+        marks = [self.settings.min_range, self.reach / 2, self.reach]
+        near, middle, far = np.interp(marks, distances, readings).tolist()
+        span, slope = (min(near, far), max(near, far)), (far - middle) / marks[1]
         far_noise = float(np.interp(self.reach, distances, noises))
-        return _Profile(distances, readings, noises, (low, high), far_noise, view.bearing_std)
+        return _Profile(distances, readings, noises, span, far_noise, view.bearing_std, slope)
 
     def sample(
         self, view: View, interval: float, rng: np.random.Generator
@@ -130,16 +165,14 @@ class RangeSensor:
 
         Returns ranges, bearings, and the index of the target behind each, or -1 for clutter.
         """
-        chance = view.detection[0] * self.answer_chance(interval)
+        chance = view.detection[0] * self.kind.answer_chance(interval)
         false_ranges, false_bearings = self.clutter(rng)
         detected = np.append(rng.random(len(chance)) < chance, np.ones(len(false_ranges), bool))
         ranges = np.append(rng.normal(view.range[0], view.range_std[0]), false_ranges)
         sources = np.append(np.arange(len(chance)), np.full(len(false_ranges), -1))
         # Sorted by range, so that the order gives nothing away.
-        kept = np.flatnonzero(detected & (ranges > 0))
-        kept = kept[np.argsort(ranges[kept])]
-        if self.settings.returns != "all":
-            kept = (rng.permutation(kept) if self.settings.returns == "one" else kept)[:1]
+        kept = np.flatnonzero(detected & ((ranges > 0) | (not self.reads_distance)))
+        kept = self.kind.returned(kept[np.argsort(ranges[kept])], rng)
         if view.bearing is None:
             return ranges[kept], None, sources[kept]
         noisy = wrap_angle(rng.normal(view.bearing[0], view.bearing_std))
@@ -194,7 +227,9 @@ class RangeSensor:
     def volume(self, with_bearings: bool) -> float:
         """Size of the space of measurements, over which clutter is spread."""
         low, high = self._profile.span
-        return max(high - low, 1e-6) * (self.field_of_view if with_bearings else 1.0)
+        # A reading that never changes is as likely of clutter as of a target.
+        width = high - low or self.least_noise * math.sqrt(TAU)
+        return width * (self.field_of_view if with_bearings else 1.0)
 
     def clutter(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Ranges and bearings of one scan's false detections."""

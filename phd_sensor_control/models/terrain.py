@@ -13,6 +13,8 @@ from .occupancy import OccupancyMap
 
 _FRINGE = 0.25
 """Targets are followed this share of the area's extent beyond it."""
+_TAG_ELSEWHERE = 0.05
+"""How likely a tag is outside the area or in a wall, beside free ground."""
 
 
 @dataclass
@@ -24,6 +26,10 @@ class Terrain:
         """New targets appear inside the area and outside walls."""
         admitted = self.area.contains(points) if self.area else np.ones(points.shape[1:], bool)
         return admitted & ~self.walls.occupied(points) if self.walls else admitted
+
+    def tag_prior(self, points: Array) -> Array:
+        """How likely a tag is at each point. It answers from next door, or from a mapped shelf."""
+        return np.where(self.admits_births(points), 1.0, _TAG_ELSEWHERE)
 
     def confine(self, before: Array, after: Array, motion: MotionModel) -> Array | None:
         """Turn back, in place, the states that walked into a wall.
@@ -41,12 +47,22 @@ class Terrain:
                 across_y = self.walls.occupied(np.array([old[0], hits[1]]))
                 after[:, blocked] = motion.rebound(old, across_y.astype(np.intp))
                 gone[blocked] = self.walls.occupied(old)
-        if self.area:
-            left, bottom, right, top = self.area.bounds
-            margin, (x, y) = _FRINGE * max(right - left, top - bottom), after[:2]
-            gone |= (x < left - margin) | (x > right + margin)
-            gone |= (y < bottom - margin) | (y > top + margin)
+        gone |= self._is_beyond_fringe(after[:2])
         return gone if gone.any() else None
+
+    def excludes(self, points: Array) -> Array:
+        """Which points (2, N) are in a wall, or well outside the area."""
+        beyond = self._is_beyond_fringe(points)
+        return beyond | self.walls.occupied(points) if self.walls else beyond
+
+    def _is_beyond_fringe(self, points: Array) -> Array:
+        if self.area is None:
+            return np.zeros(points.shape[1], dtype=bool)
+        left, bottom, right, top = self.area.bounds
+        margin, (x, y) = _FRINGE * max(right - left, top - bottom), points
+        return (
+            (x < left - margin) | (x > right + margin) | (y < bottom - margin) | (y > top + margin)
+        )
 
 
 def _meet_walls(walls: OccupancyMap, starts: Array, ends: Array) -> tuple[Array, Array]:

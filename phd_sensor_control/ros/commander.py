@@ -13,7 +13,7 @@ from std_msgs.msg import Header
 from phd_sensor_control.msg import Decision, Reasons
 
 from ..control import planner as planning
-from ..control.supervisor import Knowledge
+from ..control.driving.supervisor import Knowledge
 from ..models.geometry import Array, Pose
 from . import topics
 from .conversions import to_floats, to_header

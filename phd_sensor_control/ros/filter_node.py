@@ -36,6 +36,7 @@ class FilterNode(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("phd_filter")
         self._map = MapInput(self, lambda walls: self._tracker.set_map(walls))
+        # It subscribes to the sensors, and calls this node's `fuse`, `publish` and `reset`.
         self._feed = LiveFeed(self, self._map, self)
         self._team = None
         if self.config.team.has_peers:

@@ -9,8 +9,8 @@ from nav_msgs.msg import Path
 
 from phd_sensor_control.msg import Coverage, Decision
 
-from ..control.follower import Command, Follower, Halt
-from ..control.supervisor import Orders
+from ..control.driving.follower import Command, Follower, Halt
+from ..control.driving.supervisor import Orders
 from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops
 from ..sensing.rigid import MAX_COORDINATE

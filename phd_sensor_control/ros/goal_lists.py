@@ -16,7 +16,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 from unique_identifier_msgs.msg import UUID
 
-from ..control.goal_ledger import WITHDRAWALS, GoalLedger, ListedGoal, Stage
+from ..control.driving.goal_ledger import WITHDRAWALS, GoalLedger, ListedGoal, Stage
 from . import topics
 from .conversions import from_stamp
 from .node import ConfiguredNode

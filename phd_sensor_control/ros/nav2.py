@@ -17,8 +17,8 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.client import Client
 from unique_identifier_msgs.msg import UUID
 
-from ..control.dispatch import Outcome
-from ..control.goal_ledger import new_goal_id
+from ..control.driving.dispatch import Outcome
+from ..control.driving.goal_ledger import new_goal_id
 from ..models.geometry import Pose
 from . import topics
 from .conversions import to_header, to_pose

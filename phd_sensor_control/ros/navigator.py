@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from nav_msgs.msg import Path
 
-from ..control.dispatch import Dispatcher, Outcome
-from ..control.supervisor import Limits
+from ..control.driving.dispatch import Dispatcher, Outcome
+from ..control.driving.supervisor import Limits
 from ..models.area import Area
 from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops

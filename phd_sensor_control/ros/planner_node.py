@@ -13,8 +13,8 @@ from std_srvs.srv import SetBool
 
 from phd_sensor_control.msg import Intensity
 
+from ..control.driving.supervisor import Knowledge
 from ..control.planner import Planner
-from ..control.supervisor import Knowledge
 from ..filters.belief import Belief
 from ..models.geometry import Pose
 from ..models.motion import build_motion

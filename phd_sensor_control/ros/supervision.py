@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from ..control.supervisor import Supervisor
+from ..control.driving.supervisor import Supervisor
 from ..sensing.frames import PoseUnknown
 from .node import ConfiguredNode
 from .poses import Poses

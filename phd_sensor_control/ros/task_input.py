@@ -9,8 +9,8 @@ from geometry_msgs.msg import Point32, PointStamped, PolygonStamped
 
 from phd_sensor_control.srv import SetTask
 
-from ..control.clicks import Clicks, Point
 from ..control.planner import Planner, Task
+from ..control.tasking.clicks import Clicks, Point
 from ..models.geometry import Pose
 from ..sensing.rigid import MAX_COORDINATE
 from . import topics

@@ -14,7 +14,7 @@ from std_msgs.msg import MultiArrayDimension, UInt8MultiArray
 
 from phd_sensor_control.msg import Decision
 
-from ..control.teammate import Teammate
+from ..control.routing.teammate import Teammate
 from ..filters.tracker import Tracker
 from ..sensing.poses import PoseBuffer
 from ..simulation.peers import Link

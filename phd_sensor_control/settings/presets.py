@@ -15,10 +15,8 @@ PRESETS: dict[str, dict[str, object]] = {
         "motion.noise": 1.5,  # People start, stop and turn within a second.
         "filter.type": "lmb",
         "filter.birth_rate": 0.3,
-        "filter.survival": 0.5,  # Someone out of sight is soon forgotten.
         "filter.particles_per_target": 500,
         "filter.birth_particles": 500,
-        "filter.max_spread": 0.7,
     },
     "radio": {
         "scan_period": 0.2,
@@ -32,7 +30,6 @@ PRESETS: dict[str, dict[str, object]] = {
         "motion.switch_rate": 0.002,
         "filter.type": "lmb",
         "filter.birth_rate": 0.01,
-        "filter.survival": 0.999,
         "planner.step": 2.0,
     },
     "sonar": {
@@ -45,8 +42,6 @@ PRESETS: dict[str, dict[str, object]] = {
         "motion.noise": 0.01,
         "motion.speed_std": 0.2,
         "filter.birth_rate": 0.1,
-        "filter.survival": 0.95,  # A target that slips between the cones is soon forgotten,
-        "filter.max_spread": 1.0,  # and is not reported once it could be anywhere.
         "filter.particles_per_target": 500,
         "filter.birth_particles": 500,
     },

@@ -126,23 +126,34 @@ class FilterSettings:
         3.0, "", "A rough guess at the number of targets before any search.", above=0
     )
     survival: float = setting(
-        0.99, "", "Chance that a target is still there a second later.", above=0, maximum=1
+        0.0,
+        "",
+        "Chance that a target is still there a second later. With 0, it follows from the sensors "
+        "that have seen the target: 0.5 for a lidar, 0.95 for a sonar, 0.999 for a radio, and "
+        "0.99 for any other.",
+        minimum=0,
+        maximum=1,
     )
     particles_per_target: int = setting(
         1000,
         "",
         "The most particles for one target. With bearings and many targets, each gets only as "
-        "many as it needs.",
+        "many as it needs. `lmb` and tags draw them only for the planner.",
         minimum=50,
     )
     birth_particles: int = setting(
         2000,
         "",
-        "The most particles that are drawn round a detection that no known target explains.",
+        "The most particles that `phd` and `cphd` draw round a detection that no known target "
+        "explains.",
         minimum=50,
     )
     max_particles: int = setting(
-        100_000, "", "All targets share this many at most.", minimum=1000, maximum=5_000_000
+        100_000,
+        "",
+        "All untagged targets share this many at most. One Gaussian of `lmb` counts as 20.",
+        minimum=1000,
+        maximum=5_000_000,
     )
     max_detections: int = setting(
         500, "1/scan", "A larger scan is refused.", minimum=1, maximum=5000
@@ -160,8 +171,9 @@ class FilterSettings:
     max_spread: float = setting(
         0.0,
         "m",
-        "A target less well located than this is not reported. With 0, the limit is 1.5 times "
-        "the sensors' reach.",
+        "A target less well located than this is not reported. With 0, it follows from the "
+        "sensors that have seen the target: 0.7 m for a lidar, 1 m for a sonar, and 1.5 times "
+        "the reach of any other.",
         minimum=0,
     )
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ..config import Config
-from ..control.follower import Follower
+from ..control.driving.follower import Follower
 from ..control.planner import Decision
 from .simulation import Simulation, is_area_clear
 

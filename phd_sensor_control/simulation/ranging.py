@@ -63,7 +63,7 @@ class SimulatedRanger:
         if settings.wild_ranges:
             is_wild = self._flaws.random(len(ranges)) < settings.wild_ranges
             ranges = np.where(is_wild, self._flaws.uniform(0, sensor.reach, len(ranges)), ranges)
-        if sensor.settings.returns == "nearest" and solids:
+        if sensor.kind.is_masked_by_nearest and solids:
             echo, bearing = self._echo(pose, solids)
             if echo < ranges.min(initial=math.inf):
                 ranges, sources = np.array([echo]), np.array([CLUTTER])
@@ -80,7 +80,7 @@ class SimulatedRanger:
     def _view(self, pose: Pose, targets: Targets, walls: OccupancyMap | None) -> View:
         poses, rises = np.array([pose]), targets.heights - self._settings.sensor_height
         view = self._sensor.view(poses, targets.positions, walls)
-        if self._sensor.is_planar or not rises.any():
+        if self._sensor.kind.is_planar or not rises.any():
             return view
         # A target above or below reads as one on the same bearing that is further away.
         x, y = targets.positions - poses[0, :2, None]

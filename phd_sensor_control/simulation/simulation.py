@@ -259,7 +259,7 @@ def _true_sensor(config: Config, name: str, assumed: Sensor, index: int) -> Sens
         raise ConfigError(f"world: for the true sensor {name}, {error}") from None
     clutter, most = sensor.settings.clutter, config.filter.max_detections
     # One scan in a million has more false detections than this.
-    if clutter + 5 * math.sqrt(clutter) > most and (clutter > most or sensor.most_returns > 1):
+    if clutter + 5 * math.sqrt(clutter) > most and (clutter > most or sensor.kind.most_returns > 1):
         key = "world.clutter" if "clutter" in values else f"sensors.{name}.clutter"
         raise ConfigError(
             f"{key}: {clutter:g} a scan would exceed filter.max_detections ({most}); "

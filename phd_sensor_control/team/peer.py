@@ -44,7 +44,7 @@ class Peer:
         self._sensors = {name: describe(own) for name, own in config.sensors.items()}
         self._outbox, self._inbox = Outbox(), Inbox(tracker, self._sensors)
         names = Names(zlib.crc32(f"{name} {epoch}".encode()))
-        self._tracks = TeamTracks(tracker, names, config.filter, config.motion.model, rng)
+        self._tracks = TeamTracks(tracker, names, config.motion.model, rng)
         self._recent_trail, self._long_trail = Trail(), Trail(MAX_POINTS)
         self._known: dict[str, float] = {}
         """For each other robot, the time up to which we know what it has seen."""
@@ -57,7 +57,7 @@ class Peer:
         return self._tracks.estimates
 
     def belief(self) -> Belief:
-        return replace(self.tracker.belief(), estimates=self.estimates, learned=self.learned())
+        return replace(self._tracks.belief(), learned=self.learned())
 
     def learned(self) -> dict[str, dict[str, float]]:
         """Of the robot's own sensors."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..control.teammate import Teammate
+from ..control.routing.teammate import Teammate
 from ..models.geometry import Array, Pose
 from ..sensing.drops import Drops
 from ..sensing.ordering import MAX_LATE

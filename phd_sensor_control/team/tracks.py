@@ -10,52 +10,45 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from ..filters import cphd
-from ..filters.belief import Estimate
-from ..filters.cloud import Cloud, Conditions
-from ..filters.filter_types import PublishedPhdFilter
-from ..filters.particle_filter import ParticleFilter
-from ..filters.resampling import whole_tiles
+from ..filters.belief import Belief, Estimate
 from ..filters.tracker import Tracker
 from ..models.geometry import Array
-from ..settings.tracking import FilterSettings
 from .names import Names, pair_up
 from .packet import MAX_TRACKS, Detail, Picture, Summary, Track
 
 _PARTICLES_SENT, _MOST_SENT = 32, 1600
 """Of one track, and of all, so that a picture fits a packet."""
 _BETTER = 4.0
-"""A peer's track replaces ours if its variance is this many times smaller."""
+"""A peer's track replaces ours if its variance is this many times smaller, or if it rests on this
+many times the detections."""
 _ELSEWHERE = 16.0
 """Squared standard deviations beyond which two tracks of one target contradict each other."""
-_LEAST_PRESENCE = 0.01
 
 Key = str | int
-"""A tag, or the label of an untagged track's particles."""
 
 
 class TeamTracks:
+    """Tracks are known by their tag, or else by their label in the tracker."""
+
     def __init__(
-        self,
-        tracker: Tracker,
-        names: Names,
-        settings: FilterSettings,
-        motion: str,
-        rng: np.random.Generator,
+        self, tracker: Tracker, names: Names, motion: str, rng: np.random.Generator
     ) -> None:
-        self._tracker, self._settings, self.motion, self._rng = tracker, settings, motion, rng
-        self.names = names
+        self._tracker, self.names, self.motion, self._rng = tracker, names, motion, rng
         self._reported: dict[Key, Estimate] = {}
+        self._labels: dict[Key, int] = {}
         self._sightings: dict[Key, tuple[float, Array]] = {}
         """The detections so far, and the time and place of the last."""
 
     @property
     def estimates(self) -> tuple[Estimate, ...]:
         """With the team's ids."""
-        named = (replace(e, id=self._track(key).name.id) for key, e in self._reported.items())
-        return tuple(sorted(named, key=lambda estimate: estimate.id))
+        return tuple(sorted(map(self._named, self._reported), key=lambda estimate: estimate.id))
+
+    def belief(self) -> Belief:
+        """The tracker's, with the team's ids."""
+        labels = {self._labels[key]: self._named(key) for key in self._reported}
+        return self._tracker.belief(dict(sorted(labels.items(), key=lambda item: item[1].id)))
 
     @property
     def tracks(self) -> list[Track]:
@@ -63,34 +56,30 @@ class TeamTracks:
 
     def follow_tracker(self) -> None:
         """After each scan."""
-        tracker, labels = self._tracker, self._tracker.labels
+        tracker, labels, counts = (
+            self._tracker,
+            self._tracker.table.label_by_id,
+            self._tracker.table.detections(),
+        )
         self._reported = {e.tag or labels[e.id]: e for e in tracker.estimates}
-        alive = {*tracker.tags, *tracker.filter.continuing_labels(), *self._reported}
-        self.names.keep_only(alive, self._time)
-        self._sightings = {key: seen for key, seen in self._sightings.items() if key in alive}
-        counts = _detections(tracker.filter.cloud)
+        self._labels = {key: label for key, label in self._labels.items() if label in counts}
+        self._labels |= {key: labels[estimate.id] for key, estimate in self._reported.items()}
+        self.names.keep_only(set(self._labels), self._time)
+        self._sightings = {
+            key: seen for key, seen in self._sightings.items() if key in self._labels
+        }
         for key, estimate in self._reported.items():
             self.names.of(key, self._time)
-            count = counts.get(key, 0.0)
-            if isinstance(key, str):
-                count = max(_detections(tracker.tags[key].cloud).values(), default=0.0)
+            count = counts.get(self._labels[key], 0.0)
             if key not in self._sightings or abs(count - self._sightings[key][0]) > 0.5:
                 self._sightings[key] = count, np.array([self._time, *estimate.position])
 
     def details(self) -> list[Detail]:
-        found = []
         count = min(_PARTICLES_SENT, _MOST_SENT // max(min(len(self._reported), MAX_TRACKS), 1))
+        samples, found = self._tracker.table.samples(count, _MOST_SENT, self._rng), []
         for key, estimate in list(self._reported.items())[:MAX_TRACKS]:
-            cloud = self._filter(key).cloud
-            weights = cloud.weights * cloud.per_particle(self._groups(key))
-            if weights.any():
-                marks = (np.arange(count) + 0.5) / count * weights.sum()
-                states = cloud.states[:, weights.cumsum().searchsorted(marks)].T
-            else:
-                states = self._rng.multivariate_normal(
-                    estimate.state, estimate.covariance, count, check_valid="ignore"
-                )
-            found.append(Detail(min(estimate.existence, 1.0), *self._sightings[key], states))
+            states = samples.get(self._labels[key], estimate.state[:, None])
+            found.append(Detail(min(estimate.existence, 1.0), *self._sightings[key], states.T))
         return found
 
     def agree(self, theirs: Sequence[Track]) -> None:
@@ -106,7 +95,8 @@ class TeamTracks:
                 continue
             if (own := pairs.get(index)) is not None:
                 is_fresher = detail.sighting[0] > self._sightings[keys[own]][1][0]
-                if not _is_better(track, ours[own], is_fresher):
+                is_richer = detail.detections > _BETTER * (self._sightings[keys[own]][0] + 1)
+                if not _is_better(track, ours[own], is_fresher, is_richer):
                     continue
                 self._drop(keys[own])
                 track = track._replace(name=min(track.name, ours[own].name))
@@ -137,80 +127,42 @@ class TeamTracks:
     def _time(self) -> float:
         return self._tracker.time or 0.0
 
+    def _named(self, key: Key) -> Estimate:
+        return replace(self._reported[key], id=self.names.of(key, self._time).id)
+
     def _track(self, key: Key) -> Track:
         estimate = self._reported[key]
         name = self.names.of(key, self._time)
         return Track(name, estimate.tag, estimate.position, estimate.covariance[:2, :2])
 
-    def _filter(self, key: Key) -> ParticleFilter:
-        return self._tracker.tags[key] if isinstance(key, str) else self._tracker.filter
-
-    def _groups(self, key: Key) -> Array:
-        """A mask of the groups that are this track. The paper's filter keeps none apart."""
-        own = self._filter(key)
-        if isinstance(key, str) or isinstance(own, PublishedPhdFilter):
-            return np.full(len(own.cloud.sizes), isinstance(key, str))
-        return np.equal(own.cloud.labels, key)
-
     def _drop(self, key: Key) -> None:
-        own = self._filter(key)
-        _set_cloud(own, own.cloud.select(~self._groups(key)))
+        self._tracker.table.drop(self._labels[key])
         del self._reported[key]
 
     def _take(self, track: Track, detail: Detail, motion: str, time: float) -> None:
-        tracker, rng, size = self._tracker, self._rng, self._tracker.motion.dimension
-        tracker.tags.meet(track.tag, self._time, next(iter(tracker.sensors)))
-        if track.tag and track.tag not in tracker.tags:
-            return
-        label = tracker.births.new_labels(1)
-        key = track.tag or int(label[0])
-        own, most = self._filter(key), self._settings.max_particles
-        sizes = whole_tiles(np.array([self._settings.particles_per_target]), most)
-        if len(own.cloud.weights) + sizes[0] > most:
-            return
-        sent = detail.particles
-        # Each particle stands for the ground between it and its neighbours, also along a ring.
-        gap = np.median(cKDTree(sent[:, :2]).query(sent[:, :2], min(2, len(sent)))[0]) * 2
-        drawn = sent[rng.permutation(sizes[0]) % len(sent)].T
-        drawn[:2] += gap * rng.standard_normal((2, sizes[0]))
-        is_alike = motion == self.motion and len(drawn) in (size, size + 1)
-        states = drawn[:size] if is_alike else tracker.motion.new_states(drawn[:2], rng)
+        model, sent, size = self._tracker.motion, detail.particles.T, self._tracker.motion.dimension
+        is_alike = motion == self.motion and len(sent) in (size, size + 1)
+        states = sent[:size] if is_alike else model.new_states(sent[:2], self._rng)
         if self._time > time:
-            states = tracker.motion.propagate(states, self._time - time, rng)
-        existence = np.array([detail.existence])
-        states = np.vstack([states, drawn[size:]]) if is_alike else states
-        cloud = Cloud.of(states, sizes, existence, _LEAST_PRESENCE * existence, label)
-        Conditions(*cloud.conditions).detections[:] = detail.detections
-        height = float(states[size:].mean()) if len(states) > size else 0.0
-        clouds = [own.cloud, cloud]
-        rows = max(len(part.states) for part in clouds)
-        first, second = (c if len(c.states) == rows else c.at_height(height) for c in clouds)
-        _set_cloud(own, first.joined(second))
-
-        mean = states[:size].mean(axis=1)
-        velocity = tracker.motion.velocity(mean[:, None])[:, 0]
-        covariance = np.cov(states[:size])
-        self._reported[key] = Estimate(
-            0, mean, covariance, velocity, detail.existence, height, track.tag
+            states = model.propagate(states, self._time - time, self._rng)
+        heights = sent[size:] if is_alike else sent[:0]
+        label = self._tracker.adopt(
+            np.vstack([states, heights]), detail.existence, detail.detections, track.tag
         )
-        self._sightings[key] = detail.detections, detail.sighting
+        if label is None:
+            return
+        key, mean, height = track.tag or label, states.mean(axis=1), heights.sum() / sent.shape[1]
+        spread, velocity = np.cov(states, bias=True), model.velocity(mean[:, None])[:, 0]
+        self._reported[key] = Estimate(
+            0, mean, spread, velocity, detail.existence, height, track.tag
+        )
+        self._labels[key], self._sightings[key] = label, (detail.detections, detail.sighting)
         if track.name.id >= 0:
             self.names.give(key, track.name)
 
 
-def _detections(cloud: Cloud) -> dict[Key, float]:
-    counts = Conditions(*cloud.conditions).detections
-    return dict(zip(cloud.labels.tolist(), counts.tolist(), strict=True))
-
-
-def _is_better(theirs: Track, ours: Track, is_fresher: bool) -> bool:
+def _is_better(theirs: Track, ours: Track, is_fresher: bool, is_richer: bool) -> bool:
     offset = theirs.position - ours.position
     if offset @ np.linalg.solve(theirs.covariance + ours.covariance, offset) > _ELSEWHERE:
         return is_fresher
-    return bool(_BETTER * np.trace(theirs.covariance) < np.trace(ours.covariance))
-
-
-def _set_cloud(own: ParticleFilter, cloud: Cloud) -> None:
-    own.cloud = cloud
-    if len(own.counts):
-        own.counts = cphd.add_births(np.ones(1), np.minimum(cloud.presence, 1.0))
+    return is_richer or bool(_BETTER * np.trace(theirs.covariance) < np.trace(ours.covariance))

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.stats import norm
 
 from phd_sensor_control.config import config_from_flat
-from phd_sensor_control.filters.likelihood import Likelihood
+from phd_sensor_control.filters.random_sets.likelihood import Likelihood
+from phd_sensor_control.filters.random_sets.weights import Weights
 from phd_sensor_control.filters.tracker import Tracker
-from phd_sensor_control.filters.update import Weights
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.models.sensor import View

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from core_support import exact_scan
 
-from phd_sensor_control.control.paths import points_along
 from phd_sensor_control.control.planner import Planner
+from phd_sensor_control.control.routing.paths import points_along
 from phd_sensor_control.filters.belief import Belief, Estimate
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.filters.undetected import cell_centres

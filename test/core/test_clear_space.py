@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.control.follower import Follower, Halt
+from phd_sensor_control.control.driving.follower import Follower, Halt
 from phd_sensor_control.models.geometry import TAU, Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import Scan

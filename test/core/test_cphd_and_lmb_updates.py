@@ -5,7 +5,7 @@ import pytest
 from core_support import dense_likelihood, run_update, view_of
 from scipy.stats import binom, poisson
 
-from phd_sensor_control.filters import cphd, lmb, phd
+from phd_sensor_control.filters.random_sets import cphd, lmb, phd
 
 
 def associations(targets, detections):

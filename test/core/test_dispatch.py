@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from phd_sensor_control.control.dispatch import Dispatcher, Outcome
-from phd_sensor_control.control.paths import distance_from
-from phd_sensor_control.control.supervisor import Limits
+from phd_sensor_control.control.driving.dispatch import Dispatcher, Outcome
+from phd_sensor_control.control.driving.supervisor import Limits
+from phd_sensor_control.control.routing.paths import distance_from
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.settings.planning import PlannerSettings

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.config import Config
-from phd_sensor_control.control.follower import Follower, Halt
-from phd_sensor_control.control.paths import distance_from, point_along
+from phd_sensor_control.control.driving.follower import Follower, Halt
+from phd_sensor_control.control.routing.paths import distance_from, point_along
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.sensing.coverage import Coverage
 from phd_sensor_control.settings.planning import RobotSettings

@@ -6,11 +6,11 @@ from core_support import configured
 from planner_support import YARD, belief_after, belief_of, blob, map_of
 from scipy.stats import norm
 
-from phd_sensor_control.control.focus import coarsened
 from phd_sensor_control.control.forecast import Forecast, Imagination
 from phd_sensor_control.control.forecast_model import ForecastModel
 from phd_sensor_control.control.rewards import Renyi, pent
-from phd_sensor_control.filters.undetected import UndetectedTargets
+from phd_sensor_control.control.tasking.focus import coarsened
+from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.sensor import build_sensors
@@ -157,9 +157,7 @@ def test_survival_compounds_over_the_delay(kind):
 def test_undetected_targets_regrow_as_they_do_in_the_filter():
     settings = {"motion__model": "static", **YARD}
     config = configured(**settings)
-    exact = UndetectedTargets(
-        Area.from_settings(config.area), 3.0, config.filter, build_motion(config.motion)
-    )
+    exact = Tracker(config, np.random.default_rng(0)).undetected
     exact.wear(exact.centres[0] < 0)
     forecast = forecast_of(replace(belief_after(config), undetected=exact.grid()), settings)
     exact.regrow(20.0)

@@ -2,7 +2,12 @@
 
 import pytest
 
-from phd_sensor_control.control.goal_ledger import GoalLedger, ListedGoal, Stage, new_goal_id
+from phd_sensor_control.control.driving.goal_ledger import (
+    GoalLedger,
+    ListedGoal,
+    Stage,
+    new_goal_id,
+)
 
 ACTION, THROUGH, WAYPOINTS = "navigate_to_pose", "navigate_through_poses", "follow_waypoints"
 FIRST, SECOND, THEIRS, RELAYED = new_goal_id(), new_goal_id(), b"the user's", b"relayed"

@@ -4,9 +4,11 @@ from core_support import configured
 from scipy.stats import kstest
 
 from phd_sensor_control.filters import kalman
-from phd_sensor_control.filters.cloud import Cloud
+from phd_sensor_control.filters.births import Births
+from phd_sensor_control.filters.gaussians.tracks import Gaussians, Tracks
 from phd_sensor_control.filters.kalman import Gaussian
-from phd_sensor_control.filters.labelling import Labeller
+from phd_sensor_control.filters.particles.cloud import Cloud
+from phd_sensor_control.filters.particles.labelling import Labeller
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.motion import LinearMotion, build_motion
@@ -117,12 +119,19 @@ def error_against_kalman(model, filter_type, particles, seed):
     )
     rng = stream(seed, "filter")
     tracker = Tracker(config, rng, sensors={"s": Ruler(config.sensors["s"])})
-    size, one = tracker.motion.dimension, np.ones(1)
-    states = rng.standard_normal((size, particles))
-    tracker.filter.cloud = Cloud.of(states, np.array([particles]), one, 0 * one, np.array([-1]))
-    if filter_type == "cphd":
-        tracker.filter.counts = np.array([0.0, 1.0])
+    size, own = tracker.motion.dimension, tracker.table.untagged
     exact = Gaussian(np.zeros(size), np.eye(size))
+    lifespans, label = np.array([[0.0], [1.0], [np.inf]]), np.array([-1])
+    if filter_type == "lmb":
+        start = Gaussians(
+            np.ones(1), np.zeros((1, size + 1)), np.eye(size + 1)[None], np.zeros((1, 4))
+        )
+        own.tracks = Tracks(start, np.ones(1, int), label, lifespans)
+    else:
+        states = rng.standard_normal((size, particles))
+        own.cloud = Cloud.of(states, np.array([particles]), np.ones(1), lifespans, label)
+    if filter_type == "cphd":
+        own.counts = np.array([0.0, 1.0])
     for step, reading in enumerate([0.5, -0.3, 0.9, -0.8, 1.2, -1.0]):
         yaw = step % 2 * np.pi / 2
         (estimate,) = tracker.process(Scan(0.5 * step, Pose(0, 0, yaw), np.array([100 + reading])))
@@ -135,7 +144,7 @@ def error_against_kalman(model, filter_type, particles, seed):
     )
 
 
-@pytest.mark.parametrize("filter_type", ["phd", "cphd", "lmb"])
+@pytest.mark.parametrize("filter_type", ["phd", "cphd"])
 @pytest.mark.parametrize("model", MODELS)
 def test_particles_converge_to_the_kalman_filter(model, filter_type):
     # Six updates with resampling leave a standard error of up to 3 / sqrt(particles) on a moment,
@@ -144,8 +153,15 @@ def test_particles_converge_to_the_kalman_filter(model, filter_type):
     assert error_against_kalman(model, filter_type, particles, seed=1) < 5 * 3 / np.sqrt(particles)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_gaussians_are_the_kalman_filter_where_all_is_linear(model):
+    # The readings near 100 are in single precision.
+    assert error_against_kalman(model, "lmb", 50, seed=1) < 1e-4
+
+
 def test_ids_last_through_a_crossing_and_a_gap():
-    labeller, seen = Labeller(motion_for(motion__noise=1e-3)), []
+    new_labels = Births(configured().filter, None).new_labels
+    labeller, seen = Labeller(motion_for(motion__noise=1e-3), new_labels), []
     for time in range(-6, 7):
         means = np.array([[time, 0.0, 1, 0], [-time, 0.0, -1, 0]])[:: 1 if time % 2 else -1]
         means = means[means[:, 2] > 0] if time in (1, 2, 3) else means

@@ -24,6 +24,7 @@ def track_crowd(kind, noise, process_noise, bearings=True, count=COUNT):
         sensors__s__detection_probability=0.99,
         motion__noise=process_noise,
         filter__type=kind,
+        planner__max_particles=100_000,
         filter__expected_targets=count,
     )
     transition, spread = tracker.motion.discretise(1.0)
@@ -43,11 +44,10 @@ def track_crowd(kind, noise, process_noise, bearings=True, count=COUNT):
         if second >= 10:
             ours.append(distances_to(estimates, states[:, :2]))
             theirs.append(np.hypot(*([one.mean[:2] for one in exact] - states[:, :2]).T))
-    cloud = tracker.filter.cloud
-    return cloud.sizes[cloud.presence > 0.5].mean(), np.mean(ours) / np.mean(theirs)
+    return tracker.belief().group_sizes[:count].mean(), np.mean(ours) / np.mean(theirs)
 
 
-@pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
+@pytest.mark.parametrize("kind", ["phd", "cphd"])
 def test_a_few_hundred_particles_come_close_to_the_kalman_filter(kind):
     particles, error = track_crowd(kind, noise=2.0, process_noise=0.05)
     assert particles < 350
@@ -55,11 +55,16 @@ def test_a_few_hundred_particles_come_close_to_the_kalman_filter(kind):
 
 
 def test_a_sensor_that_is_sharp_for_the_motion_gets_more():
-    particles, error = track_crowd("lmb", noise=0.2, process_noise=0.3)
+    particles, error = track_crowd("phd", noise=0.2, process_noise=0.3)
     assert particles > 800
     assert error < 1.2
 
 
+@pytest.mark.parametrize(("noise", "process_noise"), [(2.0, 0.05), (0.2, 0.3)])
+def test_gaussians_lose_almost_nothing_by_not_being_told_who_is_who(noise, process_noise):
+    assert 0.95 < track_crowd("lmb", noise, process_noise)[1] < 1.03
+
+
 def test_a_few_targets_and_rings_are_spared_nothing():
-    assert track_crowd("lmb", 2.0, 0.05, count=2)[0] == 1000
-    assert track_crowd("lmb", 2.0, 0.05, bearings=False, count=6)[0] == 1000
+    assert track_crowd("phd", 2.0, 0.05, count=2)[0] == 1000
+    assert track_crowd("phd", 2.0, 0.05, bearings=False, count=6)[0] == 1000

@@ -124,7 +124,7 @@ def test_three_packets_in_four_may_be_lost_without_losing_a_scan():
 
 @pytest.mark.parametrize(("kind", "tags"), [("phd", False), ("lmb", False), ("phd", True)])
 def test_robots_catch_up_on_ground_that_nobody_sees_any_more(kind, tags):
-    team = Team(**{"filter.type": kind})
+    team = Team(**{"filter.type": kind, "filter.heights": 0.0})
     team.tags = tags
     team.run(1)
     team.targets, team.places["b"] = [(2.0, 1.0), (21.0, -2.0)], PLACES["c"]
@@ -234,7 +234,8 @@ def test_peers_that_see_nothing_stand_while_their_link_is_lost_and_then_drive_on
     config = load_config("radio", {**CORRIDOR, "team.outages": [1, 12, cut_off]})
     steps = list(run_closed_loop(config, 0, steps=80))
     assert min(step.poses[0].distance_to(step.poses[1]) for step in steps) > 0.6
-    lost = [step for step in steps if 8 < step.time < 12]
+    # By then the other could have reached any part of the corridor.
+    lost = [step for step in steps if 10.5 < step.time < 12]
     assert lost[0].poses == lost[-1].poses != steps[-1].poses
     assert "robot2 has gone silent" in lost[-1].decisions[0].status
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from core_support import NO_COUNTS, dense_likelihood, run_update, view_of
 
-from phd_sensor_control.filters import likelihood, phd
-from phd_sensor_control.filters.update import Weights
+from phd_sensor_control.filters.random_sets import likelihood, phd
+from phd_sensor_control.filters.random_sets.weights import Weights
 
 
 def dense_update(view, look, weights, ranges, background, bearings=None):

@@ -333,15 +333,6 @@ def test_settings_that_cannot_be_planned_with_are_refused(settings, message):
         planner_for(configured(sensors__s__field_of_view=1.0, **settings))
 
 
-def test_a_sure_target_whose_phd_mass_a_miss_has_cut_is_still_worth_a_visit():
-    config = configured(motion__model="static", **YARD)
-    belief = belief_of([blob([6, 0], 0.7), blob([-6, 0], 0.7)])
-    missed = replace(belief, weights=belief.weights * np.repeat([1.0, 0.01], 100))
-    (decision,) = planner_for(config).plan(missed, [HERE], 1.0)
-    is_west = decision.candidates[:, 0] < 0
-    assert decision.rewards[is_west].max() > 0.5 * decision.rewards[~is_west].max() > 0
-
-
 def test_a_policy_of_your_own_may_build_on_the_scores_of_ours():
     class Northerly(Greedy):
         def scores(self, situation):

@@ -3,8 +3,8 @@ import pytest
 from core_support import NO_COUNTS
 from scipy.stats import poisson
 
-from phd_sensor_control.filters import divergences
-from phd_sensor_control.filters.update import Weights
+from phd_sensor_control.filters.random_sets import cphd, lmb, phd
+from phd_sensor_control.filters.random_sets.weights import Weights
 
 ALPHAS = [0.1, 0.5, 0.9, 1.0]
 
@@ -24,9 +24,7 @@ def test_poisson_reward_is_the_divergence_of_independent_poisson_counts(alpha):
     before, after, n = np.array([0.3, 2.0]), np.array([1.1, 0.5]), np.arange(50)
     parts = zip(before, after, strict=True)
     expected = sum(discrete_renyi(poisson.pmf(n, a), poisson.pmf(n, b), alpha) for a, b in parts)
-    assert divergences.poisson(before[None], after[None], alpha)[0] == pytest.approx(
-        expected, rel=1e-5
-    )
+    assert phd.divergence(before[None], after[None], alpha)[0] == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize("alpha", ALPHAS)
@@ -34,9 +32,7 @@ def test_poisson_reward_is_the_divergence_of_independent_poisson_counts(alpha):
 def test_equation_14_equals_25_for_poisson_counts(alpha, seed):
     pair = random_weights(seed)
     sets = [Weights(w, np.array([40]), poisson.pmf(np.arange(60), w.sum())[None]) for w in pair]
-    assert divergences.iid_cluster(*sets, alpha) == pytest.approx(
-        divergences.poisson(*pair, alpha), rel=1e-5
-    )
+    assert cphd.divergence(*sets, alpha) == pytest.approx(phd.divergence(*pair, alpha), rel=1e-5)
 
 
 @pytest.mark.parametrize("alpha", ALPHAS)
@@ -46,9 +42,7 @@ def test_multi_bernoulli_reward_is_the_divergence_of_the_joint_distribution(alph
         np.outer(*(np.append(track, 1 - track.sum()) for track in w.reshape(2, 20))) for w in pair
     ]
     sets = [Weights(w, np.array([20, 20]), NO_COUNTS) for w in pair]
-    assert divergences.multi_bernoulli(*sets, alpha)[0] == pytest.approx(
-        discrete_renyi(*joints, alpha)
-    )
+    assert lmb.divergence(*sets, alpha)[0] == pytest.approx(discrete_renyi(*joints, alpha))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -56,7 +50,7 @@ def test_reward_is_zero_without_change_and_tends_to_its_limit(seed):
     before, after = random_weights(seed)
     after[0, :5] = before[0, :2] = 0.0
     for alpha in ALPHAS:
-        assert divergences.poisson(before, before, alpha) == pytest.approx(0, abs=1e-12)
-        assert divergences.poisson(before, after, alpha) > 0
-    limit = divergences.poisson(before, after, 1.0)
-    assert divergences.poisson(before, after, 1 - 1e-6) == pytest.approx(limit, rel=1e-4)
+        assert phd.divergence(before, before, alpha) == pytest.approx(0, abs=1e-12)
+        assert phd.divergence(before, after, alpha) > 0
+    limit = phd.divergence(before, after, 1.0)
+    assert phd.divergence(before, after, 1 - 1e-6) == pytest.approx(limit, rel=1e-4)

@@ -15,12 +15,12 @@ from planner_support import (
     unsearched_only_near,
 )
 
-from phd_sensor_control.control.free_space import FreeSpace
-from phd_sensor_control.control.paths import milestones
 from phd_sensor_control.control.planner import Refusal
 from phd_sensor_control.control.policies import Greedy
 from phd_sensor_control.control.rewards import Renyi
-from phd_sensor_control.control.roadmap import Roadmap, Routes
+from phd_sensor_control.control.routing.free_space import FreeSpace
+from phd_sensor_control.control.routing.paths import milestones
+from phd_sensor_control.control.routing.roadmap import Roadmap, Routes
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose, distance_to_segments
 from phd_sensor_control.models.occupancy import OccupancyMap

@@ -5,9 +5,10 @@ import pytest
 from scipy.stats import t as student
 
 from phd_sensor_control.filters.jumps import Jumps
-from phd_sensor_control.filters.still_fit import Detections, Information, fit_still
+from phd_sensor_control.filters.learning.still_fit import Detections, Information, fit_still
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.randomness import spaced_indices
 
 NOISE, TARGET, FIXED = 0.1, np.array([3.0, 4.0]), (1e-6, 1e-6)
 CALIBRATED = Information(1e12 * np.eye(3), np.zeros(3))
@@ -44,7 +45,8 @@ PATHS = {
 def test_the_fit_has_the_moments_of_the_exact_posterior(shape):
     seen = detections(PATHS[shape], seed=0)
     fit = fit_still(seen, None, FIXED, CALIBRATED, np.ones(2))
-    points = fit.draw(20_000, np.random.default_rng(0))[:2]
+    places = fit.places()
+    points = places.draw(spaced_indices(places.weights, 20_000), np.random.default_rng(0))[:2]
     mean, covariance = grid_moments(seen)
     spread = np.sqrt(np.diag(covariance))
     assert (np.abs(points.mean(axis=1) - mean) < 0.3 * spread).all()

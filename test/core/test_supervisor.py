@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.control.supervisor import Knowledge, Limits, Orders, Supervisor
+from phd_sensor_control.control.driving.supervisor import Knowledge, Limits, Orders, Supervisor
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
 

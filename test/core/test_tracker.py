@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from core_support import distances_to, exact_scan, on_circle, tracker_for
 
-from phd_sensor_control.filters.cloud import Cloud
 from phd_sensor_control.filters.kalman import squared_distance
-from phd_sensor_control.filters.resampling import resample
+from phd_sensor_control.filters.particles.cloud import Cloud
+from phd_sensor_control.filters.particles.resampling import resample
+from phd_sensor_control.filters.random_sets.groups import sum_groups
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import Scan, ScanError
@@ -123,7 +124,13 @@ def test_the_particle_limits_hold_in_heavy_clutter(kind):
     rng = np.random.default_rng(0)
     for step in range(10):
         tracker.process(Scan(step / 10, HERE, rng.uniform(0, 10, 200)))
-        assert 0 < len(tracker.filter.cloud.weights) <= 5000
+        own = tracker.table.untagged
+        size = (
+            20 * (len(own.tracks.gaussians.weights) - own.tracks.sizes.max())
+            if kind == "lmb"
+            else len(own.cloud.weights)
+        )
+        assert 0 < size <= 5000
     assert tracker.belief().weights.sum() == pytest.approx(tracker.expected_count)
 
 
@@ -178,7 +185,13 @@ def test_resampling_gives_each_particle_its_share_within_one_copy(seed):
     sizes, wanted = rng.integers(1, 80, 5), rng.integers(1, 5, 5) * 50
     weights = rng.random(sizes.sum()) ** 4 * (10.0 ** rng.integers(-30, 1, 5)).repeat(sizes)
     cloud = Cloud(
-        np.arange(sizes.sum())[None] * 1.0, weights, sizes, *np.ones((3, 5)), np.zeros((4, 5))
+        np.arange(sizes.sum())[None] * 1.0,
+        weights,
+        sizes,
+        np.ones(5),
+        np.ones((3, 5)),
+        np.ones(5),
+        np.zeros((4, 5)),
     )
     renewed = resample(cloud, wanted, rng)
     copies = np.bincount(renewed.states[0].astype(int), minlength=sizes.sum())
@@ -201,3 +214,42 @@ def test_a_target_that_a_new_map_walls_in_is_given_up(kind):
     circle_round(tracker, TARGETS[:1], range(30))
     tracker.set_map(OccupancyMap.from_walls(np.array([[5.0, 0, 5, 2]]), 2, (-9, -9, 9, 9), 0.1))
     assert circle_round(tracker, [], range(30, 36)) == ()
+
+
+@every_filter
+def test_the_belief_has_a_group_for_each_estimate_in_its_order_with_its_existence(kind):
+    tracker = tracker_for(filter__type=kind, **SLOW)
+    circle_round(tracker, TARGETS[1:], range(10))
+    circle_round(tracker, TARGETS, range(10, 40))
+    tracker.process(replace(exact_scan(20.0, HERE, [(0, 7), (0, 2)]), tags=("a", "")))
+    belief = tracker.belief()
+    groups = np.split(belief.states[:2], belief.group_sizes.cumsum(), axis=1)
+    masses = sum_groups(belief.weights, belief.group_sizes)
+    assert [estimate.tag for estimate in belief.estimates] == ["", "", "a"]
+    for estimate, group in zip(belief.estimates[:2], groups, strict=False):
+        assert group.mean(axis=1) == pytest.approx(estimate.position, abs=0.1)
+    assert np.hypot(*groups[2]).mean() == pytest.approx(7, abs=0.3)
+    assert masses.sum() == pytest.approx(tracker.expected_count)
+    if kind != "cphd":
+        # Both untagged targets were just missed, which leaves a PHD a tenth of their mass.
+        assert masses[:3] == pytest.approx([e.existence for e in belief.estimates], abs=0.01)
+
+
+def test_the_papers_one_cloud_is_handed_on_as_a_group_for_each_estimate():
+    tracker = tracker_for(filter__extraction="paper", sensors__s__bearings=True, **SLOW)
+    for step in range(10):
+        tracker.process(exact_scan(step / 2, HERE, TARGETS, True))
+    belief = tracker.belief()
+    groups = np.split(belief.states[:2], belief.group_sizes.cumsum(), axis=1)
+    assert len(belief.estimates) == 2
+    for estimate, group in zip(belief.estimates, groups, strict=False):
+        assert np.median(group, axis=1) == pytest.approx(estimate.position, abs=0.2)
+
+
+@every_filter
+def test_asking_for_a_belief_changes_no_estimate(kind):
+    asked, left = (tracker_for(filter__type=kind, **SLOW) for _ in range(2))
+    for step in range(10):
+        asked.belief()
+        ours, theirs = (circle_round(tracker, TARGETS, [step]) for tracker in (asked, left))
+    np.testing.assert_array_equal([e.state for e in ours], [e.state for e in theirs])

@@ -4,16 +4,12 @@ from core_support import configured
 from planner_support import map_of
 from scipy.integrate import solve_ivp
 
-from phd_sensor_control.filters.undetected import UndetectedTargets
-from phd_sensor_control.models.area import Area
-from phd_sensor_control.models.motion import build_motion
+from phd_sensor_control.filters.tracker import Tracker
 
 
 def undetected_for(**settings):
-    config = configured(area__x=[-8, 8], area__y=[-8, 8], **settings)
-    return UndetectedTargets(
-        Area.from_settings(config.area), 3.0, config.filter, build_motion(config.motion)
-    )
+    config = configured(area__x=[-8, 8], area__y=[-8, 8], sensors__s__max_range=3.0, **settings)
+    return Tracker(config, np.random.default_rng(0)).undetected
 
 
 @pytest.mark.parametrize("survival", [0.9, 1.0])

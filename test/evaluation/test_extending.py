@@ -84,6 +84,22 @@ def test_the_slant_range_sensor_finds_every_target(save):
     assert settled["motp"]["mean"] < 0.3
 
 
+@pytest.mark.parametrize("kind", ["phd", "lmb"])
+def test_the_direction_finder_finds_every_target(kind, save):
+    save("my_finder.py", block(MANUAL, "class DirectionFinder"))
+    save(
+        "field.yaml", block(MANUAL, "my_sensor:SlantRange").replace("my_sensor:SlantRange", "range")
+    )
+    assert (
+        main([*arguments(MANUAL, "out/finder"), "--filter", kind, "--runs", "3", "--jobs", "1"])
+        == 0
+    )
+    settled = results("out/finder")[0]["settled"]
+    # One lost target leaves a recall of 8/9. Runs are 0.15 m off, with a deviation of 0.1 m.
+    assert settled["recall"]["mean"] > 0.92
+    assert settled["motp"]["mean"] < 0.15 + 4 * 0.1 / np.sqrt(3)
+
+
 def test_the_motion_model(save):
     save("my_motion.py", block(MANUAL, "class Limited"))
     config = load_config("default", {"motion.model": "my_motion:Limited", "motion.speed_std": 50})

@@ -1,0 +1,1 @@
+"""Where a robot may go, and by which route."""

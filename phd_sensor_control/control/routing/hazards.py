@@ -1,0 +1,80 @@
+"""The things about a robot that the map does not show, as hazards for its routes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...filters.belief import Belief
+from ...models.geometry import Array, Pose
+from ...models.motion import MotionModel
+from ...randomness import spaced_indices
+from ...settings.planning import PlannerSettings, RobotSettings
+from ..decision import Refusal
+from .free_space import COMFORT, MARGIN, Hazard
+from .paths import points_along
+from .teammate import Teammate
+
+_COMFORT = 1.4  # standoffs that a route keeps from targets where there is room
+_OVERHANG = 0.18  # m by which feet and bodies reach beyond the shins that a lidar sees
+_BODY = 0.3  # m from a person's centre to the edge of a robot that squeezes past
+_COURSE_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
+_POINTS_PER_TARGET = 32
+_LIKELY_ENOUGH = 0.25  # this much of a target's probability is kept away from like a target
+_CLAIM = 2.0  # s of a robot's route that are its own, which covers a team-mate's late news
+
+
+def obstacles(points: Array, robot: RobotSettings) -> Hazard:
+    least = robot.radius + _OVERHANG + MARGIN
+    return Hazard(Refusal.OBSTACLE, points, least, least, least + COMFORT)
+
+
+def snags(points: Array, robot: RobotSettings) -> Hazard:
+    least = robot.radius + MARGIN
+    return Hazard(Refusal.FAILED, points, least, least, least + COMFORT)
+
+
+def targets(
+    belief: Belief,
+    motion: MotionModel,
+    pose: Pose,
+    period: float,
+    robot: RobotSettings,
+    planner: PlannerSettings,
+) -> Hazard:
+    """Each estimate's course for one period, and the particles, for a target on a ring."""
+    standoff, here = planner.standoff, np.array(pose[:2])
+    now = np.reshape([e.state for e in belief.estimates], (-1, motion.dimension)).T
+    courses = np.hstack([motion.discretise(period * share)[0] @ now for share in _COURSE_SHARES])
+    count = round(_LIKELY_ENOUGH * _POINTS_PER_TARGET)
+    drawn = spaced_indices(belief.weights, round(belief.weights.sum() * _POINTS_PER_TARGET))
+    states = np.hstack([belief.states[:, drawn], courses.repeat(count, axis=1)])
+    # Whoever will have walked on before the robot can get there is not in its way.
+    wait = (np.hypot(*(states[:2] - here[:, None])) - 2 * standoff) / robot.speed - period
+    staying = np.hypot(*motion.velocity(states)) * wait < 2 * standoff
+    least = min(max(planner.squeeze * standoff, robot.radius + _BODY), standoff)
+    comfortable = _COMFORT * standoff
+    return Hazard(Refusal.TARGET, states[:2, staying], least, standoff, comfortable, count)
+
+
+def claimed_length(robot: RobotSettings) -> float:
+    """Metres at the start of a robot's route that others keep off, and that it checks itself."""
+    return _CLAIM * robot.speed + 2 * (robot.radius + MARGIN)
+
+
+def teammates(others: Sequence[Teammate], robot: RobotSettings) -> Hazard:
+    least = max(_room_for(other, robot) for other in others)
+    marks = np.linspace(0, claimed_length(robot), 2 + int(4 * claimed_length(robot) / least))
+    points = np.vstack([points_along(other.path, marks) for other in others])
+    return Hazard(Refusal.ROBOT, points.T, least, least, least + COMFORT)
+
+
+def stray(other: Teammate, robot: RobotSettings) -> Hazard:
+    """All the ground that a silent team-mate could have reached."""
+    least, place = _room_for(other, robot) + other.stray, np.array(other.pose[:2])[:, None]
+    return Hazard(Refusal.ROBOT, place, least, least, least + COMFORT)
+
+
+def _room_for(other: Teammate, robot: RobotSettings) -> float:
+    return robot.radius + (robot.radius if other.radius is None else other.radius) + 3 * MARGIN

@@ -1,0 +1,54 @@
+"""Routes as (K, 2) arrays of at least two waypoints, and where a robot is on one."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...models.geometry import Array, Pose, distance_to_segments
+
+
+def milestones(route: Array) -> Array:
+    """(K,) Metres along the route to each waypoint."""
+    return np.append(0.0, np.hypot(*np.diff(route, axis=0).T).cumsum())
+
+
+def points_along(route: Array, distances: Array) -> Array:
+    """(N, 2) The points at these distances along a route; its end for any beyond it."""
+    marks = milestones(route)
+    return np.column_stack([np.interp(distances, marks, values) for values in route.T])
+
+
+def beginning(route: Array, length: float) -> Array:
+    """The first metres of a route."""
+    return points_along(route, np.minimum(milestones(route), length))
+
+
+def distance_from(route: Array, pose: Pose) -> float:
+    return float(_distances_to_legs(route, pose).min())
+
+
+def stretch_ahead(route: Array, pose: Pose, length: float) -> Array:
+    """The part of the route that begins nearest to the robot, up to this length."""
+    leg, marks = int(_distances_to_legs(route, pose).argmin()), milestones(route)
+    along = route[leg + 1] - route[leg]
+    leg_length = np.hypot(*along)
+    done = (np.array(pose[:2]) - route[leg]) @ along / (leg_length or 1.0)
+    start = marks[leg] + np.clip(done, 0.0, leg_length)
+    corners = marks[(marks > start) & (marks < start + length)]
+    return points_along(route, np.array([start, *corners, start + length]))
+
+
+def point_along(route: Array, pose: Pose, distance: float) -> tuple[float, float]:
+    x, y = stretch_ahead(route, pose, distance)[-1].tolist()
+    return x, y
+
+
+def remainder(route: Array, pose: Pose, tolerance: float) -> Array:
+    """What is left of a route for a robot on or near it. It starts at the robot."""
+    here, leg = np.array(pose[:2]), int(_distances_to_legs(route, pose).argmin())
+    passed = leg + 2 < len(route) and np.hypot(*(route[leg + 1] - here)) < tolerance
+    return np.vstack([here, route[leg + 1 + passed :]])
+
+
+def _distances_to_legs(route: Array, pose: Pose) -> Array:
+    return distance_to_segments(np.array([[pose.x], [pose.y]]), route[:-1].T, route[1:].T)[:, 0]

@@ -1,0 +1,252 @@
+"""The labelled multi-Bernoulli filter. Each tag has one of its own, with a single track."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...models.geometry import TINY, Array, Pose
+from ...models.sensor import Sensor
+from ...models.terrain import Terrain
+from ...settings.tracking import FilterSettings
+from .. import conditions
+from ..births import Births, parents
+from ..interface import (
+    GIVEN_UP,
+    Lifespans,
+    Particles,
+    Peaks,
+    Rows,
+    StillFit,
+    aged,
+    lifespans_of,
+    prolonged,
+)
+from ..kalman import Gaussian, Mixture
+from ..look import Look
+from ..outcome import Innovations, Outcome
+from ..random_sets.groups import TILE, sum_groups, systematic_indices, whole_tiles
+from . import pieces
+from .crossings import Crossings
+from .errors import ErrorStates, LookErrors
+from .extraction import track_peaks
+from .modes import Modes
+from .newborn import Newborn, around_detections
+from .readings import PredictedReadings, read
+from .summary import by_track
+from .tracks import Gaussians, Tracks
+from .update import cut_at_edges, weigh
+
+_PARTICLES_A_GAUSSIAN = 20
+"""A Gaussian counts as this many against `filter.max_particles`."""
+_SPLITS = 3
+"""In one scan at most."""
+_WORTH_A_RING = 1e-3
+"""The chance that a tag has been lost. One wild reading makes it a hundredth."""
+_EXCLUDED_LIFE = 1.0  # s for which a Gaussian lasts in a wall or far outside the area, undetected
+
+
+class GaussianFilter:
+    counts, holds_errors = np.zeros(0), True
+
+    def __init__(
+        self, settings: FilterSettings, modes: Modes, births: Births, rng: np.random.Generator
+    ) -> None:
+        self._settings, self._modes, self._births, self._rng = settings, modes, births, rng
+        self.tracks, self._faint_onset = Tracks.empty(modes.size), 0.0
+        self._errors = ErrorStates(modes.size)
+        self._new = Newborn(modes, self._errors)
+        self._crossings = Crossings(modes)
+        self._fitted: set[int] = set()
+        self._reported: dict[int, complex] = {}
+        """By label, the last estimate of each track."""
+
+    @property
+    def labels(self) -> Array:
+        return self.tracks.labels
+
+    @property
+    def rows(self) -> Rows:
+        (gaussians, sizes, labels, _), existence = self.tracks, self.tracks.existence
+        table = np.vstack([gaussians.conditions.T, self._modes.stills(gaussians)])
+        found = sum_groups(table * gaussians.weights, sizes) / (existence + TINY)
+        return Rows(labels, existence, found[:-1], found[-1])
+
+    @property
+    def expected_count(self) -> float:
+        return float(self.tracks.gaussians.weights.sum())
+
+    @property
+    def continuing_labels(self) -> set[int]:
+        return set(self.tracks.labels[self.tracks.existence > GIVEN_UP].tolist())
+
+    def predict(self, dt: float, terrain: Terrain) -> None:
+        gaussians, sizes, labels, lifespans = self.tracks
+        if not (dt and len(sizes)):
+            return
+        fading = self._errors.fading(dt)
+        weights, means, covariances, now = self._modes.predict(gaussians, dt, fading, self._rng)
+        weights = weights * (Lifespans(*lifespans).survival ** dt).repeat(sizes)
+        if terrain.area or terrain.walls:
+            weights[terrain.excludes(means[:, :2].T)] *= math.exp(-dt / _EXCLUDED_LIFE)
+        later = conditions.predict(now.T, self._faint_onset, dt).T
+        gaussians = Gaussians(weights, means, covariances, later)
+        self.tracks = Tracks(gaussians, sizes, labels, aged(lifespans, dt))
+
+    def update(self, look: Look) -> Outcome:
+        # Go back to the time of the scan, and split the pieces that are too bent for it.
+        modes, learns, errors = self._modes, self._settings.learns, self._add_error_states(look)
+        tracks, readings = self._read_finely(self._as_then(self.tracks, look.lag), errors)
+        background = None
+        if not look.scan.tags:
+            background = self._births.background(look, self._birth_integral)
+            self._faint_onset = conditions.faint_onset(look.sensor) * learns
+        step, posterior = weigh(
+            tracks, readings, look, background, self._held(tracks, look), learns
+        )
+        if len(edge := readings.on_an_edge):
+            cut_at_edges(
+                posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
+            )
+        if any(look.adjustment.lasting):
+            step = replace(step, lasting=errors.found(tracks.gaussians, step.detected))
+        # Sum up each track, and return to the present with those that are left, in fewer pieces.
+        step = by_track(step, tracks.sizes)
+        lifespans = prolonged(tracks.lifespans, step, tracks.labels, self._settings)
+        tracks = self._as_then(Tracks(posterior, tracks.sizes, tracks.labels, lifespans), -look.lag)
+        if look.sensor.kind.most_returns == 1 and not look.scan.tags:
+            tracks = tracks.without_shadows()
+        tracks = tracks.select(tracks.existence > Lifespans(*lifespans).floor + math.sqrt(TINY))
+        tracks = self._crossings.weigh(step, tracks.without_rivals())
+        self.tracks = pieces.merged(tracks, look, modes.count)
+        return step
+
+    def peaks(self) -> Peaks:
+        tracks = self.tracks.select(self.tracks.existence > self._settings.threshold)
+        shown = self._modes.shown(tracks.gaussians)
+        found = Gaussian(shown.means, shown.covariances)
+        if len(shown.weights) > len(tracks.sizes):
+            labels = tracks.labels.tolist()
+            before = np.array([self._reported.get(label, 0j) for label in labels])
+            found = track_peaks(shown, tracks.sizes, before)
+            self._reported = dict(zip(labels, (found.mean[:, :2] @ [1, 1j]).tolist(), strict=True))
+        if self._crossings:
+            found = Gaussian(found.mean, found.covariance.copy())
+            found.covariance[:, :2, :2] += self._crossings.doubt(tracks.labels, found.mean[:, :2])
+        existence = np.minimum(tracks.existence, 1.0)
+        return Peaks(found, existence, tracks.labels, Lifespans(*tracks.lifespans).max_spread)
+
+    def give_birth(self, step: Outcome) -> None:
+        """A tag that may have been lost gets the new ring as a part of its one track."""
+        is_tag, room = bool(step.look.scan.tags), self._room(self.tracks)
+        chosen = (step.newborn > _WORTH_A_RING).nonzero()[0] if is_tag else parents(step, room)
+        if not len(chosen):
+            return
+        errors, masses = self._add_error_states(step.look.select(chosen)), step.newborn[chosen]
+        born, sizes = self._new.rings(errors, masses, math.inf if is_tag else room, self._births)
+        if is_tag and len(self.labels):
+            self.tracks = self.tracks.with_pieces(0, born)
+        else:
+            self._start(born, sizes[sizes > 0], masses[sizes > 0], step.look.sensor)
+
+    def particles(self, limit: int, rng: np.random.Generator) -> Particles:
+        tracks = self.tracks.select(self.tracks.existence > math.sqrt(TINY))
+        shown, existence = self._modes.shown(tracks.gaussians), tracks.existence
+        sizes = whole_tiles(existence * (self._settings.particles_per_target - TILE) + 1, limit)
+        shares = shown.weights / existence.repeat(tracks.sizes)
+        states = Mixture(*shown[:3]).draw(systematic_indices(shares, tracks.sizes, sizes, rng), rng)
+        return Particles(states, (existence / sizes).repeat(sizes), sizes, tracks.labels)
+
+    def log_likelihood(self, look: Look) -> float:
+        errors = self._add_error_states(look)
+        gaussians = self._as_then(self.tracks, look.lag).gaussians
+        readings = read(gaussians, self._modes.place, errors)
+        pairs = readings.pairs(look, 1.0)
+        densities = readings.residuals(pairs, Innovations.of(readings.expected, look.scan, pairs))[
+            1
+        ]
+        densities *= (gaussians.weights * readings.expected.detection)[pairs.group]
+        return float(np.log(look.least_background + pairs.by_detection(densities)).sum())
+
+    def move(self, shift: Pose) -> None:
+        turn = np.tile(np.eye(self.tracks.gaussians.means.shape[1]), (self._modes.count, 1, 1))
+        turn[:, :2, :2] = Pose(0.0, 0.0, shift.yaw).apply(np.eye(2))
+        moved = self._modes.transformed(self.tracks.gaussians, turn)
+        moved.means[:, :2] += shift[:2]
+        self.tracks = self.tracks._replace(gaussians=moved)
+
+    def place_still(self, label: int, fit: StillFit | None, least_share: float) -> None:
+        tracks, gaussians = self.tracks, self.tracks.gaussians
+        self._fitted = (self._fitted - {label}) & set(tracks.labels.tolist())
+        if fit is None or not self._modes.is_still[0]:
+            return
+        self._fitted.add(label)
+        row = int((tracks.labels == label).argmax())
+        own, existence = tracks.owners == row, tracks.existence[row]
+        standing = gaussians.weights * (own & self._modes.stills(gaussians))
+        share = min(max(standing.sum() / existence, least_share), 1.0)
+        born = self._new.fitted(fit, existence * share, gaussians.take(own.nonzero()[0]))
+        moving = gaussians.weights - standing
+        moving[own] *= existence * (1 - share) / (moving[own].sum() + TINY)
+        tracks = tracks._replace(gaussians=gaussians._replace(weights=moving))
+        self.tracks = tracks.with_pieces(row, born)
+
+    def add(self, states: Array, existence: float, detections: float, sensor: Sensor) -> int | None:
+        born = self._new.sampled(states, existence, detections)
+        if len(self.labels) and len(born.weights) > self._room(self.tracks):
+            return None
+        self._start(born, np.array([len(born.weights)]), np.array([existence / 2]), sensor)
+        return int(self.labels[-1])
+
+    def drop(self, labels: Array) -> None:
+        self.tracks = self.tracks.select(~np.isin(self.tracks.labels, labels))
+
+    def _start(self, born: Gaussians, sizes: Array, masses: Array, sensor: Sensor) -> None:
+        labels = self._births.new_labels(len(sizes))
+        lifespans = lifespans_of(sensor, self._settings, masses)
+        self.tracks = self.tracks.joined(Tracks(born, sizes, labels, lifespans))
+
+    def _read_finely(self, tracks: Tracks, errors: LookErrors) -> tuple[Tracks, PredictedReadings]:
+        """The tracks in pieces that are straight enough for this look, and their readings."""
+        modes, look = self._modes, errors.look
+        readings = read(tracks.gaussians, modes.place, errors)
+        for _ in range(_SPLITS):
+            finer = pieces.split(tracks, readings, look, modes.count, self._room(tracks))
+            if finer is tracks:
+                break
+            tracks, readings = finer, read(finer.gaussians, modes.place, errors)
+        return tracks, readings
+
+    def _held(self, tracks: Tracks, look: Look) -> Array | None:
+        """(N, S) The places that only the next fit moves.
+
+        Ranges alone magnify a lasting error, and only the fit weighs each reading by its worth.
+        """
+        if not self._fitted or look.scan.bearings is not None:
+            return None
+        is_fitted = np.array([label in self._fitted for label in tracks.labels.tolist()], bool)
+        stands = is_fitted.repeat(tracks.sizes) & self._modes.stills(tracks.gaussians)
+        is_held = np.zeros(tracks.gaussians.means.shape, dtype=bool)
+        is_held[:, self._modes.place] = stands[:, None]
+        return is_held
+
+    def _birth_integral(self, look: Look) -> Array:
+        return around_detections(look, self._births)[0].weights.sum(axis=1)
+
+    def _as_then(self, tracks: Tracks, lag: float) -> Tracks:
+        """Where the targets were this many seconds ago, as a late scan saw them."""
+        if not lag:
+            return tracks
+        return tracks._replace(gaussians=self._modes.rewound(tracks.gaussians, lag))
+
+    def _add_error_states(self, look: Look) -> LookErrors:
+        errors, gaussians = self._errors.of(look, self.tracks.gaussians)
+        if gaussians is not self.tracks.gaussians:
+            self.tracks = self.tracks._replace(gaussians=gaussians)
+        return errors
+
+    def _room(self, tracks: Tracks) -> int:
+        """For more Gaussians."""
+        return self._settings.max_particles // _PARTICLES_A_GAUSSIAN - len(tracks.gaussians.weights)

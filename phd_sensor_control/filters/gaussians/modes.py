@@ -1,0 +1,152 @@
+"""Prediction with interacting multiple models (Blom and Bar-Shalom, 1988).
+
+A target follows the motion model, or it stands still. While it stands, its other states are those
+of a new target, so that it sets off as one does.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...models.geometry import TINY, Array
+from ...models.motion import LinearMotion, MotionModel, StopAndGoMotion
+from ...settings.tracking import MotionSettings
+from ..heights import HEIGHT_WANDER
+from ..kalman import Mixture
+from .tracks import Gaussians
+
+_LEAST_TO_STOP = 0.1
+"""Of the weight of standing. A lighter moving mode does not stop, or the few targets that went and
+stopped anywhere would blur the one Gaussian of those that never left."""
+_SAMPLES = 400
+"""For the moments of a motion model that is not linear."""
+
+
+class Modes:
+    def __init__(
+        self, motion: MotionModel, settings: MotionSettings, of_tags: bool, height_is_known: bool
+    ) -> None:
+        """A tag may stand under any model. If the model never stops, only a refit stops the tag."""
+        self.motion, self.size = motion, motion.dimension + 1
+        self.stands = isinstance(motion, LinearMotion) and motion.may_stand_still
+        """Whether the motion model itself lets a target stand."""
+        moves = not self.stands or isinstance(motion, StopAndGoMotion)
+        self.is_still = np.array([True] * (self.stands or of_tags) + [False] * moves)
+        self.count = len(self.is_still)
+        self._switch_rate = getattr(motion, "switch_rate", settings.switch_rate)
+        self._climbing = 0.0 if height_is_known else HEIGHT_WANDER**2
+        linear = (LinearMotion.propagate, StopAndGoMotion.propagate)
+        self._is_linear = type(motion).propagate in linear
+
+        newborn = motion.new_states(np.zeros((2, 5 * _SAMPLES)), np.random.default_rng(0))[2:]
+        moving = newborn[:, newborn.any(axis=0)]
+        self._new_mean = np.r_[0, 0, moving.sum(axis=1) / max(moving.shape[1], 1), 0]
+        # The sample's own error would give every new target a course.
+        self._new_mean[2:-1] *= np.abs(self._new_mean[2:-1]) > motion.prior_std / 10
+        self._new_spread = np.diag(np.r_[0, 0, motion.prior_std**2, 0])
+        self.place = np.array([0, 1, self.size - 1])
+        """Where x, y and z are in a state."""
+        self._to_state = np.eye(self.size)[self.place]
+        self._shown = np.where(self.is_still[:, None], self._to_state.sum(axis=0), 1.0)
+
+    def newborn(self, places: Mixture, still_share: float) -> Gaussians:
+        """A piece at each of these places in space."""
+        shares = np.where(self.is_still, still_share, 1 - still_share) if self.count > 1 else [1.0]
+        means = places.means @ self._to_state + self._new_mean
+        covariances = self._to_state.T @ places.covariances @ self._to_state + self._new_spread
+        return Gaussians(
+            np.outer(places.weights, shares).ravel(),
+            means.repeat(self.count, axis=0),
+            covariances.repeat(self.count, axis=0),
+            np.zeros((len(means) * self.count, 4)),
+        )
+
+    def stills(self, gaussians: Gaussians) -> Array:
+        """(N,) Which of them stand still."""
+        return self.is_still.take(np.arange(len(gaussians.weights)), mode="wrap")
+
+    def shown(self, gaussians: Gaussians) -> Gaussians:
+        """Without lasting errors, and with no velocity in those that stand still."""
+        weights, means, covariances, conditions = gaussians
+        means, covariances = means[:, : self.size], covariances[:, : self.size, : self.size]
+        if self.is_still[0]:
+            mask = self._shown.take(np.arange(len(weights)) % self.count, axis=0)
+            means, covariances = means * mask, covariances * (mask[:, :, None] * mask[:, None])
+        return Gaussians(weights, means, covariances, conditions)
+
+    def rewound(self, gaussians: Gaussians, lag: float) -> Gaussians:
+        """At their places `lag` seconds ago. The opposite lag undoes it."""
+        matrices, own = np.tile(np.eye(gaussians.means.shape[1]), (self.count, 1, 1)), self.size - 1
+        matrices[~self.is_still, :2, :own] -= abs(lag) * self.motion.velocity(np.eye(own))
+        return self.transformed(gaussians, matrices if lag > 0 else np.linalg.inv(matrices))
+
+    def transformed(self, gaussians: Gaussians, matrices: Array) -> Gaussians:
+        """Each mode by its own matrix (modes, S, S)."""
+        weights, means, covariances, conditions = gaussians
+        shape = -1, self.count, means.shape[1]
+        moved = (matrices @ means.reshape(*shape, 1)).reshape(means.shape)
+        spread = matrices @ covariances.reshape(*shape, shape[2]) @ matrices.transpose(0, 2, 1)
+        return Gaussians(weights, moved, spread.reshape(covariances.shape), conditions)
+
+    def predict(
+        self, gaussians: Gaussians, dt: float, fading: Array, rng: np.random.Generator
+    ) -> Gaussians:
+        """`fading` is the share of each error that is left. The rest is drawn anew."""
+        if self.count > 1:
+            gaussians = self._mixed(gaussians, dt)
+        size, own = gaussians.means.shape[1], self.size - 1
+        transitions, noises = steps = np.zeros((2, self.count, size, size))
+        diagonals = steps.reshape(2, self.count, -1)[:, :, :: size + 1]
+        diagonals[0, :, own], diagonals[1, :, own] = 1.0, self._climbing * dt
+        diagonals[0, :, self.size :], diagonals[1, :, self.size :] = fading, 1 - fading**2
+        if self.is_still[0]:
+            diagonals[0, 0, :2], diagonals[1, 0, :own] = 1.0, self._new_spread.diagonal()[:own]
+        if not (self._is_linear or self.is_still[-1]):
+            gaussians, diagonals[0, -1, :own] = self._sampled(gaussians, dt, rng), 1.0
+        elif not self.is_still[-1]:
+            transitions[-1, :own, :own], noises[-1, :own, :own] = self.motion.discretise(dt)
+        moved = self.transformed(gaussians, transitions)
+        covariances = moved.covariances.reshape(-1, *noises.shape)
+        covariances += noises
+        if self.is_still[0]:
+            moved.means[:: self.count, : self.size] += self._new_mean
+        return moved
+
+    def _mixed(self, gaussians: Gaussians, dt: float) -> Gaussians:
+        """Each mode takes in the share of the others that has switched to it."""
+        count, size = self.count, gaussians.means.shape[1]
+        starts = -math.expm1(-2 * self._switch_rate * dt) / 2
+        before = gaussians.weights.reshape(-1, 1, count) + TINY
+        stops = (before[:, 0, 1] > _LEAST_TO_STOP * before[:, 0, 0]) * (starts * self.stands)
+        flows = before * np.array([[1 - starts, 0.0], [starts, 1.0]])
+        flows[:, :, 1] += (before[:, 0, 1] * stops)[:, None] * [1, -1]
+        weights = flows.sum(axis=2)
+        flows /= weights[:, :, None]
+        before = gaussians.means.reshape(-1, count, size)
+        means = flows @ before
+        offsets = before[:, None] - means[:, :, None]
+        spreads = (offsets * flows[..., None]).transpose(0, 1, 3, 2) @ offsets
+        spreads += (flows @ gaussians.covariances.reshape(-1, count, size**2)).reshape(
+            spreads.shape
+        )
+        conditions = flows @ gaussians.conditions.reshape(-1, count, 4)
+        return Gaussians(
+            weights.ravel(),
+            means.reshape(-1, size),
+            spreads.reshape(-1, size, size),
+            conditions.reshape(-1, 4),
+        )
+
+    def _sampled(self, gaussians: Gaussians, dt: float, rng: np.random.Generator) -> Gaussians:
+        """With the moving ones after a step of a model that only `propagate` describes."""
+        moving, own = np.arange(self.count - 1, len(gaussians.weights), self.count), self.size - 1
+        states = Mixture(*gaussians[:3]).draw(moving.repeat(_SAMPLES), rng)
+        states[:own] = self.motion.propagate(states[:own], dt, rng)
+        states = states.reshape(len(states), len(moving), _SAMPLES).transpose(1, 0, 2)
+        means, covariances = gaussians.means.copy(), gaussians.covariances.copy()
+        means[moving] = states.mean(axis=2)
+        offsets = states - means[moving, :, None]
+        covariances[moving] = offsets @ offsets.transpose(0, 2, 1) / _SAMPLES
+        return gaussians._replace(means=means, covariances=covariances)

@@ -1,0 +1,101 @@
+"""Keeps each piece of a track narrow enough to be straight, and the pieces few.
+
+A ring of radius d bends away from a straight piece of width w by about w² / d. That must stay
+within the noise, so a piece is less than sqrt(noise x d) wide. Wider ones are split, and those that
+have come within one width of each other are merged.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...models.geometry import TINY, Array
+from ..look import Look
+from ..random_sets.groups import places_within, sum_groups
+from .readings import PredictedReadings
+from .tracks import Gaussians, Tracks
+
+_BEND = 0.5
+"""Of the noise, by how much a piece may bend."""
+_WIDEST = 0.5
+"""Of the distance."""
+_WORTH_A_SPLIT = 0.01
+"""The least weight; so no track is split into more than a few hundred pieces."""
+_THIRDS = np.array([[0.25, 0.5, 0.25], [-1.1, 0.0, 1.1]])
+"""The weights of the parts of a split Gaussian, and their means in standard deviations."""
+_NEGLIGIBLE = 1e-5
+"""Of the weight of a track's heaviest piece."""
+
+
+def widths(look: Look, distances: Array) -> Array:
+    """Metres, at these distances from the sensor."""
+    sensor = look.sensor
+    share = _WIDEST if look.scan.bearings is None else min(_WIDEST, 2 * look.bearing_noise**0.5)
+    noise = (
+        look.coarseness * look.noise(look.stated_noise(distances))
+        if sensor.reads_distance
+        else distances / 4
+    )
+    return (
+        np.maximum(np.minimum(np.sqrt(_BEND * noise * distances), share * distances), noise / 2)
+        + 1e-6
+    )
+
+
+def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, room: int) -> Tracks:
+    """Each piece near a detection that bends too much becomes three, if there is room."""
+    if not (readings.bends > _BEND).any():
+        return tracks
+    gaussians = tracks.gaussians
+    weights = gaussians.weights.reshape(-1, modes)
+    totals = weights.sum(axis=1)
+    bends = (weights[:, :, None] * readings.bends.reshape(-1, modes, 2)).sum(axis=1)
+    is_bent = (bends.max(axis=1) > _BEND * totals) & (totals > _WORTH_A_SPLIT)
+    if is_bent.any():
+        is_bent &= np.bincount(readings.pairs(look, 1.0).group // modes, minlength=len(totals)) > 0
+    if not 0 < 2 * modes * np.count_nonzero(is_bent) <= room:
+        return tracks
+    counts = 1 + 2 * is_bent
+    parents = np.arange(len(counts)).repeat(counts)
+    indices = (parents[:, None] * modes + np.arange(modes)).ravel()
+    parts, is_part = gaussians.take(indices), is_bent[parents].repeat(modes)
+    shares, offsets = _THIRDS[:, places_within(counts).repeat(modes)]
+    along = (
+        readings.axes[indices, :, bends.argmax(axis=1)[parents].repeat(modes)] * is_part[:, None]
+    )
+    between = _THIRDS[0] @ _THIRDS[1] ** 2
+    parts = Gaussians(
+        parts.weights * np.where(is_part, shares, 1.0),
+        parts.means + offsets[:, None] * along,
+        parts.covariances - between * along[:, :, None] * along[:, None],
+        parts.conditions,
+    )
+    return tracks._replace(gaussians=parts, sizes=modes * sum_groups(counts, tracks.sizes // modes))
+
+
+def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
+    """Without the negligible pieces, and with one piece in each square of a grid."""
+    gaussians, counts = tracks.gaussians, tracks.sizes // modes
+    if len(gaussians.weights) == modes * len(counts):
+        return tracks
+    weights = gaussians.weights.reshape(-1, modes) + TINY
+    totals = weights.sum(axis=1)
+    places = (gaussians.means[:, :2] @ [1, 1j]).reshape(-1, modes)
+    places = (places * weights).sum(axis=1) / totals
+    owners = np.arange(len(counts)).repeat(counts)
+    leaders = np.lexsort([totals, owners])[counts.cumsum() - 1]
+    # Each track's grid is centred on its heaviest piece.
+    sides = widths(look, np.abs(places[leaders] - complex(*look.scan.pose[:2])))
+    cells = np.round((places - places[leaders].repeat(counts)) / sides.repeat(counts))
+    order = np.lexsort([cells, owners])
+    order = order[(totals > _NEGLIGIBLE * totals[leaders][owners])[order]]
+    owners, cells = owners[order], cells[order]
+    is_first = np.append(True, (owners[1:] != owners[:-1]) | (cells[1:] != cells[:-1]))
+    starts = is_first.nonzero()[0]
+    if len(starts) == len(totals):
+        return tracks
+    # In the order of the cell, then of the mode, so that each cell's modes are pooled apart.
+    indices = (order[:, None] * modes + np.arange(modes)).ravel()
+    targets = ((is_first.cumsum() - 1)[:, None] * modes + np.arange(modes)).ravel()
+    pooled = gaussians.take(indices[targets.argsort(kind="stable")]).pooled(np.bincount(targets))
+    return tracks._replace(gaussians=pooled, sizes=modes * np.bincount(owners[starts]))

@@ -1,0 +1,153 @@
+"""A table of tracks, each a Gaussian sum (Alspach and Sorenson, 1972).
+
+A track is a run of pieces: many round a ring, two for a target and its mirror image, and one once
+it is located. A piece is a run of Gaussians, one for each mode of motion.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...models.geometry import TAU, TINY, Array
+from ..interface import LEAST_TO_MERGE, SAME_TARGET
+from ..kalman import Gaussian, bhattacharyya
+from ..random_sets.groups import first_of_each, sum_groups
+
+_DOUBTFUL, _SURE = 0.5, 0.9
+_SHADOW = 0.25
+"""Of a doubtful track's density, how much the sure ones must have to hide it."""
+_ONE_TARGET = 1.1
+"""The most that the existences of two tracks of one target sum to."""
+
+
+class Gaussians(NamedTuple):
+    """N weighted Gaussians over the motion model's states, the height, and lasting errors."""
+
+    weights: Array
+    """(N,) The probability that the track exists and that this Gaussian holds it."""
+    means: Array
+    """(N, S)"""
+    covariances: Array
+    conditions: Array
+    """(N, 4) The columns of `Conditions`."""
+
+    def take(self, indices: Array) -> Gaussians:
+        return Gaussians(*(part.take(indices, axis=0) for part in self))
+
+    def density_at(self, places: Gaussian) -> Array:
+        """(H,) Per square metre, averaged over each of these places in the plane."""
+        (xx, xy), (_, yy) = (
+            places.covariance[:, None, :2, :2] + self.covariances[:, :2, :2]
+        ).transpose(2, 3, 0, 1)
+        x, y = (places.mean[:, None, :2] - self.means[:, :2]).transpose(2, 0, 1)
+        sizes = np.maximum(xx * yy - xy * xy, TINY)
+        squared = np.maximum(yy * x * x - 2 * xy * x * y + xx * y * y, 0.0) / sizes
+        return (np.exp(-squared / 2) / np.sqrt(sizes)) @ self.weights / TAU
+
+    def marginal(self, states: Array) -> Gaussians:
+        covariances = self.covariances.take(states, axis=1).take(states, axis=2)
+        return Gaussians(
+            self.weights, self.means.take(states, axis=1), covariances, self.conditions
+        )
+
+    def joined(self, other: Gaussians) -> Gaussians:
+        return Gaussians(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def pooled(self, sizes: Array) -> Gaussians:
+        """One Gaussian for each consecutive run, with the run's weight, mean and covariance."""
+        starts, weights = first_of_each(sizes), self.weights + TINY
+        totals = np.add.reduceat(weights, starts)
+        shares = (weights / totals.repeat(sizes))[:, None]
+        means = np.add.reduceat(shares * self.means, starts)
+        offsets = self.means - means.repeat(sizes, axis=0)
+        spreads = (self.covariances + offsets[:, :, None] * offsets[:, None]) * shares[:, None]
+        conditions = np.add.reduceat(shares * self.conditions, starts)
+        return Gaussians(totals, means, np.add.reduceat(spreads, starts), conditions)
+
+
+class Tracks(NamedTuple):
+    gaussians: Gaussians
+    sizes: Array
+    """(K,) The Gaussians of each track."""
+    labels: Array
+    lifespans: Array
+    """(3, K) The rows of `Lifespans`."""
+
+    @classmethod
+    def empty(cls, size: int) -> Tracks:
+        shapes, no_index = ((), (size,), (size, size), (4,)), np.zeros(0, dtype=np.intp)
+        gaussians = Gaussians(*(np.zeros((0, *shape)) for shape in shapes))
+        return cls(gaussians, no_index, no_index, np.zeros((3, 0)))
+
+    @property
+    def existence(self) -> Array:
+        return sum_groups(self.gaussians.weights, self.sizes)
+
+    @property
+    def owners(self) -> Array:
+        """(N,) The track of each Gaussian."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
+
+    def select(self, kept: Array) -> Tracks:
+        """The tracks that a mask (K,) marks."""
+        if kept.all():
+            return self
+        gaussians = self.gaussians.take(kept.repeat(self.sizes).nonzero()[0])
+        return Tracks(gaussians, self.sizes[kept], self.labels[kept], self.lifespans[:, kept])
+
+    def joined(self, other: Tracks) -> Tracks:
+        columns = (np.concatenate(pair, axis=-1) for pair in zip(self[1:], other[1:], strict=True))
+        return Tracks(self.gaussians.joined(other.gaussians), *columns)
+
+    def without_rivals(self) -> Tracks:
+        """Two doubtful tracks that stand for one target become one.
+
+        They compete for its detections, so their existences sum to one, and neither is reported.
+        """
+        existence = self.existence
+        is_doubtful = (existence > LEAST_TO_MERGE) & (existence < _ONE_TARGET - LEAST_TO_MERGE)
+        if np.count_nonzero(is_doubtful) < 2:
+            return self
+        rows, doubtful = is_doubtful.nonzero()[0], self.select(is_doubtful)
+        places = Gaussian(*doubtful.gaussians.pooled(doubtful.sizes)[1:3])
+        first, second = np.triu(existence[rows, None] + existence[rows] < _ONE_TARGET, 1).nonzero()
+        distances = bhattacharyya(places, first, second)
+        if not (distances < SAME_TARGET).any():
+            return self
+        pair = rows[[first[distances.argmin()], second[distances.argmin()]]]
+        weaker, stronger = pair[existence[pair].argsort()]
+        is_weaker = np.arange(len(self.sizes)) == weaker
+        tracks = self.with_pieces(stronger, self.select(is_weaker).gaussians).select(~is_weaker)
+        weights = tracks.gaussians.weights / np.maximum(tracks.existence, 1.0).repeat(tracks.sizes)
+        return tracks._replace(gaussians=tracks.gaussians._replace(weights=weights))
+
+    def without_shadows(self) -> Tracks:
+        """A doubtful track loses its Gaussians wherever sure tracks are about as dense as it is.
+
+        A sensor that gives one reading at a time cannot tell two targets there from one.
+        """
+        existence, gaussians = self.existence, self.gaussians
+        rows = np.flatnonzero((existence > LEAST_TO_MERGE) & (existence < _DOUBTFUL))
+        if not (len(rows) and (existence > _SURE).any()):
+            return self
+        sure, weights, owners = (
+            self.select(existence > _SURE).gaussians,
+            gaussians.weights.copy(),
+            self.owners,
+        )
+        for row in rows.tolist():
+            own = gaussians.take(indices := np.flatnonzero(owners == row))
+            places = Gaussian(own.means, own.covariances)
+            weights[indices] *= (
+                sure.density_at(places) < _SHADOW * own.density_at(places) / existence[row]
+            )
+        return self._replace(gaussians=gaussians._replace(weights=weights + TINY))
+
+    def with_pieces(self, row: int, pieces: Gaussians) -> Tracks:
+        """With more pieces in one track."""
+        end, total, sizes = self.sizes[: row + 1].sum(), self.sizes.sum(), self.sizes.copy()
+        sizes[row] += len(pieces.weights)
+        order = np.r_[:end, total : sizes.sum(), end:total]
+        return self._replace(gaussians=self.gaussians.joined(pieces).take(order), sizes=sizes)

@@ -1,0 +1,163 @@
+"""The Poisson multi-Bernoulli update (Williams, 2015), for tracks that are Gaussian sums.
+
+Belief propagation says how likely each track is to have made each detection. Each Gaussian is then
+moved by all of its detections at once, as in probabilistic data association, so that the number of
+Gaussians does not grow. The Poisson part is the intensity of undetected targets, which comes in
+through b(z).
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...models.geometry import TINY, Array
+from .. import conditions
+from ..look import Look
+from ..outcome import Association, Innovations, Outcome
+from ..random_sets import lmb
+from ..random_sets.groups import sum_groups
+from ..random_sets.weights import Pairs
+from .readings import PredictedReadings
+from .summary import pairs_of_tracks
+from .tracks import Gaussians, Tracks
+
+_WILD_SHARE = 0.01
+"""Of a tag's readings, those that say nothing of where it is."""
+_LOST_SHARE = 1e-4
+"""The chance, at each reading, that a tag is nowhere near its track."""
+
+
+def weigh(
+    tracks: Tracks,
+    readings: PredictedReadings,
+    look: Look,
+    background: tuple[Array, Array] | None,
+    is_held: Array | None,
+    learns: bool,
+) -> tuple[Outcome, Gaussians]:
+    """What a look says of each Gaussian, and the Gaussians after it.
+
+    `background` is as `Births` gives it, or None for the one reading of a tag.
+    """
+    prior, expected, before = tracks.gaussians, readings.expected, tracks.gaussians.conditions.T
+    pairs = readings.pairs(look, conditions.widening(look) if learns else 1.0)
+    found = Innovations.of(expected, look.scan, pairs)
+    residuals, usual = readings.residuals(pairs, found)
+    outliers = (
+        conditions.outliers(before, pairs, found, look) if learns else conditions.no_outliers(pairs)
+    )
+    kinds = np.array([usual * outliers.usual_share, outliers.wide])
+    if background is None and learns:
+        outliers = outliers._replace(wide=outliers.wide + _WILD_SHARE / look.volume)
+    densities = kinds[0] + outliers.long + outliers.wide + TINY
+
+    if background is None:
+        # The tag did answer, from one of its Gaussians or from where none is.
+        lost, claims = _LOST_SHARE / look.volume, prior.weights[pairs.group] * densities
+        total = claims.sum(keepdims=True) + lost
+        made, missed = (
+            Association(claims / total, densities, 0 * claims + 1 / lost),
+            0.0 * prior.weights,
+        )
+        unexplained = newborn = lost / total
+    else:
+        births, births_and_clutter = background[0], background[1] + math.sqrt(TINY)
+        visibility = conditions.visibility(before)
+        # A bearing shows that the target is in the part of its Gaussian that is in view.
+        chance = expected.detection if found.bearing is None else readings.detection.max(axis=1)
+        support = densities * (chance * visibility)[pairs.group]
+        made, missed = _associate(
+            tracks, pairs, support, expected.detection * visibility, births_and_clutter
+        )
+        unexplained = np.maximum(1 - pairs.by_detection(made.probabilities), 0.0)
+        newborn = unexplained * births / births_and_clutter
+    of_prior = tracks.labels.repeat(tracks.sizes), prior.weights, before
+    step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, unexplained, newborn)
+
+    weights = missed + step.detected + TINY
+    shares = kinds * (made.probabilities / densities / weights[pairs.group])
+    trust, noise = np.ones(shares.shape), found.range_noise**2
+    trust[1] = (found.range_variance + noise) / (found.range_variance + conditions.WIDE**2 * noise)
+    moments = _corrected(prior, readings.gains, pairs, residuals, shares, trust, is_held)
+    after = conditions.updated(step, weights).T if learns else prior.conditions
+    return step, Gaussians(weights, *moments, after)
+
+
+def cut_at_edges(
+    posterior: Gaussians, edge: Array, readings: PredictedReadings, detected: Array
+) -> None:
+    """In place, for the Gaussians at these indices, whose `readings` are given.
+
+    Whether a target was detected says on which side of the view's edge it is.
+    """
+    moments = readings.edge_moments(np.minimum(detected[edge] / posterior.weights[edge], 1.0))
+    own = posterior.take(edge)
+    posterior.means[edge], posterior.covariances[edge] = _shifted(
+        own.means, own.covariances, readings.axes[:, :, :2], *moments
+    )
+
+
+def _associate(
+    tracks: Tracks, pairs: Pairs, support: Array, detection: Array, background: Array
+) -> tuple[Association, Array]:
+    """From each pair's pD g(z|x) (P,) and each Gaussian's pD (N,).
+
+    Also returns the probability that each Gaussian holds its track and made no detection (N,).
+    """
+    weights, owners = tracks.gaussians.weights, tracks.owners
+    undetected = weights * (1 - detection)
+    silence = np.maximum(1 - tracks.existence, lmb.LEAST_SILENCE)
+    silence += sum_groups(undetected, tracks.sizes)
+    rows, backgrounds = owners[pairs.group], background[pairs.detection]
+    odds = weights[pairs.group] * support / (silence[rows] * backgrounds)
+    if len(weights) == len(tracks.sizes):
+        free = lmb.associate(odds, pairs)[0]
+    else:
+        of_tracks, parts = pairs_of_tracks(pairs, tracks.sizes)
+        free = lmb.associate(np.bincount(parts, odds), of_tracks)[0][parts]
+    odds *= free
+    totals = 1 + np.bincount(rows, odds, len(silence))
+    made = Association(odds / totals[rows], support, free / backgrounds)
+    return made, undetected / (silence * totals)[owners]
+
+
+def _corrected(
+    prior: Gaussians,
+    gains: Array,
+    pairs: Pairs,
+    residuals: Array,
+    shares: Array,
+    trust: Array,
+    is_held: Array | None,
+) -> tuple[Array, Array]:
+    """The means and covariances, when each Gaussian has these residuals (P, Z).
+
+    Each pair's reading is of several kinds, with these `shares` (kinds, P) of its Gaussian, and
+    moves it by `trust` times the usual gain. The rest of the Gaussian stays where it was. So do the
+    states that `is_held` (N, S) marks, whose doubt still counts, as in Schmidt's filter (1966).
+    """
+    size, moved = residuals.shape[1] + 1, shares * trust
+    terms = np.concatenate([np.ones((len(residuals), 1)), residuals], axis=1)
+    terms = terms[:, :, None] * terms[:, None]
+    terms[:, :, 0] *= moved.sum(axis=0)[:, None]
+    terms[:, :, 1:] *= (moved * trust).sum(axis=0)[:, None, None]
+    cells = (pairs.group[:, None] * size**2 + np.arange(size**2)).ravel()
+    sums = np.bincount(cells, terms.ravel(), pairs.groups * size**2).reshape(-1, size, size)
+    taken, first, second = sums[:, :1, :1], sums[:, 1:, :1], sums[:, 1:, 1:]
+    if is_held is None:
+        return _shifted(
+            prior.means, prior.covariances, gains, first, second - taken * np.eye(size - 1)
+        )
+    held = gains * is_held[:, :, None]
+    learned = gains @ gains.transpose(0, 2, 1) - held @ held.transpose(0, 2, 1)
+    return _shifted(prior.means, prior.covariances - taken * learned, gains - held, first, second)
+
+
+def _shifted(
+    means: Array, covariances: Array, axes: Array, first: Array, second: Array
+) -> tuple[Array, Array]:
+    """When the first and second moments along standardised axes have changed by this much."""
+    change = second - first * first.transpose(0, 2, 1)
+    return means + (axes @ first)[:, :, 0], covariances + axes @ change @ axes.transpose(0, 2, 1)

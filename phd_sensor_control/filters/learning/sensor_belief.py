@@ -1,0 +1,203 @@
+"""Learns a sensor's noise, detection probability and clutter rate from the tracks that it feeds.
+
+Each setting is the centre of a wide prior. Noise and pD get a posterior on a grid of factors, from
+the likelihood of each scan under each well-located track; the clutter rate has a Gamma posterior.
+Old scans fade, so that errors made before the tracks had settled do not last.
+"""
+
+from __future__ import annotations
+
+import math
+from functools import reduce
+
+import numpy as np
+
+from ...models.geometry import TINY, Array
+from ...models.sensor import Sensor
+from ..conditions import visibility
+from ..kalman import Gaussian
+from ..look import SURE_DETECTION, Adjustment, Look, with_odds
+from ..outcome import Outcome, normal
+from ..random_sets.groups import places_within
+
+_MEMORY = 300
+"""Detections, or for the clutter rate scans, after which evidence has faded to 1/e."""
+_NOISE_FACTORS = np.geomspace(1 / 8, 16, 22)
+_NOISE_DOUBT = 0.6
+"""The prior's scale, in the logarithm of the factor."""
+_ODDS_FACTORS = np.geomspace(1e-3, 1e3, 29)
+_FAR_ODDS_FACTORS = np.geomspace(1e-2, 1e2, 11)
+_ODDS_DOUBT = 0.7
+_CLUTTER_SHAPE = 2.0
+"""The stated clutter rate weighs as much as this many false detections."""
+_LEAST_CLUTTER = 0.005  # 1/scan
+
+_WHITE_MARGIN = 1.25
+"""Learned noise that is within this factor of the stated noise is taken for all of it."""
+_LEAST_LASTING = 0.1
+_LASTING_CAUTION = 3.0
+"""Real errors come in spells, so they are taken for this many times as large as they mostly are."""
+_LASTING_STEP = 0.01
+"""In the logarithm, for each detection."""
+_CONFIRMED = 0.9
+_MOST_TRACKS = 12
+"""More in one scan would add to the cost, and little to what is learned."""
+_NEAREST_DETECTIONS = 2
+"""Of a track. The further ones are mostly of targets not yet tracked, and would pass for noise."""
+_WELL_PREDICTED = 3.0
+"""A prediction that is spread wider than this many times the noise says nothing of the noise."""
+
+
+class FactorBelief:
+    """A posterior over factors on a setting, with one axis for each factor."""
+
+    def __init__(self, doubt: float, *factors: Array) -> None:
+        self._logs = [np.log(axis) for axis in factors]
+        # Cauchy-like tails, so that a setting that is far off is overruled by a few scans.
+        priors = [-1.5 * np.log1p((logs / doubt) ** 2 / 2) for logs in self._logs]
+        self._prior = reduce(np.add.outer, priors)
+        self._evidence = np.zeros_like(self._prior)
+        self.shape = self._prior.shape
+        self.means, self.stds = [0.0] * len(factors), [doubt] * len(factors)
+        """Of the logarithm of each factor."""
+
+    def add(self, likelihoods: Array, samples: float) -> None:
+        """`likelihoods` has one row for each independent observation."""
+        self._evidence *= math.exp(-samples / _MEMORY)
+        self._evidence += np.log(likelihoods + TINY).sum(axis=0)
+        posterior = self._prior + self._evidence
+        posterior = np.exp(posterior - posterior.max())
+        posterior /= posterior.sum()
+        marginals = [posterior] if posterior.ndim == 1 else [posterior.sum(1), posterior.sum(0)]
+        for axis, (marginal, logs) in enumerate(zip(marginals, self._logs, strict=True)):
+            self.means[axis] = mean = float(marginal @ logs)
+            self.stds[axis] = math.sqrt(marginal @ (logs - mean) ** 2)
+
+    def factor(self, axis: int = 0, caution: float = 0.0) -> float:
+        """The estimate, raised by `caution` standard deviations."""
+        return math.exp(self.means[axis] + caution * self.stds[axis])
+
+
+class SensorBelief:
+    def __init__(self, sensor: Sensor, clutter: float) -> None:
+        """`clutter` is the stated number of false detections in a scan."""
+        self._noise_grows = noise_grows = sensor.noise_grows
+        self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + noise_grows))
+        self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
+        self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
+        self._lasting = [1.0, 1.0]
+        self.lasting_squares = [0.0, 0.0]
+        """Of the variance allowed for lasting errors of range and bearing, the share that is seen."""
+        self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
+        self._false_detections = self._scans = 0.0
+
+    def adjustment(
+        self, scale: float, offset: float, calibration: Gaussian | None, caution: float = 1.0
+    ) -> Adjustment:
+        """Too little noise splits a target in two, and too much only blurs it: hence `caution`."""
+        white = self._noise.factor(0, caution), self._bearing_noise.factor(0, caution)
+        # Innovations show only the noise that is white. The rest of the stated noise may last.
+        in_range, in_bearing = (
+            share * math.sqrt(max(1 - (_WHITE_MARGIN * factor) ** 2, 0.0))
+            for share, factor in zip(self._lasting, white, strict=True)
+        )
+        return Adjustment(
+            scale,
+            offset,
+            self._noise.factor(0, caution),
+            self._noise.factor(int(self._noise_grows), caution),
+            self._bearing_noise.factor(0, caution),
+            (in_range, in_bearing),
+            calibration,
+            self._odds.factor(0),
+            self._odds.factor(1),
+            (_CLUTTER_SHAPE + self._false_detections) / (self._prior_scans + self._scans),
+        )
+
+    def learn_clutter(self, step: Outcome) -> None:
+        self.count_clutter(float((step.unexplained - step.newborn).sum()))
+
+    def count_clutter(self, false_detections: float) -> None:
+        kept = 1 - 1 / _MEMORY
+        self._false_detections = kept * self._false_detections + false_detections
+        self._scans = kept * self._scans + 1
+
+    def learn_lasting(self, step: Outcome) -> None:
+        """How much of the stated noise that is not white does last, by expectation-maximisation."""
+        for kind, detections, squares, expected in step.lasting:
+            surplus = _LASTING_CAUTION**2 * squares - expected
+            change = math.exp(min(max(_LASTING_STEP * surplus, -0.1), 0.1))
+            self._lasting[kind] = min(max(self._lasting[kind] * change, _LEAST_LASTING), 1.0)
+            mean = self.lasting_squares[kind]
+            self.lasting_squares[kind] += (squares - detections * mean) / max(
+                _MEMORY / 3, detections
+            )
+
+    def learn_detection(self, step: Outcome) -> None:
+        found, existence = step.expected, step.existence
+        tracks = np.flatnonzero((existence > _CONFIRMED) & (found.in_view > 0.9))[:_MOST_TRACKS]
+        if not len(tracks):
+            return
+        in_view, used = found.in_view[tracks, None], found.detection[tracks, None]
+        far = np.minimum(found.range[tracks, None, None] / step.look.sensor.reach, 1.0)
+        now = step.look.adjustment
+        factors = (
+            _ODDS_FACTORS[:, None] / now.detection_odds * (_FAR_ODDS_FACTORS / now.far_odds) ** far
+        )
+        tried = in_view * with_odds(used / in_view, factors.reshape(len(tracks), -1))
+        chance = (np.minimum(existence, 1.0) * visibility(step.conditions))[tracks, None]
+        detected = np.minimum(step.detected[tracks, None], 1.0)
+        if_missed = (1 - chance * tried) / (1 - chance * np.minimum(used, SURE_DETECTION))
+        likelihoods = detected * tried / used + (1 - detected) * if_missed
+        self._odds.add(likelihoods.reshape(factors.shape), float(used.sum()))
+
+    def learn_noise(self, step: Outcome) -> None:
+        expected, look, existence = step.expected, step.look, step.existence
+        located = expected.range_variance < (_WELL_PREDICTED * expected.range_noise) ** 2
+        tracks = np.flatnonzero(located & (existence > 0.5) & (expected.in_view > 0.5))
+        if not (len(tracks) and len(look.scan.ranges)):
+            return
+        tracks, found = tracks[:_MOST_TRACKS], step.innovations
+        rows, pairs = _nearest_pairs(tracks, step)
+        chance = np.minimum(existence[tracks], 1.0) * expected.detection[tracks]
+        # (tracks, pairs): what a reading at each of a track's detections would weigh.
+        weights = np.zeros((len(tracks), len(pairs)))
+        weights[rows, np.arange(len(pairs))] = chance[rows] * step.association.availability[pairs]
+        otherwise = 1 - chance + weights @ (step.outliers.long + step.outliers.wide)[pairs]
+        weights *= step.outliers.usual_share[pairs]
+
+        def learn(belief: FactorBelief, errors: Array, variances: Array, weights: Array) -> None:
+            likelihoods = otherwise[:, None] + weights @ normal(errors[:, None], variances)
+            belief.add(likelihoods.reshape(len(tracks), *belief.shape), float(chance.sum()))
+
+        errors, spread, noise = (part[pairs] for part in found[:3])
+        if found.bearing is not None and found.bearing_variance is not None:
+            turns, turn_spread = found.bearing[pairs], found.bearing_variance[pairs]
+            tried = look.sensor.bearing_noise * _NOISE_FACTORS
+            in_range = normal(errors, spread + noise**2)
+            learn(self._bearing_noise, turns, turn_spread[:, None] + tried**2, weights * in_range)
+            weights *= normal(turns, turn_spread + step.look.bearing_noise**2)
+        if look.sensor.reads_range:
+            tried = self._noises_tried(noise[:, None], look)
+            learn(self._noise, errors, spread[:, None] + tried**2, weights)
+
+    def _noises_tried(self, used: Array, look: Look) -> Array:
+        """(pairs, grid) The range noise under each factor, from the noise (pairs, 1) used."""
+        found = look.adjustment
+        if not self._noise_grows:
+            return used / found.noise * _NOISE_FACTORS
+        growth = np.maximum(used - found.noise * look.least_noise, 0.0) / found.noise_growth
+        tried = look.least_noise * _NOISE_FACTORS[:, None] + growth[:, :, None] * _NOISE_FACTORS
+        return tried.reshape(len(used), len(_NOISE_FACTORS) ** 2)
+
+
+def _nearest_pairs(tracks: Array, step: Outcome) -> tuple[Array, Array]:
+    """The pairs of each track with the detections that fit it best, and the track's row."""
+    rows, pairs = np.nonzero(tracks[:, None] == step.pairs.group)
+    found = step.innovations
+    misfits = found.range**2 / (found.range_variance + found.range_noise**2)
+    if found.bearing is not None and found.bearing_variance is not None:
+        misfits += found.bearing**2 / (found.bearing_variance + step.look.bearing_noise**2)
+    best_first = np.lexsort([misfits[pairs], rows])
+    kept = best_first[places_within(np.bincount(rows)) < _NEAREST_DETECTIONS]
+    return rows[kept], pairs[kept]

@@ -1,0 +1,161 @@
+"""One track's remembered detections, and whether a still target explains them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...models.geometry import Array, Pose
+from ..look import Look
+from .still_fit import Detections, Fit, Information, fit_still
+
+RECENT = 12
+"""The newest detections, which are never thinned out. Fewer are not fitted."""
+
+_MOST_DETECTIONS = 400
+_REFIT_GROWTH = 0.1
+_REFIT_PERIODS = (1.0, 10.0)
+"""Seconds between fits: at least, once there are enough detections, and at most."""
+_WHOLE_RING_PERIOD = 8
+"""Fits. The others try only the ground near a target that has been located."""
+_OWN_OFFSET = (0.15, 0.6)
+"""Each target reads long or short by this share of the noise, as a tag's antenna does: where
+errors are independent, and where they last."""
+_LEAST_RADIO_NOISE = 0.15
+"""Metres, for that share: an antenna's delay does not shrink with the noise that is stated."""
+_INDEPENDENT_VIEWS = 6.0
+"""An error that lasts from one reading to the next is averaged over about this many places."""
+_WHITE = 0.2
+"""The lasting share of residuals that chance alone gives."""
+_BLOCKED_NOISE = 30.0
+"""Times the usual, for a reading over a blocked path."""
+_LONGEST_BLOCK = 30.0  # s; a target that reads long for longer has moved
+_DRIFT_SHOWS = 0.15
+"""The share of the residuals that a steady drift must explain, beyond chance, to be believed."""
+_DRIFT = 0.02  # m/s; the prior on the drift of a map frame that is believed to drift
+_DRIFT_MEMORY = 120.0  # s for which such a drift stays steady
+_MISFIT = 2.5
+"""Recent readings that are this many times the noise off contradict a still target."""
+_PATIENCE = 3.0  # s for which such readings are put up with
+
+
+class Survey:
+    def __init__(self) -> None:
+        self._seen = Detections(*np.zeros((len(Detections._fields), 0)))
+        self._new: list[tuple[float, ...]] = []
+        self._fitted_at, self._misfit_since = -math.inf, math.inf
+        self._drifts, self._fits_made = False, 0
+        self._place: Array | None = None
+        self.spread = np.ones(2)
+        """The residuals of range and bearing, in units of the stated noise."""
+        self.lasting = np.zeros(2)
+        """The share of their variance that lasts from one reading to the next."""
+        self.own_offset = 0.0
+        self.fits = True
+        """Whether a still target explains the recent detections."""
+        self.fits_exactly = False
+        """Whether it explains all of them, with nothing left but white noise."""
+
+    def __len__(self) -> int:
+        return len(self._seen.time) + len(self._new)
+
+    def add(self, look: Look, detection: int, source: int, blocked: float) -> None:
+        scan, direction = look.scan, (0.0, math.inf)
+        distance = look.sensor.distance(scan.ranges[detection, None])
+        if scan.bearings is not None:
+            direction = scan.pose.yaw + scan.bearings[detection], look.sensor.bearing_noise
+        place, noise = (*scan.pose[:2], scan.height, *look.velocity), look.stated_noise(distance)[0]
+        self._new.append((scan.time, *place, distance[0], noise, *direction, source, blocked))
+        del self._new[:-_MOST_DETECTIONS]
+
+    def is_due(self, now: float) -> bool:
+        waited, (least, most) = now - self._fitted_at, _REFIT_PERIODS
+        has_grown = len(self._new) >= _REFIT_GROWTH * len(self) and waited >= least
+        return len(self) >= RECENT and (has_grown or waited >= most)
+
+    def refit(self, look: Look, calibration: Information) -> Fit:
+        now = self._fitted_at = look.scan.time
+        self._take_in()
+        if self._drifts:
+            old = int(np.sum(self._seen.time[: -2 * RECENT] < now - _DRIFT_MEMORY))
+            self._keep(slice(old, None))
+        self._thin()
+        seen, count = self._seen, len(self)
+        in_range = look.noise(seen.noise[-1:])[0] / seen.noise[-1]
+        learned = np.array([in_range, look.adjustment.bearing_noise])
+        if not self._fits_made:
+            self.spread = learned.copy()
+        # The sudden step with which a blocked spell begins shows in the filter, not in a fit.
+        is_clear = seen.blocked < 0.5
+        scaled = seen._replace(
+            noise=seen.noise * self.spread[0] * np.where(is_clear, 1.0, _BLOCKED_NOISE),
+            direction_noise=seen.direction_noise * self.spread[1],
+        )
+        noise = float(np.median(seen.noise)) * max(self.spread[0], 1.0)
+        noise = max(noise, _LEAST_RADIO_NOISE * look.sensor.kind.needs_transponder)
+        self.own_offset = noise * float(np.interp(self.lasting.max(), (0, 1), _OWN_OFFSET))
+        worth = 1 / (1 + self.lasting * max(count / _INDEPENDENT_VIEWS - 1, 0.0))
+        priors = self.own_offset, _DRIFT if self._drifts else 1e-6
+        fit = fit_still(scaled, look.heights, priors, calibration, worth, self._place)
+
+        self._drifts |= bool(self.spread[0] > 1 and fit.drift_share > _DRIFT_SHOWS + RECENT / count)
+        residuals = fit.residuals * self.spread[: len(fit.residuals), None]
+        by_source = np.argsort(seen.source, kind="stable")
+        for kind, errors in enumerate(residuals):
+            counts = np.isfinite(seen.direction_noise) if kind else is_clear
+            found = _error_statistics(errors[by_source[counts[by_source]]], learned[kind])
+            self.spread[kind], self.lasting[kind] = found
+        recent = residuals[:, -RECENT // 2 :] / np.maximum(learned, 1.0)[: len(residuals), None]
+        self.fits = bool(np.median(np.abs(recent), axis=1).max() < _MISFIT)
+        is_white = self.lasting[0] < _WHITE and fit.drift_share < _DRIFT_SHOWS
+        self.fits_exactly = bool(self.fits and is_white and count >= 2 * RECENT)
+        self._fits_made += 1
+        self._place = fit.only_place if self.fits and self._fits_made % _WHOLE_RING_PERIOD else None
+        self._forget_if_moved(now, last_clear=seen.time[is_clear].max(initial=seen.time[0]))
+        return fit
+
+    def move(self, shift: Pose) -> None:
+        """The map frame has moved under the detections."""
+        self._take_in()
+        x, y = shift.apply(np.array([self._seen.x, self._seen.y]))
+        self._seen = self._seen._replace(x=x, y=y, direction=self._seen.direction + shift.yaw)
+        self._fitted_at, self._place = -math.inf, None
+
+    def _forget_if_moved(self, now: float, last_clear: float) -> None:
+        self._misfit_since = math.inf if self.fits else min(self._misfit_since, now)
+        if now > min(self._misfit_since + _PATIENCE, last_clear + _LONGEST_BLOCK):
+            self._keep(slice(len(self) // 2, None))
+            self._seen = self._seen._replace(blocked=0 * self._seen.blocked)
+            self._fitted_at -= _REFIT_PERIODS[1] - _REFIT_PERIODS[0]
+
+    def _take_in(self) -> None:
+        new = np.reshape(self._new, (-1, len(self._seen))).T
+        self._seen, self._new = Detections(*np.hstack([self._seen, new])), []
+
+    def _keep(self, rows: slice | Array) -> None:
+        self._seen = Detections(*(column[rows] for column in self._seen))
+
+    def _thin(self) -> None:
+        """Drops detections made nearest to the one before, so standing still forgets no view."""
+        while (surplus := len(self) - _MOST_DETECTIONS) > 0:
+            places = np.array([self._seen.x, self._seen.y, self._seen.z])[:, :-RECENT]
+            # Every other one at most, or a run of near ones would go whole.
+            steps = np.linalg.norm(places[:, 1::2] - places[:, :-1:2], axis=0)
+            dropped = 2 * np.argsort(steps)[: min(surplus, len(steps) // 2)] + 1
+            self._keep(np.delete(np.arange(len(self)), dropped))
+
+
+def _error_statistics(residuals: Array, expected: float) -> tuple[float, float]:
+    """The spread of residuals, and the share of their variance that lasts.
+
+    Real errors last: multipath depends on the place, and the pose is off for many scans.
+    """
+    count = len(residuals)
+    if not count:
+        return expected, 0.0
+    spread = 1.48 * float(np.median(np.abs(residuals)))
+    clipped = np.clip(residuals, -3 * spread, 3 * spread)
+    correlation = float(clipped[1:] @ clipped[:-1] / max(clipped @ clipped, 1e-12))
+    spread = math.sqrt((RECENT * expected**2 + count * spread**2) / (RECENT + count))
+    return spread, max(correlation - count**-0.5, 0.0)

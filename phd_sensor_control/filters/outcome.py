@@ -1,0 +1,139 @@
+"""What one scan's update found. Both kinds of filter give it, and learning reads it.
+
+Its unit is the hypothesis: a track, or within the Gaussian filter one Gaussian of a track.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.geometry import TAU, TINY, Array, wrap_angle
+from ..models.scan import Scan
+from .look import Look
+from .random_sets.weights import Pairs
+
+
+class Expected(NamedTuple):
+    """(K,) each: what the sensor should read of each hypothesis."""
+
+    spread: Array
+    """Of its position, as a standard deviation."""
+    in_view: Array
+    """The share of it that the sensor can see."""
+    detection: Array
+    """Its mean pD."""
+    range: Array
+    range_noise: Array
+    range_variance: Array
+    """Of the prediction, without the noise."""
+    bearing: Array | None = None
+    bearing_variance: Array | None = None
+
+
+class Innovations(NamedTuple):
+    """(P,) each: detection minus prediction, and the prediction's variance without the noise."""
+
+    range: Array
+    range_variance: Array
+    range_noise: Array
+    bearing: Array | None = None
+    bearing_variance: Array | None = None
+
+    @classmethod
+    def of(cls, expected: Expected, scan: Scan, pairs: Pairs) -> Innovations:
+        group, detection = pairs.group, pairs.detection
+        errors = scan.ranges[detection] - expected.range[group]
+        found = errors, expected.range_variance[group], expected.range_noise[group]
+        if scan.bearings is None or expected.bearing is None or expected.bearing_variance is None:
+            return cls(*found)
+        turns = wrap_angle(scan.bearings[detection] - expected.bearing[group])
+        return cls(*found, turns, expected.bearing_variance[group])
+
+
+class Outliers(NamedTuple):
+    """(P,) each: the share of readings with the usual noise, and the densities of the others."""
+
+    usual_share: Array
+    long: Array
+    wide: Array
+
+
+class Association(NamedTuple):
+    """(P,) each, for the pairs of a hypothesis and a detection."""
+
+    probabilities: Array
+    """That the hypothesis is true and made the detection."""
+    support: Array
+    """The mean of pD g(z|x) over the hypothesis."""
+    availability: Array
+    """One over the density with which all else explains the detection."""
+
+    def share_of(self, densities: Array) -> Array:
+        """How much of the support these parts of it are."""
+        return np.minimum(densities / np.maximum(self.support, TINY), 1.0)
+
+
+class Lasting(NamedTuple):
+    """Of one standardised error that lasts. Each is a sum over the scan's detections."""
+
+    is_of_bearing: bool
+    detections: float
+    squares: float
+    """Of its estimates."""
+    expected_squares: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    look: Look
+    labels: Array
+    """(K,) Of the track that each hypothesis belongs to."""
+    existence: Array
+    """(K,) Before the scan."""
+    conditions: Array
+    """(4, K) Before the scan."""
+    expected: Expected
+    pairs: Pairs
+    innovations: Innovations
+    outliers: Outliers
+    association: Association
+    unexplained: Array
+    """(M,) The probability that each detection is clutter or a new target."""
+    newborn: Array
+    """(M,) The probability that it is a new target."""
+    lasting: Sequence[Lasting] = ()
+
+    @classmethod
+    def without_tracks(cls, look: Look, unexplained: Array, newborn: Array) -> Outcome:
+        none, no_index = np.zeros(0), np.zeros(0, dtype=np.intp)
+        of_prior = no_index, none, np.zeros((4, 0)), Expected(*[none] * 6)
+        of_pairs = Innovations(*[none] * 3), Outliers(*[none] * 3), Association(*[none] * 3)
+        return cls(
+            look,
+            *of_prior,
+            Pairs(no_index, no_index, 0, len(newborn)),
+            *of_pairs,
+            unexplained,
+            newborn,
+        )
+
+    @cached_property
+    def detected(self) -> Array:
+        """(K,) The expected number of detections that each hypothesis made."""
+        return self.pairs.by_group(self.association.probabilities)
+
+    @property
+    def sightings(self) -> list[tuple[int, int]]:
+        """Each label, with the detection that its track probably made."""
+        is_likely, pairs = self.association.probabilities > 0.5, self.pairs
+        labels, detections = self.labels[pairs.group[is_likely]], pairs.detection[is_likely]
+        return list(zip(labels.tolist(), detections.tolist(), strict=True))
+
+
+def normal(errors: Array, variance: Array) -> Array:
+    return np.exp(errors**2 * (-0.5 / variance)) / np.sqrt(TAU * variance)

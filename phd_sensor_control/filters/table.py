@@ -1,0 +1,148 @@
+"""All tracks, with and without tags: their ids, and what is reported and handed on of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from operator import attrgetter
+
+import numpy as np
+
+from ..models.geometry import Array
+from ..models.motion import MotionModel
+from ..models.sensor import Sensor
+from .belief import Estimate
+from .carriers import Carriers
+from .conditions import Conditions
+from .gaussians.filter import GaussianFilter
+from .interface import Filter, Peaks
+from .look import Look
+from .random_sets import cphd
+from .random_sets.groups import first_of_each, places_within
+from .reporting import Reporter
+from .tags import Tag, Tags
+
+Doubt = Callable[[Filter, Peaks, Look], Array]
+"""The variance to add to each place, for errors that its filter does not hold."""
+
+
+class Table:
+    def __init__(
+        self,
+        untagged: Filter,
+        new_tag: Callable[[], GaussianFilter],
+        motion: MotionModel,
+        doubt: Doubt,
+    ) -> None:
+        self.untagged, self._size, self._doubt = untagged, motion.dimension, doubt
+        self._reporter, self.carriers = Reporter(motion), Carriers()
+        self.tags = Tags(new_tag, self._reporter.new_id)
+        self.untagged_estimates: list[Estimate] = []
+        """Of the untagged tracks, whether they carry a tag or not."""
+
+    @property
+    def filters(self) -> list[Filter]:
+        return [self.untagged, *(tag.filter for tag in self.tags)]
+
+    @property
+    def label_by_id(self) -> dict[int, int]:
+        """By the id of each track, reported now or not, the label that it was born with."""
+        tagged = {tag.id: label for tag in self.tags for label in tag.filter.labels.tolist()}
+        return self._reporter.label_by_id | tagged
+
+    @property
+    def expected_count(self) -> float:
+        carriers = set(self.carriers.ids.values())
+        twice = (
+            sum(e.existence for e in self.untagged_estimates if e.id in carriers)
+            if carriers
+            else 0.0
+        )
+        return self.untagged.expected_count + self.tags.expected_count - twice
+
+    def estimates(self) -> tuple[Estimate, ...]:
+        united = self.carriers.united(self.untagged_estimates, self.tags.estimates)
+        return tuple(sorted(united, key=attrgetter("id")))
+
+    def report_untagged(self, look: Look) -> None:
+        own = self.untagged
+        continuing = own.continuing_labels if len(own.labels) or self.untagged_estimates else set()
+        if continuing or self.untagged_estimates:
+            peaks = own.peaks()
+            doubts = self._doubt(own, peaks, look)
+            self.untagged_estimates = self._reporter.untagged(peaks, doubts, continuing, look.scan)
+
+    def report_tag(self, tag: Tag, look: Look) -> None:
+        peaks = tag.filter.peaks()
+        doubts = self._doubt(tag.filter, peaks, look)
+        self.tags.record(tag, self._reporter.named(peaks, doubts, [tag.id], tag.name, look.scan))
+
+    def particles(
+        self, estimates: Mapping[int, Estimate], limit: int, rng: np.random.Generator
+    ) -> tuple[Array, Array, Array, Array]:
+        """The states, weights, group sizes and count distribution of a `Belief`.
+
+        The groups of the `estimates`, which are given by label, come first.
+        """
+        # A tag and its carrier are one target, with the carrier's particles. Any further tag on it
+        # keeps its own.
+        untagged = self._reporter.label_by_id
+        first_tags = {number: name for name, number in self.carriers.ids.items()}
+        carriers = {name: untagged[number] for number, name in first_tags.items()}
+        tags = [tag for tag in self.tags if tag.name not in carriers]
+        own_share = max(len(self.untagged_estimates), not tags)
+        share = limit // (len(tags) + own_share)
+        parts = [self.untagged.particles(share * own_share, rng)]
+        parts += [tag.filter.particles(share, rng) for tag in tags]
+        counts = self.untagged.counts
+        if len(counts) and tags:
+            counts = cphd.add_births(counts, np.minimum([tag.existence for tag in tags], 1))
+
+        states = np.hstack([part.states[: self._size] for part in parts])
+        weights, sizes, labels = map(np.concatenate, zip(*(p[1:] for p in parts), strict=True))
+        rank_by_label = {
+            carriers.get(e.tag, label): k for k, (label, e) in enumerate(estimates.items())
+        }
+        order = np.argsort(
+            [rank_by_label.get(k, len(estimates)) for k in labels.tolist()], kind="stable"
+        )
+        if (order[1:] > order[:-1]).all():
+            return states, weights, sizes, counts
+        picks = first_of_each(sizes)[order].repeat(sizes[order]) + places_within(sizes[order])
+        return states.take(picks, axis=1), weights[picks], sizes[order], counts
+
+    def detections(self) -> dict[int, float]:
+        """By the label of each track that goes on, how often it has been detected."""
+        found: dict[int, float] = {}
+        for own in self.filters:
+            counts = Conditions(*own.rows.conditions).detections.tolist()
+            by_label = dict(zip(own.labels.tolist(), counts, strict=True))
+            found |= {label: by_label.get(label, 0.0) for label in own.continuing_labels}
+        return found
+
+    def samples(self, count: int, limit: int, rng: np.random.Generator) -> dict[int, Array]:
+        """By label, this many states (S, count) of each track, with heights if it has any."""
+        found: dict[int, Array] = {}
+        marks = (np.arange(count) + 0.5) / count
+        for own in self.filters:
+            states, _, sizes, labels = own.particles(limit, rng)
+            picks = first_of_each(sizes)[:, None] + (sizes[:, None] * marks).astype(np.intp)
+            found |= dict(zip(labels.tolist(), (states[:, row] for row in picks), strict=True))
+        return found
+
+    def add(
+        self, states: Array, existence: float, detections: float, tag: Tag | None, sensor: Sensor
+    ) -> int | None:
+        """As `Filter.add`. A tag's track replaces the one that it had."""
+        if tag is None:
+            return self.untagged.add(states, existence, detections, sensor)
+        tag.filter.drop(tag.filter.labels)
+        label = tag.filter.add(states, existence, detections, sensor)
+        self.tags.renew_soon(tag)
+        return label
+
+    def drop(self, label: int) -> None:
+        """End a track. It is no longer reported after the next scan."""
+        self.untagged.drop(np.array([label]))
+        for tag in [tag for tag in self.tags if label in tag.filter.labels]:
+            tag.filter.drop(tag.filter.labels)
+            self.tags.record(tag, [])

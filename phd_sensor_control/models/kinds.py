@@ -1,0 +1,82 @@
+"""One class for each kind of sensor: what follows from how it works, whatever it measures.
+
+A sensor's settings choose its kind, so a user's own `RangeSensor` has one too.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..settings.sensing import SensorSettings
+from .geometry import Array
+
+
+class Scanner:
+    """Reports every target that it detects, in each scan, as the paper's sensor does."""
+
+    most_returns = math.inf
+    is_planar = False
+    """Whether it sees a target only where that crosses its own plane."""
+    is_masked_by_nearest = False
+    """Whether the nearest thing in view hides all others."""
+    needs_transponder = False
+    """Whether only tags answer it, so that it sees no obstacle, person or robot without one."""
+    survival = 0.99
+    """The chance that a target which it has found is still there a second later."""
+    max_spread = math.inf
+    """Metres. A target that it has found, and that is less well located, is not reported."""
+
+    def __init__(self, settings: SensorSettings) -> None:
+        self._settings = settings
+
+    def answer_chance(self, interval: float) -> float:
+        """Scales pD in a scan that covers this many seconds."""
+        return 1.0
+
+    def returned(self, nearest_first: Array, rng: np.random.Generator) -> Array:
+        """Which of these detections one message holds."""
+        return nearest_first
+
+    def calibration_stds(self, noise: float) -> tuple[float, float, float]:
+        """How far off its scale, its offset (m) and its stamps (s) may be."""
+        return 0.02, noise / 2, 1e-6
+
+
+class Lidar(Scanner):
+    """Sees people's legs. They vanish behind things, and are then soon anywhere."""
+
+    is_planar = True
+    survival, max_spread = 0.5, 0.7
+
+
+class Sonar(Scanner):
+    """Hears the nearest echo in its cone. A target that slips between two cones is soon lost."""
+
+    most_returns, is_planar, is_masked_by_nearest = 1, True, True
+    survival, max_spread = 0.95, 1.0
+
+    def returned(self, nearest_first: Array, rng: np.random.Generator) -> Array:
+        return nearest_first[:1]
+
+
+class Radio(Scanner):
+    """Polls one tag at a time. Tags stay for long, and may be silent for minutes."""
+
+    most_returns, needs_transponder = 1, True
+    survival = 0.999
+
+    def answer_chance(self, interval: float) -> float:
+        return -math.expm1(-interval / self._settings.revisit_time)
+
+    def returned(self, nearest_first: Array, rng: np.random.Generator) -> Array:
+        return rng.permutation(nearest_first)[:1]
+
+    def calibration_stds(self, noise: float) -> tuple[float, float, float]:
+        return 0.03, 0.1, 0.05
+
+
+def kind_of(settings: SensorSettings) -> Scanner:
+    of_all = Lidar if settings.input == "laser" else Scanner
+    return {"all": of_all, "nearest": Sonar, "one": Radio}[settings.returns](settings)
