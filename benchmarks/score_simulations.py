@@ -12,6 +12,8 @@ from scoring_rows import CPU, ELLIPSE, ERROR, SWITCHES, Row, Stopwatch, Tally
 from phd_sensor_control.config import with_overrides
 from phd_sensor_control.evaluation.safety import CONTACTS, SafetyCheck
 from phd_sensor_control.filters.tracker import Tracker
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.randomness import stream
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
@@ -165,6 +167,21 @@ def crowd(count, kind, run):
     return open_loop(with_overrides(scene.config, own | run.changes), scene.scans(60), 0.0)
 
 
+def many_tags(count, run):
+    """A robot drives a circle for 15 s, and polls each of these tags once a second."""
+    config, rng = run.config("radio"), np.random.default_rng(run.seed)
+    tracker, clock = Tracker(config, stream(run.seed, "filter")), Stopwatch()
+    tags = rng.uniform(-10, 10, (count, 2))
+    for poll in range(15 * count):
+        time, tag = poll / count, poll % count
+        pose = Pose(4 * np.cos(time / 8), 4 * np.sin(time / 8))
+        reading = rng.normal(np.hypot(*(tags[tag] - pose[:2])), 0.15, 1)
+        with clock:
+            estimates = tracker.process(Scan(time, pose, reading, tags=(str(tag),)))
+    errors = [np.hypot(*(estimate.position - tags[int(estimate.tag)])) for estimate in estimates]
+    return {ERROR: np.median(errors), CPU: clock.milliseconds, "tracks": len(estimates)}
+
+
 def rows():
     def steered(name, config, settings, runs, quick_runs):
         error = SETTLED if config in ("paper", "default") else OSPA
@@ -206,6 +223,8 @@ def rows():
         for ids in ("tagged", "untagged"):
             measure = partial(faulty_radio, replace(scene, labelled=ids == "tagged"))
             yield Row(f"radio/{ids}/{name}", "OSPA (m), second half", measure, 3, 1)
+    for count in (10, 1000):
+        yield Row(f"tags/{count}", "median (m)", partial(many_tags, count), 1, count == 10)
     for count in (10, 50):
         for kind in ("lmb", "phd"):
             yield Row(f"crowd/{count}/{kind}", OSPA, partial(crowd, count, kind), 5, 3)

@@ -1,6 +1,6 @@
 """Speed against Stone Soup and against the floor, growth with size, and memory.
 
-    ./run.sh exec python benchmarks/speed.py [--out DIR] [--seconds S]
+    ./run.sh exec python benchmarks/speed.py [--seconds S]
 
 The contenders take turns within each measurement, so a ratio holds on a machine whose speed drifts.
 """
@@ -17,21 +17,21 @@ import platform
 import re
 import resource
 import time
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from speed_scene import Stages, build_scene, floor_stages, our_stages, stone_soup_stages
-
-from phd_sensor_control.config import with_overrides
+from speed_scene import (
+    Stages,
+    build_scene,
+    floor_stages,
+    our_stages,
+    plain_step_stages,
+    stone_soup_stages,
+)
 
 SIZES = ((1_000, 6), (10_000, 6), (10_000, 50), (100_000, 200))
-FILTER_STEP = ("predict", "update", "resample")
-SCAN = ("predict", "update", "regroup", "resample", "learn", "estimate", "birth")
-CYCLE = (*SCAN, "rewards")
-PLAIN = {"filter.roughening": 0.0, "filter.learning": False}
+SCAN, CYCLE = ("scan",), ("scan", "plan")
 _TURNS = 5
 
 Times = dict[str, float]
@@ -57,32 +57,29 @@ def total(times: Times, stages: tuple[str, ...]) -> float:
     return sum(times[stage] for stage in stages)
 
 
-def compare(seconds: float) -> list[Times]:
+def compare(seconds: float) -> None:
     print(
         "| Particles x detections | Stone Soup | Same step here | Faster | Over the floor "
-        "| Faster, with roughening, outliers and births | Whole cycle | Cycle / Stone Soup "
-        f"| Shares of {', '.join(CYCLE)} (%) |\n" + "|---" * 9 + "|"
+        "| Whole cycle | Cycle / Stone Soup | The plan's share |\n" + "|---" * 8 + "|"
     )
-    rows = []
     for size in SIZES:
-        scene = build_scene(*size)
-        # Stone Soup's step does not roughen, learn or give birth, so like is set against like.
-        plain = our_stages(replace(scene, config=with_overrides(scene.config, PLAIN)))
-        plain = {stage: plain[stage] for stage in FILTER_STEP}
-        contenders = [plain, our_stages(scene), stone_soup_stages(scene), floor_stages(scene)]
-        step_times, times, *others = measure(contenders, seconds)
-        times.update(others[0], **others[1], step=total(step_times, FILTER_STEP))
+        scene, times = build_scene(*size), {}
+        builders = (
+            plain_step_stages,
+            our_stages,
+            plain_step_stages,
+            stone_soup_stages,
+            floor_stages,
+        )
+        for own in measure([build(scene) for build in builders], seconds):
+            times |= own
         peer, step, cycle = times["stone_soup"], times["step"], total(times, CYCLE)
-        shares = ", ".join(f"{100 * times[stage] / cycle:.0f}" for stage in CYCLE)
         print(
             f"| {size[0]:,} x {size[1]} | {1e3 * peer:.1f} ms | {1e3 * step:.2f} ms "
-            f"| {peer / step:.1f}x | {step / times['floor']:.1f}x "
-            f"| {peer / total(times, (*FILTER_STEP, 'birth')):.1f}x | {1e3 * cycle:.1f} ms "
-            f"| {cycle / peer:.2f} | {shares} |",
+            f"| {peer / step:.1f}x | {step / times['floor']:.1f}x | {1e3 * cycle:.1f} ms "
+            f"| {cycle / peer:.2f} | {times['plan'] / cycle:.0%} |",
             flush=True,
         )
-        rows.append(times)
-    return rows
 
 
 def growth(seconds: float) -> None:
@@ -106,37 +103,8 @@ def peak_memory(filter_type: str) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def plot(rows: list[Times], path: Path) -> None:
-    figure = Figure(figsize=(10, 3.8), layout="constrained")
-    costs, shares = figure.subplots(1, 2)
-    places, labels = np.arange(len(rows)), [f"{n:,}\nx {m}" for n, m in SIZES]
-    bars = {
-        "Stone Soup's step": ("stone_soup",),
-        "our whole cycle": CYCLE,
-        "the same step here": ("step",),
-        "floor": ("floor",),
-    }
-    for slot, (label, stages) in enumerate(bars.items()):
-        heights = [1e3 * total(times, stages) for times in rows]
-        drawn = costs.bar(places + 0.21 * (slot - 1.5), heights, 0.2, label=label, log=True)
-        if stages == ("step",):
-            ratios = [f"{times['stone_soup'] / total(times, stages):.1f}x" for times in rows]
-            costs.bar_label(drawn, ratios, fontsize=8)
-    below = np.zeros(len(rows))
-    for stage in CYCLE:
-        heights = [100 * times[stage] / total(times, CYCLE) for times in rows]
-        shares.bar(places, heights, 0.6, bottom=below, label=stage)
-        below += heights
-    for axes, label in ((costs, "CPU time (ms)"), (shares, "share of our cycle (%)")):
-        axes.set(xticks=places, xticklabels=labels, xlabel="particles x detections", ylabel=label)
-    costs.legend(frameon=False)
-    shares.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    figure.savefig(path, dpi=110)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("out/speed"))
     parser.add_argument("--seconds", type=float, default=6.0, help="for each row of a table")
     arguments = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -149,11 +117,8 @@ def main() -> None:
             megabytes = pool.apply(peak_memory, [name])
             print(f"{name}: {megabytes:.0f} MB at 1,000,000 x 200, with planning")
     print()
-    rows = compare(arguments.seconds)
+    compare(arguments.seconds)
     growth(arguments.seconds)
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    plot(rows, arguments.out / "speed.png")
-    print(f"\nPlot: {arguments.out / 'speed.png'}")
 
 
 if __name__ == "__main__":

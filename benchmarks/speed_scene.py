@@ -9,19 +9,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from phd_sensor_control.config import Config, config_from_flat
 from phd_sensor_control.control.planner import Planner
-from phd_sensor_control.filters.cloud import Cloud
-from phd_sensor_control.filters.likelihood import TILE
+from phd_sensor_control.filters.gaussians.tracks import Gaussians, Tracks
+from phd_sensor_control.filters.particles.cloud import Cloud
+from phd_sensor_control.filters.particles.resampling import resample
+from phd_sensor_control.filters.random_sets import phd
+from phd_sensor_control.filters.random_sets.groups import TILE
+from phd_sensor_control.filters.random_sets.likelihood import Likelihood
+from phd_sensor_control.filters.random_sets.weights import Weights
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Array, Pose
+from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.models.sensor import RangeSensor
 from phd_sensor_control.randomness import stream
 
 Stages = dict[str, Callable[[], object]]
@@ -47,7 +55,8 @@ def build_scene(particles: int, detections: int, filter_type: str = "phd", rings
     spread = np.array([BLOB_STD, BLOB_STD, 0.5, 0.5])[:, None]
     states = centres.repeat(sizes, axis=1) + spread * rng.standard_normal((4, particles))
     sure = np.full(targets, 0.99)
-    prior = Cloud.of(states, sizes, sure, sure / 99, np.arange(targets))
+    lifespans = np.array([sure / 99, sure, np.full(targets, np.inf)])
+    prior = Cloud.of(states, sizes, sure, lifespans, -1 - np.arange(targets))
     ranges = np.hypot(*(centres[:2] + centres[2:] - np.array(OBSERVER[:2])[:, None]))
     ranges = np.append(rng.normal(ranges, RANGE_STD), rng.uniform(0, REACH, false_alarms))
     per_target = int(sizes.min())
@@ -76,37 +85,40 @@ def build_scene(particles: int, detections: int, filter_type: str = "phd", rings
 
 
 def our_stages(scene: Scene) -> Stages:
-    """The calls of `Tracker.process` one by one, then the planner's."""
+    """A whole scan, and then a plan."""
     tracker = Tracker(scene.config, stream(0, "filter"))
     planner = Planner(scene.config, stream(0, "planner"))
-    core, look = tracker.filter, tracker.intake.admit(scene.scan)
-    counts = np.eye(len(scene.prior.sizes) + 1)[-1] if len(core.counts) else core.counts
-    corrections = []
+    own, prior = tracker.table.untagged, scene.prior
+    counts = np.eye(len(prior.sizes) + 1)[-1] if len(own.counts) else own.counts
+    means, covariances = prior.at_height(0.0).gaussians()
+    gaussians = Gaussians(prior.presence, means, covariances, prior.conditions.T)
+    tracks, times = Tracks(gaussians, 0 * prior.sizes + 1, prior.labels, prior.lifespans), count()
 
-    def predict() -> None:
-        core.cloud, core.counts = scene.prior, counts
-        core.predict(1.0, tracker.terrain)
+    def scan() -> None:
+        own.cloud, own.tracks, own.counts = prior, tracks, counts
+        tracker.process(replace(scene.scan, time=next(times)))
 
-    def update() -> None:
-        corrections[:] = [core.update(look)]
+    return {"scan": scan, "plan": lambda: planner.plan(tracker.belief(), [OBSERVER], 0.0)}
 
-    def regroup() -> None:
-        core.associate(corrections[0])
-        core.regroup(corrections[0])
 
-    def estimate() -> None:
-        tracker.estimates = tracker.estimate(corrections[0], look)
+def plain_step_stages(scene: Scene) -> Stages:
+    """Predict, update and resample, with no births, estimates, roughening or learning."""
+    rng, motion = stream(0, "filter"), build_motion(scene.config.motion)
+    sensor, prior = RangeSensor(scene.config.sensors["main"]), scene.prior
+    ranges, known = (
+        scene.scan.ranges[None],
+        Weights(prior.weights[None], prior.sizes, np.zeros((1, 0))),
+    )
+    background = np.full(ranges.shape, sensor.clutter_intensity(False))
 
-    return {
-        "predict": predict,
-        "update": update,
-        "regroup": regroup,
-        "resample": lambda: core.resample(corrections[0]),
-        "learn": lambda: tracker.learner.learn(core.cloud, corrections[0], ""),
-        "estimate": estimate,
-        "birth": lambda: core.give_birth(corrections.pop()),
-        "rewards": lambda: planner.plan(tracker.belief(), [OBSERVER], 0.0),
-    }
+    def step() -> object:
+        states = motion.propagate(prior.states, 1.0, rng)
+        view = sensor.view(np.array([OBSERVER]), states[:2], None)
+        update = phd.update(known, Likelihood(view, prior.sizes, ranges, None, background))
+        weights = update.posterior.particles[0]
+        return resample(replace(prior, states=states, weights=weights), prior.sizes, rng)
+
+    return {"step": step}
 
 
 def floor_stages(scene: Scene) -> Stages:
