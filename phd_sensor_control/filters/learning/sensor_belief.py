@@ -87,7 +87,7 @@ class SensorBelief:
         self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
         self._lasting = [1.0, 1.0]
         self.lasting_squares = [0.0, 0.0]
-        """Of the variance allowed for lasting errors of range and bearing, the share that is seen."""
+        """The share that is seen of the variance allowed for lasting range and bearing errors."""
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
         self._false_detections = self._scans = 0.0
 
