@@ -40,7 +40,7 @@ def mean_and_error(values):
     if not len(values := values[~np.isnan(values)]):
         return ""
     spread = values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 0.0
-    return f"{float(f'{values.mean():.3g}'):g}" + f" ± {spread:.2g}" * bool(spread)
+    return f"{float(f'{values.mean():.3g}'):g}" + f" ± {spread:.2g}" * bool(spread > 1e-9)
 
 
 def cells(row, runs, earlier):

@@ -171,11 +171,13 @@ class Look:
         if self.heights:
             places[2] = self.heights.at(scan.height, distances, ndtr(vertical))
             distances = np.sqrt(np.maximum(distances**2 - (places[2] - scan.height) ** 2, 1e-6))
+        # In single precision, as `view` takes it, so that a quaternion's rounding changes nothing.
+        yaw = float(np.float32(scan.pose.yaw))
         if scan.bearings is None:
-            angles = angular * self.sensor.field_of_view + scan.pose.yaw
+            angles = angular * self.sensor.field_of_view + yaw
             weights *= self.sensor.field_of_view
         else:
-            angles = scan.bearings[:, None] + angular * self.bearing_noise + scan.pose.yaw
+            angles = scan.bearings[:, None] + angular * self.bearing_noise + yaw
         places[0] = scan.pose.x + distances * np.cos(angles)
         places[1] = scan.pose.y + distances * np.sin(angles)
         view = self.view(places[:2].reshape(2, -1), places[2].ravel())

@@ -30,9 +30,9 @@ def test_the_papers_ranking_of_policies(policy, mean, deviation):
 
 @pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
 def test_every_filter_beats_the_papers_method(kind):
-    # Runs score 2.2 m with a deviation of 1.4 m and a long tail. Two of three would have to be
-    # four deviations off.
-    assert np.median(settled_ospa("default", 3, **{"filter.type": kind})) < 2.2 + 4 * 1.4
+    # Half of all runs score under 1.9 m, and one in eight over 3 m. Four of seven do so once in
+    # 160 times.
+    assert np.median(settled_ospa("default", 7, **{"filter.type": kind})) < 3.0
 
 
 @pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])

@@ -103,9 +103,11 @@ def test_a_stated_pose_error_is_not_averaged_away():
 
 @pytest.mark.parametrize("labelled", [False, True])
 def test_a_walker_keeps_one_id_and_an_honest_ellipse(labelled):
-    outcome = track(Scene(tags=1, walking_speed=0.5, seconds=80, wild=0, labelled=labelled))
-    assert outcome.ids == 1
-    assert outcome.coverage > 0.7
+    scene = Scene(tags=1, walking_speed=0.5, seconds=80, wild=0, labelled=labelled)
+    outcomes = [track(scene, seed) for seed in range(5)]
+    # Without its tag, a walker passes for two still tags for a while in one run of twenty.
+    assert sum(outcome.ids > 1 for outcome in outcomes) <= (not labelled)
+    assert min(outcome.coverage for outcome in outcomes) > 0.7
 
 
 @every_filter

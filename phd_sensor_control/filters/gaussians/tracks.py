@@ -15,7 +15,7 @@ from ..interface import LEAST_TO_MERGE, SAME_TARGET
 from ..kalman import Gaussian, bhattacharyya
 from ..random_sets.groups import first_of_each, sum_groups
 
-_DOUBTFUL, _SURE = 0.5, 0.9
+_SURE = 0.9
 _SHADOW = 0.25
 """Of a doubtful track's density, how much the sure ones must have to hide it."""
 _ONE_TARGET = 1.1
@@ -129,7 +129,7 @@ class Tracks(NamedTuple):
         A sensor that gives one reading at a time cannot tell two targets there from one.
         """
         existence, gaussians = self.existence, self.gaussians
-        rows = np.flatnonzero((existence > LEAST_TO_MERGE) & (existence < _DOUBTFUL))
+        rows = np.flatnonzero((existence > LEAST_TO_MERGE) & (existence < _SURE))
         if not (len(rows) and (existence > _SURE).any()):
             return self
         sure, weights, owners = (
