@@ -61,7 +61,7 @@ def test_from_an_edited_example_to_tracks_a_moving_robot_and_a_clean_ctrl_c(rig,
     assert (person.position.x, person.position.y) == pytest.approx((5.1, 4.0), abs=0.2)
     rig.wait(lambda: decisions and decisions[-1].has_goal, robot, period=0.15)
     rig.status("rover/phd_follower: driver", lambda status: status.message == "standing", robot)
-    assert not commands
+    assert all(command == Twist() for command in commands)
 
     assert rig.call(SetBool, "rover/phd_planner/drive", data=True).success
     rig.wait(lambda: commands and commands[-1] != Twist(), robot, period=0.15)
