@@ -32,7 +32,7 @@ from phd_sensor_control.randomness import stream
 
 CUTOFF = 20.0  # m
 SCANS, SETTLING = 60, 10
-BIRTH_EXISTENCE = 0.03
+BIRTH_EXISTENCE, SURVIVAL = 0.03, 0.99
 
 Step = Callable[[Scan], Array]
 """Takes a scan, and gives the estimated positions (2, K)."""
@@ -45,9 +45,9 @@ def ours(crowd: Crowd, seed: int, filter_type: str) -> Step:
 
 
 def theirs(crowd: Crowd, seed: int, birth_std: float, is_trimmed: bool = False) -> Step:
-    settings, count = crowd.config.filter, crowd.starts.shape[1]
+    count = crowd.starts.shape[1]
     one_second = map(np.ascontiguousarray, crowd.motion.discretise(1.0))
-    motion = peer.MotionModel(*one_second, np.zeros(4), settings.survival)
+    motion = peer.MotionModel(*one_second, np.zeros(4), SURVIVAL)
     noise = POSITION_STD**2 * np.eye(2)
     sensor = peer.SensorModel(np.eye(2, 4), noise, DETECTION, count, crowd.surface)
     spread = np.diag([birth_std, birth_std, *crowd.motion.prior_std]) ** 2
