@@ -52,7 +52,7 @@ class Tags:
         self._replaced: set[str] = set()
         self.expected_count = 0.0
         self.left_out = 0
-        """PredictedReadings of tags for which there was no room."""
+        """Readings of tags for which there was no room."""
 
     def __iter__(self) -> Iterator[Tag]:
         return iter(self._tags.values())

@@ -72,8 +72,9 @@ class Tracker:
         self.intake = Intake(self.sensors, self.terrain, self._period, settings)
         self.learner = Learner(settings.learns, self.sensors, self.motion)
         births = Births(settings, self.undetected)
-        untagged: Filter = GaussianFilter(settings, self._modes, births, rng)
-        if settings.type != "lmb":
+        if settings.type == "lmb":
+            untagged: Filter = GaussianFilter(settings, self._modes, births, rng)
+        else:
             kind = PublishedFilter if settings.extraction == "paper" else ParticleFilter
             untagged = kind(settings, self.motion, births, rng)
         new_tag = partial(GaussianFilter, settings, self._tag_modes, births, rng)
@@ -125,7 +126,7 @@ class Tracker:
 
     @property
     def ignored_detections(self) -> int:
-        """PredictedReadings so far that lay outside their sensor's span."""
+        """Readings so far that lay outside their sensor's span."""
         return self.intake.ignored_detections
 
     @property

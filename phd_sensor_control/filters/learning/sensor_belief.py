@@ -104,9 +104,9 @@ class SensorBelief:
         return Adjustment(
             scale,
             offset,
-            self._noise.factor(0, caution),
+            white[0],
             self._noise.factor(int(self._noise_grows), caution),
-            self._bearing_noise.factor(0, caution),
+            white[1],
             (in_range, in_bearing),
             calibration,
             self._odds.factor(0),
