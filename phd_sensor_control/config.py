@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .settings.declaration import ConfigError, Setting, nearest, setting
 from .settings.lidar import LaserSettings
 from .settings.planning import PlannerSettings, RobotSettings
-from .settings.presets import PRESET, expand_preset
+from .settings.presets import PRESET, expand_preset, sensor_of
 from .settings.ros import RosSettings
 from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
@@ -114,7 +114,7 @@ def own_settings(config: Config) -> dict[str, Any]:
     _, preset, given = config.origin
     names = config.sensors
     own: dict[str, Any] = (
-        {"preset": preset} if preset in names or (preset and len(names) == 1) else {}
+        {"preset": preset} if sensor_of(preset) in names or (preset and len(names) == 1) else {}
     )
     blank = Config(sensors=dict.fromkeys(names, SensorSettings()))
     implied = flatten(blank) | expand_preset(own, names)
@@ -122,7 +122,7 @@ def own_settings(config: Config) -> dict[str, Any]:
         # ROS cannot type an empty list, so one is kept only where it is not the default.
         if value != implied[key] or (key in given and value != []):
             own[key] = value
-    if list(names) != [own.get("preset", _DEFAULT_SENSOR)]:
+    if list(names) != [sensor_of(own.get("preset", _DEFAULT_SENSOR))]:
         # A sensor with only defaults must still be named.
         for name in sorted(names.keys() - _sensor_names(own)):
             own[f"sensors.{name}.model"] = names[name].model

@@ -59,9 +59,11 @@ class Scan:
     yaw_std: float = 0.0
     robot: int = 0
     unit: int = 0
-    """Index into the sensor's topics."""
+    """Which of the sensor's antennas, cones or anchors it is. Each has its own number."""
     teammates: Array | None = None
     """(K, 3) x, y and radius of each other robot whose pose at this time is known."""
+    anchor: str = ""
+    """The id of the fixed anchor that made it; empty for a sensor on a robot."""
 
     def among(self, teammates: Sequence[Pose], radius: float) -> Scan:
         """The scan, with other robots of this radius at these poses."""

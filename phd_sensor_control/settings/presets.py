@@ -46,6 +46,8 @@ PRESETS: dict[str, dict[str, object]] = {
         "filter.birth_particles": 500,
     },
 }
+PRESETS["anchors"] = PRESETS["radio"]
+_SENSOR_NAMES = {"anchors": "radio"}
 
 PRESET = Setting(
     "",
@@ -54,6 +56,11 @@ PRESET = Setting(
     str,
     choices=tuple(PRESETS),
 )
+
+
+def sensor_of(preset: str) -> str:
+    """The name of the sensor that a preset describes."""
+    return _SENSOR_NAMES.get(preset, preset)
 
 
 def expand_preset(values: Mapping[str, object], sensors: Collection[str]) -> dict[str, object]:
@@ -65,9 +72,9 @@ def expand_preset(values: Mapping[str, object], sensors: Collection[str]) -> dic
     if (kind := given.pop("preset", "")) == "":
         return given
     kind = PRESET.parse("preset", kind)
-    if len(sensors) > 1 and kind not in sensors:
+    name = next(iter(sensors)) if len(sensors) == 1 else sensor_of(kind)
+    if sensors and name not in sensors:
         raise ConfigError(
-            f"preset: which of {', '.join(sensors)} is the {kind}? Name that sensor '{kind}'"
+            f"preset: which of {', '.join(sensors)} is the {name}? Name that sensor '{name}'"
         )
-    name = next(iter(sensors)) if len(sensors) == 1 else kind
     return {key.replace("NAME", name): value for key, value in PRESETS[kind].items()} | given
