@@ -6,7 +6,7 @@ import numpy as np
 
 from ...models.geometry import Array
 from ..kalman import Gaussian
-from ..random_sets.groups import first_of_each, sum_groups
+from ..random_sets.groups import first_of_each, owners_of, sum_groups
 from .tracks import Gaussians
 
 _REMOTE = 0.05
@@ -28,7 +28,7 @@ def track_peaks(gaussians: Gaussians, sizes: Array, before: Array) -> Gaussian:
     `before` (K,) is where each was last reported, as x + iy.
     """
     shares = gaussians.weights / sum_groups(gaussians.weights, sizes).repeat(sizes)
-    owners = np.arange(len(sizes)).repeat(sizes)
+    owners = owners_of(sizes)
     order = np.lexsort([shares, owners])
     shares[order] *= shares[order].cumsum() - owners > _REMOTE
     _, means, covariances, _ = gaussians._replace(weights=shares).pooled(sizes)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...models.geometry import TINY, Array
 from ..look import Look
-from ..random_sets.groups import places_within, sum_groups
+from ..random_sets.groups import owners_of, places_within, sum_groups
 from .readings import PredictedReadings
 from .tracks import Gaussians, Tracks
 
@@ -56,7 +56,7 @@ def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, r
     if not 0 < 2 * modes * np.count_nonzero(is_bent) <= room:
         return tracks
     counts = 1 + 2 * is_bent
-    parents = np.arange(len(counts)).repeat(counts)
+    parents = owners_of(counts)
     indices = (parents[:, None] * modes + np.arange(modes)).ravel()
     parts, is_part = gaussians.take(indices), is_bent[parents].repeat(modes)
     shares, offsets = _THIRDS[:, places_within(counts).repeat(modes)]
@@ -82,7 +82,7 @@ def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
     totals = weights.sum(axis=1)
     places = (gaussians.means[:, :2] @ [1, 1j]).reshape(-1, modes)
     places = (places * weights).sum(axis=1) / totals
-    owners = np.arange(len(counts)).repeat(counts)
+    owners = owners_of(counts)
     leaders = np.lexsort([totals, owners])[counts.cumsum() - 1]
     # Each track's grid is centred on its heaviest piece.
     sides = widths(look, np.abs(places[leaders] - complex(*look.scan.pose[:2])))

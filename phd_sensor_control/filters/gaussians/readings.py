@@ -17,7 +17,7 @@ from ...models.geometry import TAU, TINY, Array, wrap_angle
 from ..kalman import invertible
 from ..look import Look
 from ..outcome import Expected, Innovations
-from ..random_sets.groups import places_within
+from ..random_sets.groups import owners_of, places_within
 from ..random_sets.weights import Pairs
 from .errors import LookErrors
 from .tracks import Gaussians
@@ -53,7 +53,7 @@ class PredictedReadings(NamedTuple):
         margin = _GATE * np.sqrt(found.range_variance + (widening * found.range_noise) ** 2)
         first = scan.ranges.searchsorted(found.range - margin)
         counts = (scan.ranges.searchsorted(found.range + margin) - first) * (found.in_view > 0)
-        group = np.arange(len(counts)).repeat(counts)
+        group = owners_of(counts)
         detection = first[group] + places_within(counts)
         if found.bearing is not None and found.bearing_variance is not None:
             assert scan.bearings is not None

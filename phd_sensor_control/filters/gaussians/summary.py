@@ -8,13 +8,13 @@ import numpy as np
 
 from ...models.geometry import TINY, Array, wrap_angle
 from ..outcome import Association, Expected, Innovations, Outcome, Outliers
-from ..random_sets.groups import first_of_each, sum_groups
+from ..random_sets.groups import first_of_each, owners_of, sum_groups
 from ..random_sets.weights import Pairs
 
 
 def pairs_of_tracks(pairs: Pairs, sizes: Array) -> tuple[Pairs, Array]:
     """The pairs of a track and a detection, and which of them each Gaussian's pair is part of."""
-    count, owners = max(pairs.detections, 1), np.arange(len(sizes)).repeat(sizes)
+    count, owners = max(pairs.detections, 1), owners_of(sizes)
     keys = owners[pairs.group] * count + pairs.detection
     if count == 1:
         is_paired = np.bincount(keys, minlength=len(sizes)) > 0

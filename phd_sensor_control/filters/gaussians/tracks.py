@@ -13,7 +13,7 @@ import numpy as np
 from ...models.geometry import TAU, TINY, Array
 from ..interface import LEAST_TO_MERGE, SAME_TARGET
 from ..kalman import Gaussian, bhattacharyya
-from ..random_sets.groups import first_of_each, sum_groups
+from ..random_sets.groups import first_of_each, owners_of, sum_groups
 
 _SURE = 0.9
 _SHADOW = 0.25
@@ -88,7 +88,7 @@ class Tracks(NamedTuple):
     @property
     def owners(self) -> Array:
         """(N,) The track of each Gaussian."""
-        return np.arange(len(self.sizes)).repeat(self.sizes)
+        return owners_of(self.sizes)
 
     def select(self, kept: Array) -> Tracks:
         """The tracks that a mask (K,) marks."""

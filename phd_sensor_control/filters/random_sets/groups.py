@@ -21,6 +21,11 @@ def places_within(sizes: Array) -> Array:
     return np.arange(len(firsts)) - firsts
 
 
+def owners_of(sizes: Array) -> Array:
+    """The run that each entry is in."""
+    return np.arange(len(sizes)).repeat(sizes)
+
+
 def sum_groups(values: Array, sizes: Array) -> Array:
     return np.add.reduceat(values, first_of_each(sizes), axis=-1)
 
