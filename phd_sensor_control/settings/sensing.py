@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from .anchors import parse_anchors
 from .declaration import ConfigError, Floats, Strings, setting
 
 
@@ -33,6 +34,19 @@ class SensorSettings:
     range_field: str = setting("range", "", "With `message_type`, the field that holds the range.")
     range_unit: str = setting("m", "", "The unit of `range_field`.", choices=("m", "cm", "mm"))
     tag_field: str = setting("", "", "With `message_type`, the field that says who answered.")
+    anchor_field: str = setting(
+        "",
+        "",
+        "With `message_type` and `anchors`, the field that holds the anchor's id. `INDEX` takes a "
+        "range's place in its array, from 0. If it is empty, the id is the message's frame.",
+    )
+    anchors: Strings = setting(
+        (),
+        "",
+        "Makes a radio a set of [fixed anchors](anchors.md). Each is `ID X Y Z`, in metres in the "
+        "map frame, or `ID FRAME` or just `ID` if tf places it.",
+        kind=str,
+    )
     tags: Strings = setting((), "", "The tag behind each topic, where each has its own.", kind=str)
     frames: Strings = setting(
         (), "", "A tf frame for each topic, in place of the message's own frame_id.", kind=str
@@ -114,3 +128,9 @@ class SensorSettings:
             )
         if self.input == "range" and self.bearings:
             raise ConfigError("bearings: a Range message holds no bearing")
+        if parse_anchors(self.anchors) and (self.returns != "one" or self.input == "laser"):
+            raise ConfigError("anchors: only a radio has them; set returns to 'one'")
+        if self.anchors and self.mounts:
+            raise ConfigError("mounts: anchors are on no robot; give its antennas another sensor")
+        if self.anchor_field and not (self.anchors and self.message_type):
+            raise ConfigError("anchor_field: needs anchors and a message_type")
