@@ -262,6 +262,8 @@ def has_limited_view(settings: SensorSettings) -> bool:
 
 
 def configured_mounts(settings: SensorSettings) -> list[Pose]:
-    """Where on the robot each unit of this sensor sits."""
+    """Where on the robot each unit of this sensor sits. Anchors are not on it."""
+    if settings.anchors:
+        return []
     rows = np.reshape(settings.mounts or (0.0,) * 3 * len(settings.topics), (-1, 3))
     return [Pose(*row) for row in rows.tolist()]
