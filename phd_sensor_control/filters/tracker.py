@@ -211,7 +211,7 @@ class Tracker:
         self.table.report_tag(tag, look)
 
     def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
-        if self._jumps is None:
+        if self._jumps is None or untagged.scan.anchor:
             return
         self._jumps.follow(untagged.scan)
         if not (suspected := self._jumps.suspected):
