@@ -1,5 +1,6 @@
 """Track targets on a real robot. It moves only with drive:=true, or once the service is called."""
 
+from phd_sensor_control.config import ConfigError
 from phd_sensor_control.ros.arguments import namespace_arguments
 from phd_sensor_control.ros.launching import (
     argument,
@@ -11,6 +12,7 @@ from phd_sensor_control.ros.launching import (
     read_arguments,
     viewer,
 )
+from phd_sensor_control.sensing.units import NO_ROBOT, has_robot
 
 RESPAWN = {"respawn": True, "respawn_delay": 1.0, "on_exit": end_if_refused}
 
@@ -22,8 +24,9 @@ def start_nodes(context):
     remaps = namespace_arguments(namespace) if namespace else []
     if flag(context, "namespaced_tf"):
         remaps += ["-r", "/tf:=tf", "-r", "/tf_static:=tf_static"]
-    return [
-        node("filter", parameters, remaps, **RESPAWN),
+    if flag(context, "drive") and not has_robot(config):
+        raise ConfigError(f"drive: {NO_ROBOT}")
+    driving = [
         # Not respawned: with drive:=true it would undo a pause that was asked for since.
         node(
             "planner",
@@ -32,6 +35,10 @@ def start_nodes(context):
             on_exit=end_if_refused,
         ),
         node("follower", parameters, remaps, **RESPAWN),
+    ]
+    return [
+        node("filter", parameters, remaps, **RESPAWN),
+        *(driving if has_robot(config) else []),
         *viewer(context, config, parameters, "robot", remaps),
     ]
 

@@ -130,7 +130,7 @@ def _parser() -> argparse.ArgumentParser:
     replay.add_argument(
         "recording",
         metavar="BAG|RECORDING",
-        help="a ROS 1 or ROS 2 bag, or a folder with poses.csv and detections.csv",
+        help="a ROS 1 or ROS 2 bag, or a folder with detections.csv and perhaps poses.csv",
     )
     _add_shared_options(replay)
     replay.add_argument("--filter", metavar="F", help=", ".join(FILTERS))

@@ -39,7 +39,7 @@ class Moment:
         self.scans.append(replace(scan, obstacles=returns, horizon=None))
 
     def sensors(self) -> Places:
-        return (((scan.robot, scan.sensor, scan.unit), scan.pose[:2]) for scan in self.scans)
+        return (((s.robot, s.sensor, s.unit), s.pose[:2]) for s in self.scans if not s.anchor)
 
     def targets(self) -> Places:
         return zip(self.true_ids, self.truth.T, strict=True)

@@ -183,7 +183,9 @@ class _Run:
         self.scans += 1
         self.cpu_time += thread_time() - started
         self.has_estimates |= bool(estimates)
-        if area and area.depth(np.array(scan.pose[:2])[:, None])[0] >= 0:
+        # Anchors stand round an area as often as in it.
+        beyond = scan.ranges.max(initial=0.0) if scan.anchor else 0.0
+        if area and area.depth(np.array(scan.pose[:2])[:, None])[0] >= -beyond:
             self._area_not_entered = None
         report.add_scan(scan)
         self._report(scan, report)

@@ -88,6 +88,7 @@ class RunReport(ExitStack):
         self._other_tracks: dict[int, Tracks] = {}
         self._counts = {"scans": 0, "detections": 0, "final_count": 0}
         self._now = Moment(-np.inf)
+        self._anchors: dict[tuple[str, str], Scan] = {}
         self._moments, self._frames = Thinned(_MOMENTS_IN_PICTURE), Thinned(_FRAMES_IN_ANIMATION)
         columns = [*_ESTIMATE_COLUMNS, *self._robot_column]
         self._write = self.enter_context(open_csv(folder / "estimates.csv", columns))
@@ -96,6 +97,8 @@ class RunReport(ExitStack):
         self._counts["scans"] += 1
         self._counts["detections"] += len(scan.ranges)
         self.at(scan.time).add_scan(scan)
+        if scan.anchor:
+            self._anchors[scan.sensor, scan.anchor] = scan
 
     def add_estimates(
         self, time: float, estimates: Sequence[Estimate], expected_count: float, peer: int = 0
@@ -127,6 +130,7 @@ class RunReport(ExitStack):
         if moments := self._moments.items():
             picture = RunPicture(
                 moments,
+                list(self._anchors.values()),
                 build_scenery(config),
                 build_sensors(config.sensors),
                 config.filter.type,

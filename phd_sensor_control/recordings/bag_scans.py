@@ -29,6 +29,7 @@ _SKIPPED = {
     "too old": "scans_too_old",
     "overload": "scans_over_the_queue_limit",
     "wrong clock": "scans_with_a_wrong_clock",
+    "unknown anchor": "scans_of_unknown_anchors",
     "repeated": "repeated_scans",
     "without a reading": "scans_without_a_reading",
 }
@@ -56,7 +57,7 @@ class BagScans:
         self.scans = self._read()
 
     def __len__(self) -> int:
-        """The number of sensor messages, which is the most scans that there can be."""
+        """The number of sensor messages. Each is one scan, unless it lists several anchors."""
         return sum(self._bag.counts[full_name(source.topic)] for source in self._feed.sources)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..config import Config, with_overrides
 from ..errors import RecordingError
-from ..sensing.frames import PoseUnknown, TransformTree
+from ..sensing.frames import TransformTree
 from ..sensing.messages import frame_name
 from ..sensing.poses import PoseBuffer, robot_name
 from ..sensing.source import Source, build_sources
@@ -24,7 +24,8 @@ def fit_to_bag(bag: Bag, config: Config) -> tuple[Config, list[str]]:
     config = with_overrides(config, _choose_topics(bag, config, notes))
     if config.robot.count == 1:
         config = with_overrides(config, _choose_neighbours(bag, config, notes))
-        config = with_overrides(config, _PoseSurvey(bag, config).choose(notes))
+        if carried := [source for source in sources_in(bag, config) if not source.settings.anchors]:
+            config = with_overrides(config, _PoseSurvey(bag, config, carried).choose(notes))
     return config, notes
 
 
@@ -70,7 +71,9 @@ def _choose_topics(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]
             notes.append(f"The bag has {problem}; using {_as_options({key: free})}.")
         else:
             problems.append(problem)
-            if source.settings.returns == "one" and len(free) > 1:
+            if source.settings.anchors and len(free) > 1:
+                hints.append(_as_options({key: free}))
+            elif source.is_radio and len(free) > 1:
                 tags = [topic.lstrip("/") for topic in free]
                 hints.append(_as_options({key: free, f"sensors.{source.name}.tags": tags}))
             else:
@@ -104,9 +107,9 @@ def _beside_the_sensor(bag: Bag, config: Config, name: str) -> list[str]:
 class _PoseSurvey:
     """The frames of a lone robot's sensors, of its odometry, and of tf."""
 
-    def __init__(self, bag: Bag, config: Config) -> None:
+    def __init__(self, bag: Bag, config: Config, sources: list[Source]) -> None:
         self._bag, self._config = bag, config
-        firsts = {s: bag.first_message(full_name(s.topic)) for s in sources_in(bag, config)}
+        firsts = {s: bag.first_message(full_name(s.topic)) for s in sources}
         self._frames = {source: source.frame(message) for source, (_, message) in firsts.items()}
         self._needed = {
             frame if frame and source.mount is None else config.ros.base_frame
@@ -170,8 +173,6 @@ class _PoseSurvey:
                 changes = self._changes(map_frame=frame, pose_source="odometry")
                 if topic != full_name(ros.odometry_topic):
                     changes["ros.odometry_topic"] = topic
-                if ros.pose_source == "tf":
-                    changes |= self._mounts(self._odometry[topic].child_frame_id)
                 options.append(changes)
         return options
 
@@ -200,21 +201,6 @@ class _PoseSurvey:
     def _changes(self, **values: str) -> dict[str, Any]:
         ros = self._config.ros
         return {f"ros.{key}": value for key, value in values.items() if value != getattr(ros, key)}
-
-    def _mounts(self, base: str) -> dict[str, Any]:
-        """Odometry places only the robot, so keep what tf knows of the sensors on it."""
-        mounts: dict[str, list[float]] = {}
-        base = frame_name(base) or self._config.ros.base_frame
-        for source, frame in self._frames.items():
-            if source.mount is None and frame != base:
-                with suppress(PoseUnknown):
-                    pose, count = (
-                        self._tree.lookup(base, frame)[1].pose,
-                        len(source.settings.topics),
-                    )
-                    values = mounts.setdefault(f"sensors.{source.name}.mounts", [0.0] * 3 * count)
-                    values[3 * source.unit : 3 * source.unit + 3] = (round(v, 4) for v in pose)
-        return mounts
 
     def _root(self, frame: str) -> str:
         return self._tree.ancestry(frame)[-1]

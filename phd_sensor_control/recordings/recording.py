@@ -1,4 +1,4 @@
-"""Reads a recording: a folder with poses.csv, detections.csv and perhaps truth.csv."""
+"""Reads a recording: a folder with detections.csv, and perhaps poses.csv and truth.csv."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ from ..models.sensor import build_sensors
 from ..sensing.frames import History, Placement, PoseDropout, PoseUnknown
 from ..sensing.readings import keep_returns, read_echo
 from ..sensing.rigid import Transform
+from ..sensing.units import Units
+from ..settings.anchors import MAX_ANCHORS, Anchor
 from ..settings.sensing import SensorSettings
 from . import units
 from .paths import RobotPath, TargetPath
@@ -38,7 +40,8 @@ DETECTION_COLUMNS = {
     "scan": "count",
     "robot": "",
     "sensor": "",
-    "unit": "count",
+    "unit": "",
+    "anchor": "",
     "sensor_x": "m",
     "sensor_y": "m",
     "sensor_yaw": "rad",
@@ -50,6 +53,8 @@ DETECTION_COLUMNS = {
     "horizon": "m",
 }
 _FIRST_ROBOT = "1"
+_ON_THE_ROBOT = 2.0  # m from its centre; a sensor that is never further off is no anchor
+_FEW_PLACES = 16  # They may be anchors even in a recording so short that each is heard once.
 
 
 @dataclass(frozen=True)
@@ -80,14 +85,12 @@ def read_recording(
     """The configuration says which sensors there are, and where they sit on the robot."""
     folder = Path(folder).expanduser()
     if not folder.is_dir():
-        raise RecordingError(
-            f"{folder}: is neither a bag nor a folder with poses.csv and detections.csv in it"
-        )
+        raise RecordingError(f"{folder}: is neither a bag nor a folder with detections.csv in it")
     files = {path.name.lower(): path for path in sorted(folder.iterdir())}
-    if bags := [name for name in files if name.endswith(".bag") and "poses.csv" not in files]:
+    if bags := [name for name in files if name.endswith(".bag") and "detections.csv" not in files]:
         raise RecordingError(f"{folder}: is no recording; name one of its bags: {', '.join(bags)}")
     poses, detections = (files.get(name, folder / name) for name in ("poses.csv", "detections.csv"))
-    robots = _read_robots(poses)
+    robots = _read_robots(poses) if "poses.csv" in files or config.team.has_peers else {}
     reader = _Detections(detections, config, robots, walls)
     scans = reader.scans()
     truth = read_truth(files["truth.csv"]) if "truth.csv" in files else None
@@ -176,6 +179,11 @@ class _Detections:
         self._table = table = Table(path, DETECTION_COLUMNS, required)
         if not len(table):
             raise RecordingError(f"{path}: has a header but no scans")
+        if not (robots or "sensor_x" in table or "anchor" in table):
+            raise RecordingError(
+                f"{path.with_name('poses.csv')}: No such file. For fixed anchors, give "
+                f"{path.name} the columns sensor_x, sensor_y and sensor_z instead"
+            )
         self._config, self._robots, self._walls = config, robots, walls
         self._sensors = build_sensors(config.sensors)
         self.skipped: Counter[str] = Counter()
@@ -185,8 +193,22 @@ class _Detections:
             if unit and name != "horizon"
         }
         self._horizons, self._tags = table.labels("horizon"), table.labels("tag")
+        self._unit_labels = [label or "1" for label in table.labels("unit")]
+        self._topics = {
+            name: {str(index + 1): index for index in range(len(sensor.topics))}
+            for name, sensor in config.sensors.items()
+        }
+        """The index that each valid `unit` stands for."""
         self._sensor_names = self._known_labels("sensor", list(config.sensors), "configuration")
-        self._robot_names = self._known_labels("robot", list(robots), "poses")
+        self._robot_order = list(robots) or [_FIRST_ROBOT]
+        self._robot_names = self._known_labels("robot", self._robot_order, "poses")
+        self._units = {
+            (robot, name): Units(name, sensor)
+            for robot in self._robot_order
+            for name, sensor in config.sensors.items()
+        }
+        self._anchors: dict[int, Anchor] = {}
+        """By row."""
         for name in ("range_std", "horizon_width"):
             table.refuse(self._values[name] <= 0, name, "must be above 0")
         for name in ("evidence", *_POSE_ERROR):
@@ -194,25 +216,15 @@ class _Detections:
         for name, sensor in config.sensors.items():
             self._check_rows(np.array(self._sensor_names) == name, name, sensor)
         units.check_clock_times(table)
-        pose_times = next(iter(robots.values())).path.times
+        pose_times = next(iter(robots.values())).path.times if robots else np.empty(0)
         self.notes = units.check_intervals(table, pose_times, config.scan_period)
 
     def scans(self) -> list[Scan]:
         times = self._values["time"].tolist()
-        numbers, unit_numbers = (
-            np.nan_to_num(self._values[n], nan=1).tolist() for n in ("scan", "unit")
-        )
-        keys = zip(times, numbers, self._robot_names, self._sensor_names, unit_numbers, strict=True)
-        rows_of = defaultdict(list)
-        for row, key in enumerate(keys):
-            rows_of[key].append(row)
         scans: list[Scan] = []
-        for (time, _, robot, name, unit), rows in sorted(rows_of.items()):
-            has_units = 1 <= unit <= len(self._sensors[name].mounts)
+        for rows in self._rows_of_scans(times):
             try:
-                scan = self._scan(
-                    np.array(rows), time, robot, name, int(unit) - 1 if has_units else 0
-                )
+                scan = self._scan(np.array(rows))
             except PoseDropout:
                 self.skipped["scans_in_pose_dropouts"] += 1
             except PoseUnknown:
@@ -221,6 +233,8 @@ class _Detections:
                 scans += [scan] if scan else []
         if not scans and self.skipped["negative_ranges"]:
             raise RecordingError(f"{self._table.path}: every range is negative")
+        if not scans and (self.skipped["scans_of_unknown_anchors"] or not self._robots):
+            raise RecordingError(f"{self._table.path}: no row can be used. {' '.join(self.notes)}")
         if not scans:
             path = next(iter(self._robots.values())).path
             raise RecordingError(
@@ -228,6 +242,22 @@ class _Detections:
                 f"{max(times)} s, the poses from {path.times[0]} to {path.times[-1]} s"
             )
         return scans
+
+    def _rows_of_scans(self, times: list[float]) -> list[list[int]]:
+        """In the order of the scans. Anchors of one time keep the order of the file."""
+        numbers = np.nan_to_num(self._values["scan"], nan=1).tolist()
+        rows_of, unknown = defaultdict(list), {}
+        for row in np.argsort(times, kind="stable").tolist():
+            robot, name = self._robot_names[row], self._sensor_names[row]
+            anchor, label = self._anchors.get(row), self._unit_labels[row]
+            if anchor and not anchor.place:
+                self.skipped["scans_of_unknown_anchors"] += 1
+                unknown[name] = self._units[robot, name].note_unknown(anchor.id)
+            else:
+                unit = (0, "") if anchor else (len(label), label)
+                rows_of[times[row], numbers[row], robot, name, unit, anchor].append(row)
+        self.notes += [f"Rows were left out: {text} with x, y and z." for text in unknown.values()]
+        return [rows_of[key] for key in sorted(rows_of, key=lambda key: key[:-1])]
 
     def _known_labels(self, column: str, known: list[str], source: str) -> list[str]:
         spelling = {name.lower(): name for name in known}
@@ -249,35 +279,94 @@ class _Detections:
         unplaced = own & np.isnan(values["sensor_x"])
         count = len(sensor.topics)
         if len(sensor.mounts) > 3:
-            valid = np.isin(values["unit"], np.arange(1, count + 1))
+            valid = np.isin(table.labels("unit"), list(self._topics[sensor_name]))
             table.refuse(unplaced & ~valid, "unit", f"must be 1 to {count}, to choose the mount")
-        for group in (("sensor_x", "sensor_y", "sensor_yaw"), ("horizon_start", "horizon_width")):
-            given = np.any([~np.isnan(values[name]) for name in group], axis=0)
+        has_front = sensor.measures_bearings or self._sensors[sensor_name].has_limited_view
+        place = ("sensor_x", "sensor_y", *["sensor_yaw"] * has_front)
+        for group in (place, ("horizon_start", "horizon_width")):
+            given = own & np.any([~np.isnan(values[name]) for name in group], axis=0)
             for name in group:
                 table.refuse(
                     given & np.isnan(values[name]), name, f"give all of {', '.join(group)}"
                 )
+        for robot in self._robot_order:
+            self._find_anchors(own & (np.array(self._robot_names) == robot), robot, sensor_name)
+        unplaced[list(self._anchors)] = False
+        if sensor.anchors or not self._robots:
+            cause = "an anchor's row needs" if sensor.anchors else "with no poses.csv, a row needs"
+            table.refuse(unplaced, "sensor_x", f"{cause} its place, or the id of a listed anchor")
+
+    def _find_anchors(self, own: Array, robot: str, name: str) -> None:
+        """Rows that name an anchor, and rows whose places stay put, apart from any robot."""
+        sensor, table = self._units[robot, name], self._table
+        has_list = bool(self._config.sensors[name].anchors)
+        x, y, z = (self._values[f"sensor_{axis}"] for axis in "xyz")
+        places, ids = np.stack([x, y, np.nan_to_num(z)], axis=1) + 0.0, table.labels("anchor")
+        is_placed, is_named = own & ~np.isnan(x), own & (np.array(ids) != "")
+        unnamed = np.flatnonzero(is_placed & ~is_named)
+        is_fixed = self._stay_put(unnamed, places) and (has_list or not self._ride(unnamed, robot))
+        if is_fixed and not np.isnan(z[unnamed]).all():
+            # It would be read as another anchor, on the ground.
+            table.refuse(is_placed & ~is_named & np.isnan(z), "sensor_z", "other anchors have one")
+        found: dict[str, Anchor] = {}
+        for row in np.flatnonzero(
+            is_named & (is_placed | has_list) | is_placed & is_fixed
+        ).tolist():
+            place = tuple(places[row].tolist())
+            label = ids[row] or "({:.10g}, {:.10g}, {:.10g})".format(*place)
+            anchor = sensor.anchor(label)
+            anchor = anchor._replace(place=place) if is_placed[row] else anchor
+            if ids[row] and found.get(label, anchor) != anchor:
+                raise table.error(row, f"anchor {label} had another place in an earlier row")
+            self._anchors[row] = found.setdefault(label, anchor)
+            if len(found) > MAX_ANCHORS:
+                raise table.error(row, f"there are more than {MAX_ANCHORS} anchors")
+
+    def _stay_put(self, rows: Array, places: Array) -> bool:
+        """Whether most places are heard again and again, as those of a moving sensor are not."""
+        heard = np.unique(np.column_stack([places[rows], self._values["time"][rows]]), axis=0)
+        counts = np.unique(heard[:, :3], axis=0, return_counts=True)[1]
+        return len(counts) <= _FEW_PLACES or bool(np.median(counts) > 2)
+
+    def _ride(self, rows: Array, robot: str) -> bool:
+        if robot not in self._robots:
+            return False
+        path, values = self._robots[robot].path, self._values
+        x, y = (np.interp(values["time"][rows], path.times, axis) for axis in path.poses.T[:2])
+        gaps = np.hypot(values["sensor_x"][rows] - x, values["sensor_y"][rows] - y)
+        return bool((gaps <= _ON_THE_ROBOT).all())
 
     def _placement(self, row: int, time: float, robot: str, mount: Pose) -> Placement:
         """The sensor's own columns come before the robot's pose."""
         x, y, yaw = (float(self._values[f"sensor_{name}"][row]) for name in Pose._fields)
-        placement = (
-            self._robots[robot].at(time).carrying(mount)
-            if math.isnan(x)
-            else Placement(time, Pose(x, y, yaw))
-        )
+        yaw = 0.0 if math.isnan(yaw) else yaw
+        if anchor := self._anchors.get(row):
+            x, y, z = anchor.place
+            placement = Placement(time, Pose(x, y, yaw), height=z)
+        elif math.isnan(x):
+            placement = self._robots[robot].at(time).carrying(mount)
+        else:
+            placement = Placement(time, Pose(x, y, yaw))
         columns = {"height": "sensor_z", "position_std": "position_std", "yaw_std": "yaw_std"}
         given: dict[str, Any] = {
             key: float(self._values[name][row]) for key, name in columns.items()
         }
         return placement._replace(**{k: v for k, v in given.items() if not math.isnan(v)})
 
-    def _scan(self, rows: Array, time: float, robot: str, name: str, unit: int) -> Scan | None:
-        values, settings, sensor = self._values, self._config.sensors[name], self._sensors[name]
-        mount = sensor.mounts[unit]
-        placement = self._placement(rows[0], time, robot, mount)
+    def _scan(self, rows: Array) -> Scan | None:
+        first, values = int(rows[0]), self._values
+        robot, name = self._robot_names[first], self._sensor_names[first]
+        time, anchor = float(values["time"][first]), self._anchors.get(first)
+        settings, sensor = self._config.sensors[name], self._sensors[name]
+        if settings.returns == "one" and len(rows) > 1 and np.ptp(values["sensor_x"][rows]) > 0:
+            raise self._table.error(first, "one scan has several places; give each antenna a unit")
+        label = self._unit_labels[first]
+        topic = self._topics[name].get(label)
+        unit = self._units[robot, name].number(anchor or label, None if anchor else topic)
+        mount = sensor.mounts[topic or 0] if sensor.mounts else Pose(0.0, 0.0)
+        placement = self._placement(first, time, robot, mount)
         found = self._without_repeats(rows[~np.isnan(values["range"][rows])])
-        own_tag = settings.tags[unit] if settings.tags else ""
+        own_tag = settings.tags[topic or 0] if settings.tags else ""
         tags = tuple(self._tags[row] or own_tag for row in found.tolist())
         range_std = np.fmax.reduce(values["range_std"][rows])
         evidence = values["evidence"][found]
@@ -296,8 +385,9 @@ class _Detections:
                 height=placement.height,
                 position_std=placement.position_std,
                 yaw_std=placement.yaw_std,
-                robot=list(self._robots).index(robot),
+                robot=self._robot_order.index(robot),
                 unit=unit,
+                anchor=anchor.id if anchor else "",
             ).among(self._others(robot, time), self._config.robot.radius)
         )
         if scan is None or settings.returns != "nearest" or scan.horizon:

@@ -19,7 +19,8 @@ def write_recording(folder: Path, recording: Recording, config: Config) -> None:
         for robot, path in recording.robots.items()
         for time, pose in zip(path.times.tolist(), path.poses.tolist(), strict=True)
     )
-    write_csv(folder / "poses.csv", ["time", "x", "y", "yaw", "robot"], poses)
+    if poses:
+        write_csv(folder / "poses.csv", ["time", "x", "y", "yaw", "robot"], poses)
     _write_truth(folder / "truth.csv", recording.truth or [])
     used = {"time", "range"}.union(*_detection_rows(recording.scans, config))
     header = [name for name in DETECTION_COLUMNS if name in used]
@@ -50,6 +51,7 @@ def _detection_rows(scans: Sequence[Scan], config: Config) -> Iterator[dict[str,
             "position_std": scan.position_std,
             "yaw_std": scan.yaw_std,
             "range_std": scan.range_std,
+            "anchor": as_text(scan.anchor),
         }
         shared: dict[str, object] = {
             "time": scan.time,

@@ -14,6 +14,7 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from phd_sensor_control.msg import FusedScan, Intensity, Learned, SensorMounts, Tracks, TrackTags
 
@@ -27,6 +28,7 @@ from .map_input import MapInput
 from .node import ConfiguredNode
 from .scan_feed import LiveFeed
 from .team import FilterTeam
+from .view.anchors import draw_anchors
 
 _GRID_PERIOD = 0.2  # s; the undetected grid is for people to look at
 _OWN_SCAN_WAIT = 0.5  # s
@@ -57,6 +59,9 @@ class FilterNode(ConfiguredNode):
         ]
         self._background = self.create_publisher(PointCloud2, topics.BACKGROUND, topics.RELIABLE)
         self.create_wall_timer(1.0, self._publish_background)
+        # Only this node knows which frames in tf are anchors, so the marker node cannot draw them.
+        self._anchors = self.create_publisher(MarkerArray, topics.ANCHORS, topics.LATEST)
+        self.create_wall_timer(1.0, self._publish_anchors)
         self._next_grid = 0.0
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.on_clock_rewind(lambda: self.reset("the clock jumped back"))
@@ -125,9 +130,15 @@ class FilterNode(ConfiguredNode):
             points = np.hstack([detector.background() for detector in detectors])
             self._background.publish(conversions.to_points(points, self._header))
 
+    def _publish_anchors(self) -> None:
+        if self._anchors.get_subscription_count():
+            every = dict.fromkeys(source.units for source in self._feed.sources)
+            places = [item for units in every for item in units.places.items()]
+            self._anchors.publish(draw_anchors(self.config, places))
+
     def _publish_intensity(self, belief: Belief) -> None:
-        robots = self.config.robot.count
-        if len(self._feed.sources) > robots:
+        robots, sources = self.config.robot.count, self._feed.sources
+        if len(sources) > robots or any(len(source.units) > 1 for source in sources):
             # A ring of sonars fires one by one, and the planner need not hear of each.
             self._next_intensity = belief.time + self.config.scan_period / (2 * robots)
         message = conversions.to_intensity(belief, self._header)
@@ -135,12 +146,12 @@ class FilterNode(ConfiguredNode):
         message.last_scans = [conversions.to_stamp(self._last_scan(r)) for r in range(robots)]
         # The planner sees no scans, so it cannot know which frames to look up.
         for name in self.config.sensors:
-            found = {
-                s.unit: s.found_mount
-                for s in self._feed.sources
-                if s.name == name and s.found_mount
-            }
-            if poses := [found[unit] for unit in sorted(found)]:
+            own = [source for source in sources if source.name == name]
+            found = {unit: mount for source in own for unit, mount in source.units.mounts.items()}
+            poses = [found[unit] for unit in sorted(found)]
+            # No mounts say that a radio is all anchors. A planner needs some sensor, though.
+            is_fixed = all(source.units.places and not source.last_used for source in own)
+            if poses or (is_fixed and len(self.config.sensors) > 1):
                 message.mounts.append(SensorMounts(sensor=name, poses=conversions.to_floats(poses)))
         self._learned.publish(learned.to_learned(belief.learned, self._header))
         self._intensity.publish(message)
@@ -152,7 +163,7 @@ class FilterNode(ConfiguredNode):
             return 0.0
         # A radio is silent when its tags are far off, so it counts only where it is alone.
         regular = [source.last_used for source in own if source.settings.returns != "one"]
-        return min(regular) if regular else max(source.last_used for source in own)
+        return min(regular) if regular else max((s.last_used for s in own), default=0.0)
 
     def _statuses(self) -> Iterator[Status]:
         yield from self._feed.statuses()

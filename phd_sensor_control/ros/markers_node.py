@@ -16,6 +16,7 @@ from visualization_msgs.msg import MarkerArray
 from phd_sensor_control.msg import Decision, FusedScan, Intensity, Reasons, Tracks, TrackTags
 
 from ..models.geometry import Pose
+from ..sensing.units import has_robot
 from . import topics, transforms
 from .node import ConfiguredNode
 from .simulator.outlet import CLUTTER, OSPA, TRUTH
@@ -74,8 +75,8 @@ class MarkersNode(ConfiguredNode):
         self._listening: dict[str, Any] = {}
         self._news: set[str] = set()
         self._timer = self.create_wall_timer(_FRAME_PERIOD, self._draw)
-        if transforms.AVAILABLE and config.ros.pose_source == "odometry":
-            # RViz reports an error unless tf knows its fixed frame, and this robot may have no tf.
+        if transforms.AVAILABLE and (config.ros.pose_source == "odometry" or not has_robot(config)):
+            # RViz reports an error unless tf knows its fixed frame, and nothing else may send tf.
             self._tf = transforms.TransformWriter(self)
             self._tf.send_static([(config.ros.map_frame, "phd_view", Pose(0.0, 0.0))])
 

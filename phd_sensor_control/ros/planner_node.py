@@ -13,6 +13,7 @@ from std_srvs.srv import SetBool
 
 from phd_sensor_control.msg import Intensity
 
+from ..config import ConfigError
 from ..control.driving.supervisor import Knowledge
 from ..control.planner import Planner
 from ..filters.belief import Belief
@@ -25,6 +26,7 @@ from ..sensing.drops import Drops
 from ..sensing.frames import PoseUnknown
 from ..sensing.ordering import Instant
 from ..sensing.rigid import MAX_COORDINATE
+from ..sensing.units import NO_ROBOT, has_robot
 from ..settings.declaration import Setting
 from . import conversions, topics
 from .commander import Commander
@@ -53,6 +55,8 @@ class PlannerNode(ConfiguredNode):
     def __init__(self) -> None:
         super().__init__("phd_planner", {"drive": _DRIVE})
         config = self.config
+        if not has_robot(config):
+            raise ConfigError(f"sensors: {NO_ROBOT}")
         self._has_area = bool(config.area.corners)
         self._is_asked_to_drive = self.options["drive"] and self._has_area
         if self.options["drive"] and not self._has_area:
@@ -215,6 +219,6 @@ class PlannerNode(ConfiguredNode):
 
 def _read_mounts(message: Intensity) -> dict[str, list[Pose]]:
     found = {entry.sensor: np.reshape(entry.poses, (-1, 3)) for entry in message.mounts}
-    if not all(rows.size and (abs(rows) < MAX_COORDINATE).all() for rows in found.values()):
-        raise ValueError("a sensor's mounts are missing or not finite")
+    if not all((abs(rows) < MAX_COORDINATE).all() for rows in found.values()):
+        raise ValueError("a sensor's mounts are not finite")
     return {sensor: [Pose(*row) for row in rows.tolist()] for sensor, rows in found.items()}

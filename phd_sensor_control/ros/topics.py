@@ -14,6 +14,7 @@ TRACK_TAGS = "track_tags"
 OBSTACLES = "obstacles"
 COVERAGE = "coverage"
 BACKGROUND = "background"
+ANCHORS = "view/anchors"
 UNDETECTED = "undetected"
 DECISION = "decision"
 ROUTE = "planned_route"  # Nav2 has a `route` of another type.

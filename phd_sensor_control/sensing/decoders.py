@@ -20,7 +20,7 @@ from ..models.sensor import Sensor
 from ..settings.lidar import LaserSettings
 from ..settings.sensing import SensorSettings
 from .coverage import Coverage
-from .fields import read_named_fields
+from .fields import Ranges, read_named_fields
 from .frames import Placement
 from .lidar import Detector, Sweep, build_detector
 from .lidar.plane import as_rows
@@ -49,7 +49,7 @@ def message_type(settings: SensorSettings) -> str:
 
 
 class Decoder:
-    """For one unit of one sensor on one robot, since a lidar's detector has a memory."""
+    """For one topic of one sensor on one robot, since a lidar's detector has a memory."""
 
     def __init__(
         self,
@@ -169,7 +169,8 @@ class Decoder:
         scan = Scan(placement.time, placement.pose, np.empty(0), sensor=self.name)
         cone, nearest, furthest = self._sensor.field_of_view, 0.0, math.inf
         if settings.message_type:
-            ranges, tags = read_named_fields(message, settings)
+            is_read = isinstance(message, Ranges)  # One anchor's part of a tag's message.
+            ranges, tags = message if is_read else read_named_fields(message, settings)
             scan = replace(scan, ranges=self._noted(ranges), tags=tags)
         elif settings.input == "scan":
             bearings = self._bearings(message, -1.0 if placement.upside_down else 1.0)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -19,6 +20,7 @@ from .frames import Placement, PoseUnknown
 from .messages import seconds
 from .ordering import MAX_LATE, Instant, Queued, ScanQueue, TeamClocks
 from .poses import PoseBuffer
+from .rigid import Transform
 from .source import Source
 from .walls import LatestMap
 
@@ -124,7 +126,8 @@ class ScanFeed:
                 return False
             self._drop_oldest(queue, "wrong clock", fault)
             return True
-        if queued.time < max(source.last_used, self._time - MAX_LATE):
+        # A radio's topic may have many publishers, whose messages overtake each other.
+        if queued.time < max(0.0 if source.is_radio else source.last_used, self._time - MAX_LATE):
             self._drop_from_the_past(queue, now)
             return True
         # Scans of one stamp stand or fall together, or the last units of a ring would starve.
@@ -139,7 +142,9 @@ class ScanFeed:
                     self._map.refusal or "there is no map, and ros.require_map is set"
                 )
             frame = source.frame(queued.message)
-            placement = self.poses.sensor(source.robot, frame, source.mount, queued.time)
+            placement = None
+            if not self._is_from_anchors(source, frame):
+                placement = self.poses.sensor(source.robot, frame, source.mount, queued.time)
         except PoseUnknown as error:
             gives_up = waited >= (limits.max_latency if has_unread else limits.pose_wait)
             if gives_up:
@@ -148,30 +153,73 @@ class ScanFeed:
             return gives_up
         if not queue.is_due(now):
             return False
-        self._fuse(source, queue.pop().message, frame, placement)
-        return True
-
-    def _fuse(self, source: Source, message: Any, frame: str, placement: Placement) -> None:
-        if source.mount is None and frame:
-            source.found_mount = self.poses.mount(source.robot, frame)
-        mount = source.mount or source.found_mount or Pose(0.0, 0.0)
-        pose_at = partial(self._earlier_pose, source, frame, placement.time)
+        message, stamp = queue.pop().message, source.stamp(queued.message)
         try:
-            scan = source.decoder.read(message, placement, self._map.walls, mount, pose_at)
-            if coverage := source.decoder.coverage:
-                self._on_coverage(source.robot, coverage)
-            if scan is None:
-                source.counts["without a reading"] += 1
-                return
-            others = (self.poses.lately(r, scan.time) for r in self._robots if r != source.robot)
-            scan = scan.among([pose for pose in others if pose], source.decoder.body_radius)
-            self._consumer.fuse(scan, source.stamp(message))
+            if placement:
+                self._fuse(source, self._read_on_robot(source, message, frame, placement), stamp)
+            else:
+                self._fuse_anchors(source, message, queued.time, stamp)
         except ValueError as error:
             source.drop("malformed", error)
+        return True
+
+    def _is_from_anchors(self, source: Source, frame: str) -> bool:
+        may_be = source.is_radio and source.mount is None
+        return bool(source.settings.anchors) or (
+            may_be and self.poses.is_static_anchor(source.robot, frame)
+        )
+
+    def _read_on_robot(
+        self, source: Source, message: Any, frame: str, placement: Placement
+    ) -> Scan | None:
+        found = self.poses.mount(source.robot, frame) if source.mount is None and frame else None
+        unit = source.unit
+        if source.is_radio and source.mount is None:
+            # An antenna is a frame in tf, whichever topics it is heard on.
+            unit = source.units.number(frame * self.poses.is_in_tf(source.robot, frame), unit)
+        if found:
+            source.units.mounts[unit] = found
+        mount = source.mount or found or Pose(0.0, 0.0)
+        pose_at = partial(self._earlier_pose, source, frame, placement.time)
+        scan = source.decoder.read(message, placement, self._map.walls, mount, pose_at)
+        if coverage := source.decoder.coverage:
+            self._on_coverage(source.robot, coverage)
+        if scan is None:
+            return None
+        others = (self.poses.lately(r, scan.time) for r in self._robots if r != source.robot)
+        scan = scan.among([pose for pose in others if pose], source.decoder.body_radius)
+        return replace(scan, unit=unit)
+
+    def _fuse_anchors(self, source: Source, message: Any, time: float, stamp: Any | None) -> None:
+        """A scan for each. None waits for tf, or one missing anchor would delay all the others."""
+        units, parts = source.units, source.by_anchor(message)
+        if not parts:
+            self._fuse(source, None, stamp)
+        for name, part in parts.items():
+            anchor = units.anchor(name)
+            if not (units.is_listed(name) or self.poses.is_static_anchor(source.robot, name)):
+                source.drop("unknown anchor", units.note_unknown(name))
+                continue
+            try:
+                place = Transform(*anchor.place)
+                if not anchor.place:
+                    place, _ = self.poses.anchor(source.robot, anchor.frame)
+            except PoseUnknown as error:
+                source.drop("no pose", error)
+                continue
+            units.places[anchor.id], unit = place[:2], units.number(anchor, source.unit)
+            scan = source.decoder.read(part, Placement.of(time, place), self._map.walls)
+            self._fuse(source, scan and replace(scan, unit=unit, anchor=anchor.id), stamp)
+
+    def _fuse(self, source: Source, scan: Scan | None, stamp: Any | None) -> None:
+        if scan is None:
+            source.counts["without a reading"] += 1
             return
+        self._consumer.fuse(scan, stamp)
         source.counts["used"] += 1
-        source.last_used = placement.time
-        self._time, self._first_old = max(self._time, placement.time), None
+        if not scan.anchor:
+            source.last_used = max(source.last_used, scan.time)
+        self._time, self._first_old = max(self._time, scan.time), None
         self._unpublished.add(source.robot)
 
     def _on_coverage(self, robot: int, coverage: Coverage) -> None:

@@ -1,10 +1,10 @@
-"""Ranges and tags from a driver's own message type, by the names of their fields."""
+"""Ranges, tags and anchors from a driver's own message type, by the names of their fields."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,33 +13,79 @@ from ..models.scan import ScanError
 from ..settings.sensing import SensorSettings
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+_INDEX = "INDEX"  # No field of a ROS message has capitals.
+
+_Gathered = dict[tuple[int, ...], Any]
+"""Values, by their index in each array on the way to them."""
 
 
-def read_named_fields(
-    message: Any, settings: SensorSettings
-) -> tuple[Array, tuple[str, ...] | None]:
-    """In metres. A name such as `nodes.dis` reaches into nested messages and through arrays."""
+class Ranges(NamedTuple):
+    metres: Array
+    tags: tuple[str, ...] | None
+
+
+def read_named_fields(message: Any, settings: SensorSettings) -> Ranges:
+    """A name such as `nodes.dis` reaches into nested messages and through arrays."""
+    return _read(message, settings, _gather(message, settings.range_field))
+
+
+def read_by_anchor(message: Any, settings: SensorSettings) -> dict[str, Ranges]:
+    """The ranges of each anchor that a message names in its `anchor_field`."""
     readings = _gather(message, settings.range_field)
-    if not all(isinstance(reading, Real) for reading in readings):
+    metres, tags = _read(message, settings, readings)
+    if settings.anchor_field != _INDEX:
+        anchors = _labels(message, settings.anchor_field, readings, "anchors", may_share=True)
+    elif () in readings:
+        raise ScanError(f"its field {settings.range_field} is no array, so it has no {_INDEX}")
+    else:
+        anchors = tuple(str(at[-1]) for at in readings)
+    rows: dict[str, list[int]] = {}
+    # Arrays of fixed length are padded with zeros, under ids that mean nothing.
+    for row in np.flatnonzero(metres > 0).tolist():
+        rows.setdefault(anchors[row], []).append(row)
+    return {
+        anchor: Ranges(metres[own], tags and tuple(tags[row] for row in own))
+        for anchor, own in rows.items()
+    }
+
+
+def _read(message: Any, settings: SensorSettings, readings: _Gathered) -> Ranges:
+    if not all(isinstance(reading, Real) for reading in readings.values()):
         raise ScanError(f"its field {settings.range_field} holds no numbers")
-    ranges = np.array(readings, dtype=np.float64) * _METRES[settings.range_unit]
+    metres = np.array(list(readings.values()), dtype=np.float64) * _METRES[settings.range_unit]
     if not settings.tag_field:
-        return ranges, None
-    tags = _gather(message, settings.tag_field)
-    if not all(isinstance(tag, (str, Integral)) for tag in tags):
-        raise ScanError(f"its field {settings.tag_field} holds neither text nor whole numbers")
-    if len(tags) != len(ranges):
-        raise ScanError(f"it has {len(ranges)} ranges and {len(tags)} tags")
-    return ranges, tuple(map(str, tags))
+        return Ranges(metres, None)
+    # One tag has several ranges at once only if they are to several anchors.
+    may_share = bool(settings.anchor_field)
+    return Ranges(metres, _labels(message, settings.tag_field, readings, "tags", may_share))
 
 
-def _gather(message: Any, path: str) -> list[Any]:
-    values = [message]
+def _labels(
+    message: Any, path: str, readings: _Gathered, what: str, may_share: bool
+) -> tuple[str, ...]:
+    """One for each reading. A label that stands above an array may be shared by all in it."""
+    labels = _gather(message, path)
+    if not all(isinstance(label, (str, Integral)) for label in labels.values()):
+        raise ScanError(f"its field {path} holds neither text nor whole numbers")
+    depth = len(next(iter(labels), ()))
+    if may_share and all(len(at) > depth and at[:depth] in labels for at in readings):
+        return tuple(str(labels[at[:depth]]) for at in readings)
+    if len(labels) != len(readings):
+        raise ScanError(f"it has {len(readings)} ranges and {len(labels)} {what}")
+    return tuple(map(str, labels.values()))
+
+
+def _gather(message: Any, path: str) -> _Gathered:
+    values: _Gathered = {(): message}
     for name in path.split("."):
-        if values and not hasattr(values[0], name):
-            raise ScanError(f"it has no field {path}; there is {', '.join(_names(values[0]))}")
-        found = [getattr(value, name) for value in values]
-        values = [item for value in found for item in (value if _is_array(value) else [value])]
+        parents, values = values, {}
+        for at, parent in parents.items():
+            if not hasattr(parent, name):
+                raise ScanError(f"it has no field {path}; there is {', '.join(_names(parent))}")
+            if _is_array(value := getattr(parent, name)):
+                values |= {(*at, index): item for index, item in enumerate(value)}
+            else:
+                values[at] = value
     return values
 
 

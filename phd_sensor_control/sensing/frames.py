@@ -37,7 +37,9 @@ class Placement(NamedTuple):
     yaw_std: float = 0.0
 
     @classmethod
-    def of(cls, time: float, transform: Transform, error: tuple[float, float]) -> Placement:
+    def of(
+        cls, time: float, transform: Transform, error: tuple[float, float] = (0.0, 0.0)
+    ) -> Placement:
         return cls(time, transform.pose, transform.is_upside_down, transform.z, *error)
 
     def carrying(self, mount: Pose) -> Placement:

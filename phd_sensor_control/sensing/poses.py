@@ -13,6 +13,7 @@ from ..settings.inputs import InputSettings
 from .drops import Drops
 from .frames import KEPT, History, Placement, PoseUnknown, TransformTree
 from .messages import check_frame, frame_name, read_pose_error, read_transform, seconds
+from .rigid import Transform
 
 _EXACT = (0.0, 0.0)
 _STILL_THERE = 1.0  # s for which a team-mate is taken to be at its latest pose
@@ -108,6 +109,20 @@ class PoseBuffer:
         if mount is None and self.is_in_tf(robot, frame):
             return self._on_odometry(robot, frame, time)
         return placement.carrying(mount) if mount else placement
+
+    def anchor(self, robot: int, frame: str) -> tuple[Transform, bool]:
+        """Where tf last put a frame that is not on the robot, and whether by static links alone."""
+        tree = self._shared_tree if frame in self._shared_tree else self.tree(robot)
+        if frame == self._settings.map_frame or self._base(robot) in tree.ancestry(frame):
+            raise PoseUnknown(f"{frame} is the map's frame or on the robot, so it is no anchor")
+        time, value = tree.lookup(self._settings.map_frame, frame)
+        return value, not time
+
+    def is_static_anchor(self, robot: int, frame: str) -> bool:
+        try:
+            return self.anchor(robot, frame)[1]
+        except PoseUnknown:
+            return False
 
     def is_in_tf(self, robot: int, frame: str) -> bool:
         return self._known_as(robot, frame) in self.tree(robot)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import product
 from typing import Any
 
 from ..config import Config, ConfigError
@@ -11,27 +12,33 @@ from ..models.geometry import Pose
 from ..models.sensor import build_sensors
 from .decoders import Decoder, message_type
 from .drops import Drops
+from .fields import read_by_anchor
 from .messages import frame_name, seconds
 from .ordering import Instant, Rhythm
 from .poses import robot_name
+from .units import Units
 
 
 class Source:
-    def __init__(self, decoder: Decoder, robots: int, scan_period: float) -> None:
+    def __init__(self, decoder: Decoder, units: Units, robots: int, scan_period: float) -> None:
+        """`units` is shared by all topics of this sensor on this robot."""
         sensor, robot, unit = decoder.settings, decoder.robot, decoder.unit
-        self.decoder, self.settings = decoder, sensor
+        self.decoder, self.settings, self.units = decoder, sensor, units
+        self.is_radio = sensor.returns == "one" and not decoder.detector
+        """Then one topic may carry several antennas or anchors, as its decoder has no memory."""
         self.robot, self.name, self.unit = robot, decoder.name, unit
         self.message_type = message_type(sensor)
         self.topic = robot_name(robots, robot, sensor.topics[unit])
         self.mount = Pose(*sensor.mounts[3 * unit : 3 * unit + 3]) if sensor.mounts else None
-        self.found_mount: Pose | None = None
-        """Where tf last put it on the robot, if `mount` is not configured."""
         self._frame = robot_name(robots, robot, sensor.frames[unit]) if sensor.frames else ""
 
-        self.drops = Drops("malformed", "no pose", "too old", "overload", "wrong clock")
+        self.drops = Drops(
+            "malformed", "no pose", "too old", "overload", "wrong clock", "unknown anchor"
+        )
         self.counts = dict.fromkeys(("received", "used", "repeated", "without a reading"), 0)
         self.rhythm = Rhythm(scan_period)
         self.last_used = 0.0
+        """The stamp of the latest scan from the robot itself, and so of no anchor's."""
         self.last_heard: Instant | None = None
         self._latest_time = 0.0
         self._at_latest_time: deque[Any] = deque(maxlen=32)
@@ -39,6 +46,12 @@ class Source:
     def frame(self, message: Any) -> str:
         header = getattr(message, "header", None)
         return frame_name(self._frame or getattr(header, "frame_id", ""))
+
+    def by_anchor(self, message: Any) -> Mapping[str, Any]:
+        """What the decoder is to read of a message, for each anchor's id in it."""
+        if self.settings.anchor_field:
+            return read_by_anchor(message, self.settings)
+        return {self.frame(message): message}
 
     def stamp(self, message: Any) -> Any | None:
         """None for a driver's own message with no stamp, which counts from when it arrives."""
@@ -75,13 +88,18 @@ class Source:
 def build_sources(config: Config, resolve: Callable[[str], str]) -> list[Source]:
     """In the order in which scans of equal stamp are fused. `resolve` gives a topic's full name."""
     robots, sensors = config.robot.count, build_sensors(config.sensors)
-    decoders = (
-        Decoder(name, settings, sensors[name], config.laser, config.robot.radius, robot, unit)
-        for robot in range(robots)
-        for name, settings in config.sensors.items()
-        for unit in range(len(settings.topics))
-    )
-    sources = [Source(decoder, robots, config.scan_period) for decoder in decoders]
+    sources = []
+    for robot, (name, settings) in product(range(robots), config.sensors.items()):
+        if settings.anchors and config.team.has_peers:
+            raise ConfigError(f"sensors.{name}.anchors: peers cannot share them; use one filter")
+        if settings.anchors and robot:
+            continue  # Anchors are read once, under names that have no robot's prefix.
+        units, among = Units(name, settings), 1 if settings.anchors else robots
+        for unit in range(len(settings.topics)):
+            decoder = Decoder(
+                name, settings, sensors[name], config.laser, config.robot.radius, robot, unit
+            )
+            sources.append(Source(decoder, units, among, config.scan_period))
     topics = [resolve(source.topic) for source in sources]
     for source, topic in zip(sources, topics, strict=True):
         if topics.count(topic) > 1:

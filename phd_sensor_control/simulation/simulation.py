@@ -62,6 +62,8 @@ class _Unit(NamedTuple):
 class Simulation:
     def __init__(self, config: Config, seed: int) -> None:
         world, count = config.world, config.robot.count
+        if fixed := [name for name, sensor in config.sensors.items() if sensor.anchors]:
+            raise ConfigError(f"sensors.{fixed[0]}.anchors: the simulator has no fixed anchors")
         starts = np.reshape(world.starts, (-1, 3)).tolist()
         if len(starts) < count:
             raise ConfigError(f"world.starts: needs x, y, yaw for each of {count} robots")

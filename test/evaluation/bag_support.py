@@ -17,6 +17,8 @@ OWN_TYPES = {
     "tf2_msgs/msg/TFMessage": "geometry_msgs/TransformStamped[] transforms",
     "uwb/msg/Node": "uint16 id\nuint32 dis",
     "uwb/msg/Frame": "uwb/Node[] nodes",
+    "uwb/msg/Tag": "uint8 id\nuwb/Node[] nodes\nstring[] names\nfloat32[] dis_arr",
+    "uwb/msg/Tags": "uwb/Tag[] tags",
 }
 ODD_NUMBERS = (
     0.0,
@@ -59,7 +61,8 @@ def build(kind, values, store=STORE):
             return blank if value is None else value
         item, length = details
         items = [field(item, one) for one in ([None] * length if value is None else value)]
-        return np.array(items, dtype=item[1][0]) if item[0] == Nodetype.BASE else items
+        is_numeric = item[0] == Nodetype.BASE and item[1][0] != "string"
+        return np.array(items, dtype=item[1][0]) if is_numeric else items
 
     fields = store.fielddefs[kind][1]
     return store.types[kind](**{n: field(shape, values.get(n)) for n, shape in fields})

@@ -88,7 +88,7 @@ def test_a_bag_is_scored_against_a_truth_file_in_one_command(tmp_path):
     [
         ("odom", [], {}, "using --set ros.map_frame=odom."),
         ("odom", ["/odom"], {}, "using --set ros.map_frame=odom."),
-        ("map", ["/tf"], {}, "ros.pose_source=odometry --set 'sensors.main.mounts=[0.5,0.0,0.0]'"),
+        ("map", ["/tf"], {}, "using --set ros.pose_source=odometry."),
         ("map", ["/odom"], {"ros.pose_source": "odometry"}, "using --set ros.pose_source=tf."),
         ("map", [], {"sensors.main.topics": ["x"]}, "'sensors.main.topics=[/detections]'"),
     ],

@@ -10,13 +10,14 @@ import pytest
 from geometry_msgs.msg import Twist
 from phd_sensor_control.msg import Decision, Tracks
 from rig import PATIENCE
-from sensor_msgs.msg import LaserScan
+from sensor_msgs.msg import LaserScan, Range
 from std_srvs.srv import SetBool
 
-from phd_sensor_control.config import shipped_configs
+from phd_sensor_control.config import load_config, shipped_configs
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import processes, transforms
 from phd_sensor_control.ros.conversions import to_header
+from phd_sensor_control.settings.anchors import parse_anchors
 
 pytest.importorskip("launch_ros", reason="needs an installed ROS 2; the wheels have no launch")
 
@@ -73,9 +74,30 @@ def test_from_an_edited_example_to_tracks_a_moving_robot_and_a_clean_ctrl_c(rig,
     assert "Traceback" not in log.read_text()
 
 
+def test_anchors_are_tracked_with_no_node_that_drives(rig, launch):
+    rig.configure({})
+    process, log = launch("config:=anchors", "rviz:=false", "set:=sensors.radio.tags=[badge]")
+    tracks = rig.record(Tracks, "tracks")
+    anchors = parse_anchors(load_config("anchors").sensors["radio"].anchors).values()
+
+    def send():
+        for name, _, place in anchors:
+            distance = math.dist(place, (3.0, 2.0, 1.0))
+            rig.publish("range", Range(header=to_header(time.time(), name), range=distance))
+
+    rig.wait(lambda: len(tracks) > 40, send)
+    rig.linger(6.0, send)  # Warnings are logged only after the start-up.
+    (tag,) = tracks[-1].tracks
+    assert (tag.position.x, tag.position.y) == pytest.approx((3, 2), abs=0.2)
+    assert log.read_text().count("process started") == 2
+    assert "WARN" not in log.read_text()
+    assert process.poll() is None
+
+
 @pytest.mark.parametrize(
     ("argument", "words"),
     [
+        ("config:=anchors", "no robot to drive"),
         ("set:=robot.sped=1", "the nearest is robot.speed"),
         ("namespce:=rover", "the nearest is namespace"),
         ("namespace:=my-rover", "Invalid namespace"),

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from ...models.geometry import TAU, Array
+from ...models.scan import Scan
 from ...models.sensor import Sensor
 from ...recordings.output import replacing
 from ...simulation.scenery import Scenery
@@ -21,6 +22,7 @@ from ..scoring import ELLIPSE_95
 from .style import AMBER, BLUE, GREEN, GREY, INK, RED, SKY, dress, literal, new_figure, save
 
 _ANIMATION_SECONDS = 10.0
+_MOST_LABELS = 40  # of anchors; more would hide the tracks
 _NO_POINTS = np.empty((2, 0))
 _TURN = np.linspace(0, TAU, 121)
 _CIRCLE = np.stack([np.cos(_TURN), np.sin(_TURN)])
@@ -30,12 +32,14 @@ class RunPicture:
     def __init__(
         self,
         moments: Sequence[Moment],
+        anchors: Sequence[Scan],
         scenery: Scenery,
         sensors: Mapping[str, Sensor],
         filter_type: str,
         cutoff: float,
     ) -> None:
-        self._moments, self._sensors = moments, sensors
+        """`anchors` holds one scan of each."""
+        self._moments, self._anchors, self._sensors = moments, anchors, sensors
         first, last = moments[0].time, moments[-1].time
         # Clock times such as 1.7e9 s would make the axis unreadable.
         self._origin = first if first > last - first + 100 else 0.0
@@ -108,12 +112,18 @@ class RunPicture:
         scans = [scan for moment in self._moments for scan in moment.scans]
         returns = np.hstack([_NO_POINTS, *(s.obstacles for s in scans if s.obstacles is not None)])
         axes.plot(*returns, ".", color=GREY, ms=2.5, mew=0, alpha=0.35, rasterized=True)
+        anchors = np.reshape([scan.pose[:2] for scan in self._anchors], (-1, 2))
+        axes.plot(*anchors.T, "^", color=GREEN, ms=9, mec="white", zorder=2.2)
+        for scan in self._anchors if len(anchors) <= _MOST_LABELS else ():
+            label = {"textcoords": "offset points", "color": GREEN, "fontsize": 7, "ha": "center"}
+            axes.annotate(literal(scan.anchor), scan.pose[:2], (0, 7), **label)
         # Lost tracks can drift far, so they set the frame only where no truth does.
         paths = self._robots + (self._targets or self._tracks)
         points = np.vstack(
             [
                 *(path[:, 1:] for path in paths),
                 walls.reshape(-1, 2),
+                anchors,
                 # A few returns through a door or a window should not set it either.
                 np.percentile(returns, (2, 98), axis=1) if returns.size else returns.T,
                 (_NO_POINTS if self._targets else self._moments[-1].tracks.positions).T,
@@ -129,9 +139,14 @@ class RunPicture:
         axes.set(xlim=(x - half, x + half), ylim=(y - half, y + half), aspect="equal")
         keys: dict[str, dict[str, Any]] = {
             "sensor": {"color": GREEN, "marker": "o"},
+            "anchor": {"color": GREEN, "marker": "^", "linestyle": ""},
             "last scan": {"color": AMBER, "linewidth": 1},
             "track, 95% ellipse": {"color": RED, "marker": "+", "markersize": 9},
         }
+        if not self._robots:
+            del keys["sensor"]
+        if not self._anchors:
+            del keys["anchor"]
         if returns.size:
             keys["returns"] = {"color": GREY, "marker": ".", "linestyle": ""}
         if self._moments[-1].cloud is not None:

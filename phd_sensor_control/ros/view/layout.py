@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 from ...config import Config
 from ...models.area import Area
+from ...settings.anchors import parse_anchors
+
+_MARGIN = 2.0  # m round the anchors
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,16 @@ class Layout:
 
     @classmethod
     def of(cls, config: Config) -> Layout:
-        """Around the area; with none, as far around the origin as the sensors reach."""
+        """Around the area, or else the anchors, or as far round the origin as the sensors reach."""
         captions = 2 * config.robot.count + 2
         if area := Area.from_settings(config.area):
             return cls(*area.bounds, captions)
+        listed = (a for s in config.sensors.values() for a in parse_anchors(s.anchors).values())
+        if places := [anchor.place for anchor in listed if anchor.place]:
+            x, y, _ = zip(*places, strict=True)
+            return cls(
+                min(x) - _MARGIN, min(y) - _MARGIN, max(x) + _MARGIN, max(y) + _MARGIN, captions
+            )
         reach = max(sensor.max_range for sensor in config.sensors.values())
         return cls(-reach, -reach, reach, reach, captions)
 

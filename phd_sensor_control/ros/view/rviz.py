@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from ...config import Config
+from ...sensing.units import has_robot
 from .. import topics
 from .layout import Layout
 
@@ -29,7 +30,7 @@ def fitted_view(path: Path, config: Config) -> str:
         (window["Width"] - _WINDOW_FURNITURE[0]) / (right - left),
         (window["Height"] - _WINDOW_FURNITURE[1]) / (top - bottom),
     )
-    if not config.area.corners:
+    if has_robot(config) and not config.area.corners:
         camera["X"] = camera["Y"] = 0.0
         if has_tf:
             camera["Target Frame"] = topics.robot_name(config, 0, config.ros.base_frame)
@@ -38,6 +39,9 @@ def fitted_view(path: Path, config: Config) -> str:
     displays["Not yet searched"]["Enabled"] = (
         bool(config.area.corners) and config.filter.birth == "search"
     )
+    if "Anchors" in displays:
+        displays["Anchors"]["Enabled"] = any(s.returns == "one" for s in config.sensors.values())
+        displays["Robot and plan"]["Enabled"] = has_robot(config)
     if "Map" in displays:
         displays["Map"]["Enabled"] = config.ros.require_map
         _set_topic(displays["Map"], config.ros.map_topic)
