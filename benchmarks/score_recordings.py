@@ -1,6 +1,5 @@
 """The scoreboard's rows for real recordings of ranges. docs/results.md credits them."""
 
-import csv
 from dataclasses import replace
 from functools import partial
 
@@ -71,10 +70,7 @@ def ferry(path, run):
 
 def moving_tags(path, reach, noise, run):
     """The error is taken at each of a tag's own readings, where the tag has a track."""
-    with open(run.data / path / "detections.csv", newline="") as file:
-        units = 1 + max(int(row["unit"]) for row in csv.DictReader(file))
-    radio = {"max_range": reach, "range_std": noise, "mounts": [0.0] * 3 * units}
-    radio["topics"] = [f"anchor{unit}" for unit in range(units)]
+    radio = {"max_range": reach, "range_std": noise}
     config = run.config("radio", {f"sensors.radio.{key}": value for key, value in radio.items()})
     data, track, errors = read_recording(run.data / path, config), one_filter(config), []
     seen = []
