@@ -35,7 +35,7 @@ def write_learned(folder: Path, config: Config, learned: Mapping[str, Mapping[st
     }
     document = {"/**": {"ros__parameters": plain(own_settings(with_overrides(config, changes)))}}
     # Lists stay on one line each, and every setting has a line of its own.
-    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
     notes = [f"# Learned: {key} = {value:.4g}\n" for key, value in changes.items()]
     with replacing(folder / "learned.yaml") as partial:
         partial.write_text("".join(notes) + text, encoding="utf-8")

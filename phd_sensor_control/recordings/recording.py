@@ -323,9 +323,12 @@ class _Detections:
                 raise table.error(row, f"there are more than {MAX_ANCHORS} anchors")
 
     def _stay_put(self, rows: Array, places: Array) -> bool:
-        """Whether most places are heard again and again, as those of a moving sensor are not."""
-        heard = np.unique(np.column_stack([places[rows], self._values["time"][rows]]), axis=0)
-        counts = np.unique(heard[:, :3], axis=0, return_counts=True)[1]
+        """Whether the rows keep coming back to most places, as a moving sensor's do not."""
+        heard = np.unique(np.column_stack([self._values["time"][rows], places[rows]]), axis=0)[
+            :, 1:
+        ]
+        visits = heard[np.diff(heard, axis=0, prepend=np.inf).any(axis=1)]
+        counts = np.unique(visits, axis=0, return_counts=True)[1]
         return len(counts) <= _FEW_PLACES or bool(np.median(counts) > 2)
 
     def _ride(self, rows: Array, robot: str) -> bool:

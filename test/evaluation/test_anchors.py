@@ -263,6 +263,11 @@ def test_antennas_are_told_apart_by_any_unit_and_are_no_anchors(from_csv, speed,
     assert {(s.anchor, s.unit, s.pose.y) for s in scans} == {("", 1, -0.3), ("", 2, 0.3)}
 
 
+def test_a_sensor_whose_place_is_logged_slowly_leaves_no_trail_of_anchors(from_csv):
+    rows = "".join(f"{k / 10},2,{k // 5},0,0,7\n" for k in range(100))
+    assert {(scan.anchor, scan.unit) for scan in from_csv(PLACED + rows).scans} == {("", 0)}
+
+
 @pytest.mark.parametrize(
     ("text", "radio", "said"),
     [

@@ -114,7 +114,9 @@ class RunPicture:
         axes.plot(*returns, ".", color=GREY, ms=2.5, mew=0, alpha=0.35, rasterized=True)
         anchors = np.reshape([scan.pose[:2] for scan in self._anchors], (-1, 2))
         axes.plot(*anchors.T, "^", color=GREEN, ms=9, mec="white", zorder=2.2)
-        for scan in self._anchors if len(anchors) <= _MOST_LABELS else ():
+        # An anchor with no id is named by its place, which the map shows already.
+        named = [scan for scan in self._anchors if not scan.anchor.startswith("(")]
+        for scan in named if len(named) <= _MOST_LABELS else ():
             label = {"textcoords": "offset points", "color": GREEN, "fontsize": 7, "ha": "center"}
             axes.annotate(literal(scan.anchor), scan.pose[:2], (0, 7), **label)
         # Lost tracks can drift far, so they set the frame only where no truth does.
