@@ -32,7 +32,9 @@ _ROUGHLY_PLACED = 15.0
 """Times the range noise. Misses of a hypothesis that is spread wider say that it is wrong."""
 _BLOCKED_SHARE = 0.02
 """Of a radio's readings, those with which a blocked spell begins."""
-_BLOCKED_SPELL = 10.0  # s
+_BLOCKED_SPELL = 20.0  # s
+_STILL_BLOCKED = 0.9
+"""The chance that one more reading over a blocked path is long too."""
 _MEAN_EXCESS = 1.0  # m, beyond five times the noise
 _WIDE_SHARE = 0.02
 """Of all readings, those with `WIDE` times the usual noise."""
@@ -60,11 +62,16 @@ def faint_onset(sensor: Sensor) -> float:
     return _FAINT_ONSET * misses
 
 
+def still_blocked(dt: float) -> float:
+    """The chance that a blocked spell lasts this long."""
+    return math.exp(-dt / _BLOCKED_SPELL)
+
+
 def predict(conditions: Array, onset: float, dt: float) -> Array:
     """The conditions (4, K) this much later."""
     later = conditions.copy()
     now = Conditions(*later)
-    now.blocked[:] *= math.exp(-dt / _BLOCKED_SPELL)
+    now.blocked[:] *= still_blocked(dt)
     if onset:
         onsets = onset * now.established()
         rate = onsets + 1 / _FAINT_SPELL
@@ -98,9 +105,12 @@ def outliers(conditions: Array, pairs: Pairs, found: Innovations, look: Look) ->
     onset, mean = _BLOCKED_SHARE * now.established(haste=3), _MEAN_EXCESS + 5 * noise
     long = onset * np.exp(-np.abs(errors) / mean) / mean
     # The last excess was itself measured with noise, and it changes as things move.
-    variance = spread + 2 * noise**2 + (now.excess / 10) ** 2
-    long = (long + now.blocked * normal(errors - now.excess, variance)) * (errors > 0)
-    return Outliers((1 - _WIDE_SHARE - onset) * (1 - now.blocked), long, wide)
+    variance = spread + 2 * noise**2 + (now.excess / 5) ** 2
+    blocked = _STILL_BLOCKED * now.blocked
+    long += blocked * normal(errors - now.excess, variance)
+    # A path that could be blocked by less than the stated noise would excuse any slow drift.
+    long *= errors > look.least_noise
+    return Outliers((1 - _WIDE_SHARE - onset) * (1 - blocked), long, wide)
 
 
 def updated(step: Outcome, existence: Array) -> Array:

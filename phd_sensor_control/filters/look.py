@@ -32,6 +32,8 @@ class Adjustment:
     bearing_noise: float = 1.0
     lasting: tuple[float, float] = (0.0, 0.0)
     """The errors of range and of bearing that last, as factors on the stated noise."""
+    has_several_units: bool = False
+    """Whether it has been heard from more than one anchor, antenna or cone."""
     calibration: Gaussian | None = None
     """What is known of the errors of scale and offset that one target's distances have."""
     detection_odds: float = 1.0

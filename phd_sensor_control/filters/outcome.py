@@ -5,7 +5,6 @@ Its unit is the hypothesis: a track, or within the Gaussian filter one Gaussian 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -78,16 +77,6 @@ class Association(NamedTuple):
         return np.minimum(densities / np.maximum(self.support, TINY), 1.0)
 
 
-class Lasting(NamedTuple):
-    """Of one standardised error that lasts. Each is a sum over the scan's detections."""
-
-    is_of_bearing: bool
-    detections: float
-    squares: float
-    """Of its estimates."""
-    expected_squares: float
-
-
 @dataclass(frozen=True)
 class Outcome:
     look: Look
@@ -106,7 +95,8 @@ class Outcome:
     """(M,) The probability that each detection is clutter or a new target."""
     newborn: Array
     """(M,) The probability that it is a new target."""
-    lasting: Sequence[Lasting] = ()
+    lasting: tuple[float, float] = (0.0, 0.0)
+    """By how much the squares of the fading errors of range and bearing exceed what is expected."""
 
     @classmethod
     def without_tracks(cls, look: Look, unexplained: Array, newborn: Array) -> Outcome:

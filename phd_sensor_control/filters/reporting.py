@@ -43,10 +43,10 @@ class Reporter:
     def named(
         self, peaks: Peaks, doubts: Array, ids: list[int], tag: str, scan: Scan
     ) -> list[Estimate]:
-        """Of the peaks that are located well enough. `doubts` is added to each variance."""
+        """Of the peaks that are located well enough. `doubts` is added to each covariance."""
         (means, covariances), size = peaks.gaussians, self._motion.dimension
         states, covariances = means[:, :size], covariances[:, :size, :size].copy()
-        covariances[:, :2, :2] += _pose_error(means, scan) + doubts[:, None, None] * np.eye(2)
+        covariances[:, :2, :2] += _pose_error(means, scan) + doubts
         heights = means[:, size].tolist() if means.shape[1] > size else [scan.height] * len(means)
         velocities, existence = self._motion.velocity(states.T).T, peaks.existence.tolist()
         return [

@@ -22,7 +22,7 @@ from .reporting import Reporter
 from .tags import Tag, Tags
 
 Doubt = Callable[[Filter, Peaks, Look], Array]
-"""The variance to add to each place, for errors that its filter does not hold."""
+"""The covariance to add to each place, for errors that its filter does not hold."""
 
 
 class Table:

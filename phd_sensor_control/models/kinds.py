@@ -27,6 +27,8 @@ class Scanner:
     """The chance that a target which it has found is still there a second later."""
     max_spread = math.inf
     """Metres. A target that it has found, and that is less well located, is not reported."""
+    fading_time = 3.0
+    """Seconds for which an error that is not white lasts."""
 
     def __init__(self, settings: SensorSettings) -> None:
         self._settings = settings
@@ -65,7 +67,7 @@ class Radio(Scanner):
     """Polls one tag at a time. Tags stay for long, and may be silent for minutes."""
 
     most_returns, needs_transponder = 1, True
-    survival = 0.999
+    survival, fading_time = 0.999, 1.0
 
     def answer_chance(self, interval: float) -> float:
         return -math.expm1(-interval / self._settings.revisit_time)
@@ -74,7 +76,7 @@ class Radio(Scanner):
         return rng.permutation(nearest_first)[:1]
 
     def calibration_stds(self, noise: float) -> tuple[float, float, float]:
-        return 0.03, 0.1, 0.05
+        return 0.03, max(0.1, noise / 2), 0.05
 
 
 def kind_of(settings: SensorSettings) -> Scanner:

@@ -7,6 +7,7 @@ x' = F x + N(0, Q) for any time step, so that ten short steps equal one long one
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Protocol
 
@@ -18,6 +19,10 @@ from ..settings.tracking import MotionSettings
 from .geometry import Array
 
 _TERMS = 25  # of a power series whose argument is at most 2; the next is below 1e-17
+_GAITS = (0.01, 0.25, 4.0)
+"""m²/s³. The noises of `learned`: holding a course, a walker's turn, and a swerve or a start."""
+_GAIT_TIME = 6.0  # s after which a target draws its gait anew
+_TOP_SPEED = 4.0  # m/s
 
 
 class MotionModel(Protocol):
@@ -78,7 +83,7 @@ class LinearMotion:
         return np.where(drives, -states, states)
 
     def still_share(self, states: Array) -> Array:
-        """(N,) 1 for a particle that stands still, else 0; for a mean state, the share that do."""
+        """(N,) 1 for a particle that stands still, else 0."""
         return np.full(states.shape[1], float(self.may_stand_still))
 
     def _exact_step(self, dt: float) -> tuple[Array, Array]:
@@ -108,45 +113,64 @@ def _power_series(matrix: Array, noise_density: Array) -> Array:
     return np.moveaxis(np.array(terms), 0, -1)
 
 
-class StopAndGoMotion(LinearMotion):
-    """Each target either stands still or moves at nearly constant velocity, and rarely switches.
+class SwitchingMotion(LinearMotion):
+    """Each target stands still or moves in one of several gaits, and switches now and then.
 
-    The state is x, y, vx, vy, moving (0 or 1). The evidence decides which kind a target is, so
-    a post stays sharply located out of view while a walker's ellipse grows.
+    The state is x, y, vx, vy and the mode: 0 while it stands, and else its gait, from 1. The
+    evidence decides each target's mode, so a post stays sharply located out of view while a
+    walker's ellipse grows. Estimates are predicted with the middle gait.
     """
 
-    def __init__(self, noise: float, speed_std: float, switch_rate: float) -> None:
-        matrix = np.zeros((5, 5))
-        matrix[0, 2] = matrix[1, 3] = 1.0
-        super().__init__(matrix, np.array([0, 0, noise, noise, 0]), np.array([speed_std] * 2 + [0]))
-        self.switch_rate, self.may_stand_still = switch_rate, True
+    def __init__(self, noises: Sequence[float], settings: MotionSettings, top_speed: float) -> None:
+        """A velocity that no sensor corrects settles at a spread of `top_speed` on each axis."""
+        prior_std, self.gaits = np.array([settings.speed_std] * 2 + [0]), []
+        for noise in noises:
+            matrix = np.zeros((5, 5))
+            matrix[[0, 1], [2, 3]], matrix[[2, 3], [2, 3]] = 1.0, -noise / (2 * top_speed**2)
+            self.gaits.append(LinearMotion(matrix, np.array([0, 0, noise, noise, 0]), prior_std))
+        usual = self.gaits[len(noises) // 2]
+        super().__init__(np.triu(usual.matrix, 1), usual.noise_density, prior_std)
+        self.switch_rate, self.may_stand_still = settings.switch_rate, True
 
     def still_share(self, states: Array) -> Array:
-        return 1 - states[4]
+        return (states[4] < 0.5).astype(float)
 
     def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
         states = super().new_states(positions, rng)
-        states[4] = rng.random(states.shape[1]) < 0.5
-        states[2:4] *= states[4]
+        states[4] = np.maximum(np.ceil((1 - 2 * rng.random(states.shape[1])) * len(self.gaits)), 0)
+        states[2:4] *= states[4] > 0
         return states
 
     def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
-        switching = rng.random(states.shape[1]) < -math.expm1(-2 * self.switch_rate * dt) / 2
-        moving = (states[4] > 0.5) != switching
-        moved = super().propagate(states, dt, rng)
-        starting = np.flatnonzero(moving & switching)
+        before = np.rint(states[4]).clip(0, len(self.gaits)).astype(np.intp)
+        limits = switch_chances(len(self.gaits), self.switch_rate, dt).cumsum(axis=0)[:-1]
+        modes = (rng.random(len(before)) > limits.take(before, axis=1)).sum(axis=0)
+        moved = np.array([*states[:2], *np.zeros((2, len(modes))), modes])
+        for mode, gait in enumerate(self.gaits, 1):
+            own = np.flatnonzero(modes == mode)
+            moved[:4, own] = gait.propagate(states.take(own, axis=1), dt, rng)[:4]
+        starting = np.flatnonzero((before == 0) & (modes > 0))
         moved[2:4, starting] = self.prior_std[0] * rng.standard_normal((2, len(starting)))
-        moved[:2] = np.where(moving, moved[:2], states[:2])
-        moved[2:4] *= moving
-        moved[4] = moving
         return moved
+
+
+def switch_chances(gaits: int, switch_rate: float, dt: float) -> Array:
+    """[j, i] The chance of being in mode j this long after mode i. Mode 0 stands still."""
+    switched, redrawn = -math.expm1(-2 * switch_rate * dt) / 2, -math.expm1(-dt / _GAIT_TIME)
+    chances = np.full((gaits + 1, gaits + 1), (1 - switched) * redrawn / gaits)
+    chances.flat[:: gaits + 2] += (1 - switched) * (1 - redrawn)
+    chances[0], chances[:, 0] = switched, switched / gaits
+    chances[0, 0] = 1 - switched
+    return chances
 
 
 def build_motion(settings: MotionSettings) -> MotionModel:
     if ":" in settings.model:
         return build_named("motion.model", settings.model, settings)
     if settings.model == "stop_and_go":
-        return StopAndGoMotion(settings.noise, settings.speed_std, settings.switch_rate)
+        return SwitchingMotion([settings.noise], settings, math.inf)
+    if settings.model == "learned":
+        return SwitchingMotion(_GAITS, settings, _TOP_SPEED)
     if settings.model == "linear":
         size = len(settings.state_noise)
         matrix = np.reshape(settings.matrix, (size, size))

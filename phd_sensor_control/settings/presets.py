@@ -25,7 +25,7 @@ PRESETS: dict[str, dict[str, object]] = {
         "sensors.NAME.range_std": 0.15,
         "sensors.NAME.clutter": 0.02,
         "sensors.NAME.sees_through_walls": True,
-        "motion.model": "stop_and_go",  # Tags lie still or are carried.
+        "motion.model": "learned",
         "motion.speed_std": 0.5,
         "motion.switch_rate": 0.002,
         "filter.type": "lmb",

@@ -42,16 +42,25 @@ class MotionSettings:
     model: str = setting(
         "constant_velocity",
         "",
-        "How the filter expects targets to move. `stop_and_go` mixes still and moving ones. "
+        "How the filter expects targets to move. `learned` finds out for each target whether it "
+        "stands, and how sharply it turns. `stop_and_go` mixes still ones with one `noise`. "
         "`module:name` is a class of your own, given these settings.",
         importable=True,
-        choices=("static", "constant_velocity", "constant_acceleration", "stop_and_go", "linear"),
+        choices=(
+            "learned",
+            "static",
+            "constant_velocity",
+            "constant_acceleration",
+            "stop_and_go",
+            "linear",
+        ),
     )
     noise: float = setting(
         0.05,
         "m²/s³",
         "How quickly targets change their velocity: v²/t for a change of v in t seconds. For "
-        "`constant_acceleration` it is the same of the acceleration, in m²/s⁵. `static` has none.",
+        "`constant_acceleration` it is the same of the acceleration, in m²/s⁵. `learned` and "
+        "`static` do not use it.",
         minimum=0,
     )
     speed_std: float = setting(1.0, "m/s", "Spread of a new target's velocity, per axis.", above=0)
@@ -59,7 +68,7 @@ class MotionSettings:
         0.1, "m/s²", "Spread of a new target's acceleration, per axis.", above=0
     )
     switch_rate: float = setting(
-        0.001, "1/s", "`stop_and_go`: how often a target starts or stops.", minimum=0
+        0.001, "1/s", "`learned` and `stop_and_go`: how often a target starts or stops.", minimum=0
     )
     matrix: Floats = setting(
         (), "", "`linear`: A in dx/dt = A x, row by row. The first two states are x and y."

@@ -1,13 +1,13 @@
 """The errors of a sensor that do not average away, as states of each track.
 
-Its scale and its offset stay as they are. Multipath, a pose that is off, and the part of a body
-that echoes change slowly, so they fade. Taken for white noise, these errors would make a filter too
-sure, and a target that stands would seem to move.
+Its scale and its offset stay as they are, and so does the offset of each of its anchors or
+antennas. Multipath, a pose that is off, and the part of a body that echoes change slowly, so they
+fade. Taken for white noise, these errors would make a filter too sure, and a target that stands
+would seem to move.
 """
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,17 +16,16 @@ from ...models.geometry import Array
 from ..interface import StillFit
 from ..kalman import Gaussian
 from ..look import Look
-from ..outcome import Lasting
-from .tracks import Gaussians
+from . import unit_offsets
+from .tracks import FIRST_PATH, Gaussians
 
-_FADING_TIME = 3.0  # s
-_OF_ONE_UNIT = 0.5
-"""Where several units range one target, this share of the fading error is each one's own."""
+_ANCHORS_SCALE = 0.01
+"""The prior on their error of scale. A wider one takes a tag's steady turning for such an error."""
 _STEADY = ("scale", "offset")
-_MOST_SQUARE = 1.0
-"""That one detection adds."""
-_MOST_STATES = 32
-"""With more, those that were used longest ago are given up."""
+_MOST_SQUARE = 2.0
+"""That one detection adds to what is learned of the errors' size."""
+_MOST_STATES = 42
+"""Enough for twenty anchors. With more, those that were used longest ago are given up."""
 
 
 class _Error(NamedTuple):
@@ -34,6 +33,7 @@ class _Error(NamedTuple):
     sensor: str
     robot: int
     unit: int = -1
+    fading_rate: float = 0.0
 
 
 class LookErrors(NamedTuple):
@@ -43,36 +43,33 @@ class LookErrors(NamedTuple):
     """(E,) Where they are in a state."""
     kinds: list[str]
     look: Look
+    path: slice
+    """The columns of a Gaussian's conditions that say how the path to this unit is blocked."""
 
     def slopes(self, ranges: Array) -> Array:
         """(N, Z, E) How the readings of targets at these ranges change with each."""
         look, (in_range, in_bearing) = self.look, self.look.adjustment.lasting
         sensor, distances = look.sensor, look.sensor.distance(ranges)
         slopes = np.zeros((len(ranges), 1 + (look.scan.bearings is not None), len(self.kinds)))
-        own = _OF_ONE_UNIT if "shared" in self.kinds else 1.0
         for column, kind in enumerate(self.kinds):
             if kind == "bearing":
                 slopes[:, 1:, column] = in_bearing * sensor.bearing_noise
-            elif kind in ("range", "shared"):
-                share = own if kind == "range" else math.sqrt(1 - own**2)
-                slopes[:, 0, column] = share * in_range * look.stated_noise(distances)
+            elif kind == "range":
+                slopes[:, 0, column] = in_range * look.stated_noise(distances)
+            elif kind == "unit offset":
+                slopes[:, 0, column] = sensor.least_noise
             else:
                 slopes[:, 0, column] = sensor.settings.range_scale * (
                     distances if kind == "scale" else 1
                 )
         return slopes
 
-    def found(self, gaussians: Gaussians, detected: Array) -> list[Lasting]:
-        """What the Gaussians that were detected hold of the errors that fade."""
-        squares = detected @ np.minimum(gaussians.means[:, self.states] ** 2, _MOST_SQUARE)
-        expected = detected @ (1 - gaussians.covariances[:, self.states, self.states])
-        columns = zip(self.kinds, squares.tolist(), expected.tolist(), strict=True)
-        count = float(detected.sum())
-        return [
-            Lasting(kind == "bearing", count, *sums)
-            for kind, *sums in columns
-            if kind not in _STEADY
-        ]
+    def surpluses(self, gaussians: Gaussians, detected: Array) -> tuple[float, float]:
+        """As `Outcome.lasting`, from the Gaussians and how likely each was to be detected."""
+        squares = np.minimum(gaussians.means[:, self.states] ** 2, _MOST_SQUARE)
+        squares += gaussians.covariances[:, self.states, self.states] - 1
+        by_kind = dict(zip(self.kinds, (detected @ squares).tolist(), strict=True))
+        return by_kind.get("range", 0.0), by_kind.get("bearing", 0.0)
 
     def expected(self) -> Array:
         """(E,) The values that the look's view already allows for."""
@@ -83,13 +80,13 @@ class LookErrors(NamedTuple):
 
 
 class ErrorStates:
-    def __init__(self, first: int) -> None:
-        """They follow the `first` states."""
-        self._first = first
+    def __init__(self, first: int, modes: int) -> None:
+        """They follow the `first` states, in each of the `modes` Gaussians of a piece."""
+        self._first, self._modes = first, modes
         self._states: dict[_Error, int] = {}
         """The one that was used longest ago comes first."""
         self._prior = Gaussian(np.zeros(0), np.zeros((0, 0)))
-        self._rates = np.zeros(0)
+        self._rates, self._unit_offsets = np.zeros(0), np.zeros(0, dtype=np.intp)
 
     def fading(self, dt: float) -> Array:
         """The share of each that is left this much later."""
@@ -100,11 +97,12 @@ class ErrorStates:
         scan, found = look.scan, look.adjustment
         source = scan.sensor, scan.robot
         errors = [_Error(kind, *source) for kind in _STEADY if found.calibration]
-        if found.lasting[0]:
-            errors += [_Error("range", *source, scan.unit)]
-            errors += [_Error("shared", *source)] * (len(look.sensor.mounts) > 1)
+        own = _Error("range", *source, scan.unit, 1 / look.sensor.kind.fading_time)
+        errors += [own] * bool(found.lasting[0] or look.hears_tags)
+        has_offset = found.has_several_units and bool(scan.tags)
+        errors += [_Error("unit offset", *source, scan.unit)] * has_offset
         if found.lasting[1] and scan.bearings is not None:
-            errors += [_Error("bearing", *source, scan.unit)]
+            errors += [own._replace(kind="bearing")]
         for error in errors:
             self._states[error] = self._states.pop(error, len(self._states))
         if (count := len(self._states)) > len(self._rates):
@@ -113,10 +111,16 @@ class ErrorStates:
         if found.calibration:
             self._prior.mean[states[:2]] = found.calibration.mean
             self._prior.covariance[states[:2, None], states[:2]] = found.calibration.covariance
+            if scan.anchor:
+                self._prior.covariance[states[0], states[0]] = _ANCHORS_SCALE**2
         gaussians = self.appended(gaussians)
         if count > _MOST_STATES:
             return self.of(look, self._without_oldest(count - _MOST_STATES, gaussians))
-        return LookErrors(self._first + states, [error.kind for error in errors], look), gaussians
+        if has_offset:
+            gaussians = unit_offsets.forked(gaussians, self._unit_offsets, self._modes)
+        column = FIRST_PATH + 2 * self._states[own] if own in errors else 1
+        kinds = [error.kind for error in errors]
+        return LookErrors(self._first + states, kinds, look, slice(column, column + 2)), gaussians
 
     def appended(self, gaussians: Gaussians) -> Gaussians:
         """With the errors that they lack, as these are expected of any target."""
@@ -127,11 +131,12 @@ class ErrorStates:
         wider, spread = np.zeros((len(means), size)), np.zeros((len(means), size, size))
         wider[:, :known], spread[:, :known, :known] = means, covariances
         new = slice(known - self._first, None)
-        wider[:, known:], spread[:, known:, known:] = (
-            self._prior.mean[new],
-            self._prior.covariance[new, new],
-        )
-        return Gaussians(weights, wider, spread, conditions)
+        wider[:, known:] = self._prior.mean[new]
+        spread[:, known:, known:] = self._prior.covariance[new, new]
+        offsets = self._unit_offsets[self._unit_offsets >= known]
+        spread[:, offsets, offsets] = unit_offsets.variances(gaussians)[:, None]
+        paths = np.zeros((len(means), 2 * (size - known)))
+        return Gaussians(weights, wider, spread, np.hstack([conditions, paths]))
 
     def calibrate(self, born: Gaussians, place: Array, still: StillFit) -> None:
         """In place: give Gaussians the scales and offsets that follow x, y and z in a fit."""
@@ -158,13 +163,21 @@ class ErrorStates:
         known, covariance = len(self._rates), np.eye(count)
         covariance[:known, :known] = self._prior.covariance
         self._prior = Gaussian(np.append(self._prior.mean, np.zeros(count - known)), covariance)
-        self._rates = np.zeros(count)
-        for error, state in self._states.items():
-            self._rates[state] = (error.kind not in _STEADY) / _FADING_TIME
+        self._index()
+
+    def _index(self) -> None:
+        errors = sorted(self._states, key=self._states.__getitem__)
+        self._rates = np.array([error.fading_rate for error in errors])
+        self._unit_offsets = self._first + np.flatnonzero([e.kind == "unit offset" for e in errors])
 
     def _without_oldest(self, count: int, gaussians: Gaussians) -> Gaussians:
         errors = list(self._states)[count:]
         kept = np.array([self._states[error] for error in errors])
-        self._states, self._rates = {error: k for k, error in enumerate(errors)}, self._rates[kept]
+        self._states = {error: k for k, error in enumerate(errors)}
         self._prior = Gaussian(self._prior.mean[kept], self._prior.covariance[kept[:, None], kept])
-        return gaussians.marginal(np.append(np.arange(self._first), self._first + kept))
+        self._index()
+        states = np.append(np.arange(self._first), self._first + kept)
+        columns = np.append(np.arange(FIRST_PATH), FIRST_PATH + 2 * kept[:, None] + [0, 1])
+        weights, means, covariances, conditions = gaussians
+        covariances = covariances.take(states, axis=1).take(states, axis=2)
+        return Gaussians(weights, means.take(states, axis=1), covariances, conditions[:, columns])

@@ -28,7 +28,7 @@ from ..kalman import Gaussian, Mixture
 from ..look import Look
 from ..outcome import Innovations, Outcome
 from ..random_sets.groups import TILE, sum_groups, systematic_indices, whole_tiles
-from . import pieces
+from . import pieces, unit_offsets
 from .crossings import Crossings
 from .errors import ErrorStates, LookErrors
 from .extraction import track_peaks
@@ -36,7 +36,7 @@ from .modes import Modes
 from .newborn import Newborn, around_detections
 from .readings import PredictedReadings, read
 from .summary import by_track
-from .tracks import Gaussians, Tracks
+from .tracks import FIRST_PATH, Gaussians, Tracks
 from .update import cut_at_edges, weigh
 
 _PARTICLES_A_GAUSSIAN = 20
@@ -45,6 +45,7 @@ _SPLITS = 3
 """In one scan at most."""
 _WORTH_A_RING = 1e-3
 """The chance that a tag has been lost. One wild reading makes it a hundredth."""
+_BURST = 0.3  # s for which a radio may give wild readings that agree with each other
 _EXCLUDED_LIFE = 1.0  # s for which a Gaussian lasts in a wall or far outside the area, undetected
 
 
@@ -56,10 +57,11 @@ class GaussianFilter:
     ) -> None:
         self._settings, self._modes, self._births, self._rng = settings, modes, births, rng
         self.tracks, self._faint_onset = Tracks.empty(modes.size), 0.0
-        self._errors = ErrorStates(modes.size)
+        self._errors = ErrorStates(modes.size, modes.count)
         self._new = Newborn(modes, self._errors)
         self._crossings = Crossings(modes)
         self._fitted: set[int] = set()
+        self._misfits_since: dict[tuple[str, int, int], float] = {}
         self._reported: dict[int, complex] = {}
         """By label, the last estimate of each track."""
 
@@ -70,7 +72,7 @@ class GaussianFilter:
     @property
     def rows(self) -> Rows:
         (gaussians, sizes, labels, _), existence = self.tracks, self.tracks.existence
-        table = np.vstack([gaussians.conditions.T, self._modes.stills(gaussians)])
+        table = np.vstack([gaussians.conditions.T[:4], self._modes.stills(gaussians)])
         found = sum_groups(table * gaussians.weights, sizes) / (existence + TINY)
         return Rows(labels, existence, found[:-1], found[-1])
 
@@ -91,7 +93,8 @@ class GaussianFilter:
         weights = weights * (Lifespans(*lifespans).survival ** dt).repeat(sizes)
         if terrain.area or terrain.walls:
             weights[terrain.excludes(means[:, :2].T)] *= math.exp(-dt / _EXCLUDED_LIFE)
-        later = conditions.predict(now.T, self._faint_onset, dt).T
+        later = np.hstack([conditions.predict(now.T[:4], self._faint_onset, dt).T, now[:, 4:]])
+        later[:, FIRST_PATH::2] *= conditions.still_blocked(dt)
         gaussians = Gaussians(weights, means, covariances, later)
         self.tracks = Tracks(gaussians, sizes, labels, aged(lifespans, dt))
 
@@ -104,14 +107,16 @@ class GaussianFilter:
             background = self._births.background(look, self._birth_integral)
             self._faint_onset = conditions.faint_onset(look.sensor) * learns
         step, posterior = weigh(
-            tracks, readings, look, background, self._held(tracks, look), learns
+            tracks, readings, errors, background, self._held(tracks, look), learns
         )
         if len(edge := readings.on_an_edge):
             cut_at_edges(
                 posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
             )
         if any(look.adjustment.lasting):
-            step = replace(step, lasting=errors.found(tracks.gaussians, step.detected))
+            step = replace(step, lasting=errors.surpluses(tracks.gaussians, step.detected))
+        if "unit offset" in errors.kinds:
+            posterior = unit_offsets.weighed(posterior)
         # Sum up each track, and return to the present with those that are left, in fewer pieces.
         step = by_track(step, tracks.sizes)
         lifespans = prolonged(tracks.lifespans, step, tracks.labels, self._settings)
@@ -141,7 +146,7 @@ class GaussianFilter:
     def give_birth(self, step: Outcome) -> None:
         """A tag that may have been lost gets the new ring as a part of its one track."""
         is_tag, room = bool(step.look.scan.tags), self._room(self.tracks)
-        chosen = (step.newborn > _WORTH_A_RING).nonzero()[0] if is_tag else parents(step, room)
+        chosen = np.flatnonzero([self._may_be_lost(step)]) if is_tag else parents(step, room)
         if not len(chosen):
             return
         errors, masses = self._add_error_states(step.look.select(chosen)), step.newborn[chosen]
@@ -203,6 +208,16 @@ class GaussianFilter:
     def drop(self, labels: Array) -> None:
         self.tracks = self.tracks.select(~np.isin(self.tracks.labels, labels))
 
+    def _may_be_lost(self, step: Outcome) -> bool:
+        """Whether a tag's readings from this unit have not fitted for longer than a burst."""
+        scan = step.look.scan
+        unit = scan.sensor, scan.robot, scan.unit
+        if step.newborn[0] <= _WORTH_A_RING:
+            self._misfits_since.pop(unit, None)
+            return False
+        has_lasted = scan.time > self._misfits_since.setdefault(unit, scan.time) + _BURST
+        return has_lasted or step.newborn[0] > 0.5
+
     def _start(self, born: Gaussians, sizes: Array, masses: Array, sensor: Sensor) -> None:
         labels = self._births.new_labels(len(sizes))
         lifespans = lifespans_of(sensor, self._settings, masses)
@@ -244,7 +259,9 @@ class GaussianFilter:
     def _add_error_states(self, look: Look) -> LookErrors:
         errors, gaussians = self._errors.of(look, self.tracks.gaussians)
         if gaussians is not self.tracks.gaussians:
-            self.tracks = self.tracks._replace(gaussians=gaussians)
+            # Only a tag's pieces are forked, and it has one track.
+            sizes = self.tracks.sizes + len(gaussians.weights) - self.tracks.sizes.sum()
+            self.tracks = self.tracks._replace(gaussians=gaussians, sizes=sizes)
         return errors
 
     def _room(self, tracks: Tracks) -> int:

@@ -1,25 +1,26 @@
 """Prediction with interacting multiple models (Blom and Bar-Shalom, 1988).
 
-A target follows the motion model, or it stands still. While it stands, its other states are those
-of a new target, so that it sets off as one does.
+A target stands still, or follows the motion model in one of its gaits. While it stands, its other
+states are those of a new target, so that it sets off as one does.
 """
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ...models.geometry import TINY, Array
-from ...models.motion import LinearMotion, MotionModel, StopAndGoMotion
+from ...models.motion import LinearMotion, MotionModel, SwitchingMotion, switch_chances
 from ...settings.tracking import MotionSettings
 from ..heights import HEIGHT_WANDER
 from ..kalman import Mixture
-from .tracks import Gaussians
+from .tracks import FIRST_PATH, START_RATE, Gaussians
 
 _LEAST_TO_STOP = 0.1
 """Of the weight of standing. A lighter moving mode does not stop, or the few targets that went and
 stopped anywhere would blur the one Gaussian of those that never left."""
+_CARRIED_WANDER = 0.15  # m/√s by which the height of a target that moves changes
+_HEIGHT_SPREAD = 0.5  # m; no wandering makes a height less sure than this
+_PAUSE = 2.0  # s within which half of the targets that have stopped set off again
 _SAMPLES = 400
 """For the moments of a motion model that is not linear."""
 
@@ -32,12 +33,14 @@ class Modes:
         self.motion, self.size = motion, motion.dimension + 1
         self.stands = isinstance(motion, LinearMotion) and motion.may_stand_still
         """Whether the motion model itself lets a target stand."""
-        moves = not self.stands or isinstance(motion, StopAndGoMotion)
-        self.is_still = np.array([True] * (self.stands or of_tags) + [False] * moves)
+        switches = isinstance(motion, SwitchingMotion)
+        self._gaits = getattr(motion, "gaits", [] if self.stands else [motion])
+        self.is_still = np.array([True] * (self.stands or of_tags) + [False] * len(self._gaits))
         self.count = len(self.is_still)
         self._switch_rate = getattr(motion, "switch_rate", settings.switch_rate)
-        self._climbing = 0.0 if height_is_known else HEIGHT_WANDER**2
-        linear = (LinearMotion.propagate, StopAndGoMotion.propagate)
+        self._climbing = np.where(self.is_still, HEIGHT_WANDER, _CARRIED_WANDER) ** 2
+        self._climbing *= not height_is_known
+        linear = (LinearMotion.propagate, SwitchingMotion.propagate)
         self._is_linear = type(motion).propagate in linear
 
         newborn = motion.new_states(np.zeros((2, 5 * _SAMPLES)), np.random.default_rng(0))[2:]
@@ -50,18 +53,28 @@ class Modes:
         """Where x, y and z are in a state."""
         self._to_state = np.eye(self.size)[self.place]
         self._shown = np.where(self.is_still[:, None], self._to_state.sum(axis=0), 1.0)
+        self._numbers = np.zeros((self.count, self.size))
+        if switches:
+            self._shown[:, -2], self._numbers[:, -2] = 0.0, range(self.count)
 
     def newborn(self, places: Mixture, still_share: float) -> Gaussians:
         """A piece at each of these places in space."""
-        shares = np.where(self.is_still, still_share, 1 - still_share) if self.count > 1 else [1.0]
+        shares = self.shares(np.array([still_share]))
         means = places.means @ self._to_state + self._new_mean
         covariances = self._to_state.T @ places.covariances @ self._to_state + self._new_spread
         return Gaussians(
             np.outer(places.weights, shares).ravel(),
             means.repeat(self.count, axis=0),
             covariances.repeat(self.count, axis=0),
-            np.zeros((len(means) * self.count, 4)),
+            np.zeros((len(means) * self.count, FIRST_PATH)),
         )
+
+    def shares(self, still_shares: Array) -> Array:
+        """(N, modes) Of new targets that stand still with these probabilities."""
+        if self.count == 1:
+            return np.ones((len(still_shares), 1))
+        standing = still_shares[:, None]
+        return np.where(self.is_still, standing, (1 - standing) / len(self._gaits))
 
     def stills(self, gaussians: Gaussians) -> Array:
         """(N,) Which of them stand still."""
@@ -72,8 +85,10 @@ class Modes:
         weights, means, covariances, conditions = gaussians
         means, covariances = means[:, : self.size], covariances[:, : self.size, : self.size]
         if self.is_still[0]:
-            mask = self._shown.take(np.arange(len(weights)) % self.count, axis=0)
-            means, covariances = means * mask, covariances * (mask[:, :, None] * mask[:, None])
+            modes = np.arange(len(weights)) % self.count
+            mask = self._shown.take(modes, axis=0)
+            means = means * mask + self._numbers.take(modes, axis=0)
+            covariances = covariances * (mask[:, :, None] * mask[:, None])
         return Gaussians(weights, means, covariances, conditions)
 
     def rewound(self, gaussians: Gaussians, lag: float) -> Gaussians:
@@ -99,17 +114,20 @@ class Modes:
         size, own = gaussians.means.shape[1], self.size - 1
         transitions, noises = steps = np.zeros((2, self.count, size, size))
         diagonals = steps.reshape(2, self.count, -1)[:, :, :: size + 1]
-        diagonals[0, :, own], diagonals[1, :, own] = 1.0, self._climbing * dt
+        diagonals[0, :, own] = 1.0
         diagonals[0, :, self.size :], diagonals[1, :, self.size :] = fading, 1 - fading**2
         if self.is_still[0]:
             diagonals[0, 0, :2], diagonals[1, 0, :own] = 1.0, self._new_spread.diagonal()[:own]
         if not (self._is_linear or self.is_still[-1]):
             gaussians, diagonals[0, -1, :own] = self._sampled(gaussians, dt, rng), 1.0
-        elif not self.is_still[-1]:
-            transitions[-1, :own, :own], noises[-1, :own, :own] = self.motion.discretise(dt)
+        else:
+            for mode, gait in enumerate(self._gaits, self.count - len(self._gaits)):
+                transitions[mode, :own, :own], noises[mode, :own, :own] = gait.discretise(dt)
         moved = self.transformed(gaussians, transitions)
         covariances = moved.covariances.reshape(-1, *noises.shape)
         covariances += noises
+        heights = covariances[:, :, own, own]
+        heights += np.maximum(_HEIGHT_SPREAD**2 - heights, 0.0).clip(max=self._climbing * dt)
         if self.is_still[0]:
             moved.means[:: self.count, : self.size] += self._new_mean
         return moved
@@ -117,11 +135,21 @@ class Modes:
     def _mixed(self, gaussians: Gaussians, dt: float) -> Gaussians:
         """Each mode takes in the share of the others that has switched to it."""
         count, size = self.count, gaussians.means.shape[1]
-        starts = -math.expm1(-2 * self._switch_rate * dt) / 2
         before = gaussians.weights.reshape(-1, 1, count) + TINY
-        stops = (before[:, 0, 1] > _LEAST_TO_STOP * before[:, 0, 0]) * (starts * self.stands)
-        flows = before * np.array([[1 - starts, 0.0], [starts, 1.0]])
-        flows[:, :, 1] += (before[:, 0, 1] * stops)[:, None] * [1, -1]
+        flows = before * switch_chances(count - 1, self._switch_rate, dt)
+        conditions = gaussians.conditions.reshape(len(flows), count, -1).copy()
+        if count > 2:
+            # A target that has just stopped soon sets off again, and less so the longer it stands.
+            rates = conditions[:, 0, START_RATE]
+            leaving = flows[:, 0, 0] * (1 - 1 / (1 + rates * dt))
+            flows[:, 0, 0] -= leaving
+            flows[:, 1:, 0] += leaving[:, None] / (count - 1)
+            rates /= 1 + rates * dt
+            conditions[:, 1:, START_RATE] = 1 / _PAUSE
+        go_on = before[:, 0, 1:].sum(axis=1) < _LEAST_TO_STOP * before[:, 0, 0]
+        unstopped = flows[:, 0, 1:] * (go_on | (not self.stands))[:, None]
+        flows[:, 0, 1:] -= unstopped
+        flows.reshape(-1, count**2)[:, count + 1 :: count + 1] += unstopped
         weights = flows.sum(axis=2)
         flows /= weights[:, :, None]
         before = gaussians.means.reshape(-1, count, size)
@@ -131,12 +159,11 @@ class Modes:
         spreads += (flows @ gaussians.covariances.reshape(-1, count, size**2)).reshape(
             spreads.shape
         )
-        conditions = flows @ gaussians.conditions.reshape(-1, count, 4)
         return Gaussians(
             weights.ravel(),
             means.reshape(-1, size),
             spreads.reshape(-1, size, size),
-            conditions.reshape(-1, 4),
+            (flows @ conditions).reshape(weights.size, -1),
         )
 
     def _sampled(self, gaussians: Gaussians, dt: float, rng: np.random.Generator) -> Gaussians:

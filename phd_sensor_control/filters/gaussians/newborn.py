@@ -18,7 +18,7 @@ from ..random_sets.groups import first_of_each
 from .errors import ErrorStates, LookErrors
 from .modes import Modes
 from .pieces import widths
-from .tracks import Gaussians
+from .tracks import OFFSET_STD, Gaussians
 
 _OVERLAP = 0.6
 """Gaussians this wide, in their own spacing, sum to an even density."""
@@ -74,6 +74,7 @@ class Newborn:
         )
         self._errors.calibrate(born, self._modes.place, fit)
         born.conditions[:] = track.weights @ track.conditions / track.weights.sum()
+        born.conditions[:, OFFSET_STD] = 0.0
         if self._modes.stills(track)[last := track.weights.argmax()]:
             fading = self._errors.fading_states
             born.means[:, fading] = track.means[last, fading]
@@ -89,13 +90,12 @@ class Newborn:
         spread = np.diag([*[sample_gap(states) ** 2 + 1e-6] * 2, places[:, 2].var() / 4])
         weights = np.full(count, existence / count)
         born = self._at(Mixture(weights, places, np.tile(spread, (count, 1, 1))), still_share=0.0)
-        if modes.count > 1:
-            is_still = np.abs(states[own]).max(axis=0, initial=0.0) < 1e-3
-            born.weights[:] = (weights[:, None] * (is_still[:, None] == modes.is_still)).ravel()
-        moving = slice(modes.count - 1, None, modes.count)
-        born.means[moving, own] = states[own].T
+        is_still = np.abs(states[own]).max(axis=0, initial=0.0) < 1e-3
+        born.weights[:] = (weights[:, None] * modes.shares(is_still)).ravel()
+        moving = np.flatnonzero(~modes.stills(born))
+        born.means[moving, own] = states[own].T[moving // modes.count]
         born.covariances[moving, own, own] = np.diag(states[own].var(axis=1) / 4)
-        Conditions(*born.conditions.T).detections[:] = detections
+        Conditions(*born.conditions.T[:4]).detections[:] = detections
         return born
 
     def _at(self, places: Mixture, still_share: float) -> Gaussians:

@@ -12,6 +12,7 @@ import numpy as np
 from ...models.geometry import TINY, Array
 from ..look import Look
 from ..random_sets.groups import owners_of, places_within, sum_groups
+from . import unit_offsets
 from .readings import PredictedReadings
 from .tracks import Gaussians, Tracks
 
@@ -82,15 +83,19 @@ def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
     totals = weights.sum(axis=1)
     places = (gaussians.means[:, :2] @ [1, 1j]).reshape(-1, modes)
     places = (places * weights).sum(axis=1) / totals
-    owners = owners_of(counts)
-    leaders = np.lexsort([totals, owners])[counts.cumsum() - 1]
-    # Each track's grid is centred on its heaviest piece.
+    # Pieces that believe in different offsets are different families of one track.
+    families = 2 * owners_of(counts) + unit_offsets.are_free(gaussians)[::modes]
+    order, members = np.lexsort([totals, families]), np.bincount(families)
+    if members.max() == 1:
+        return tracks
+    # Each family's grid is centred on its heaviest piece.
+    leaders = order[members.cumsum() - 1][families]
     sides = widths(look, np.abs(places[leaders] - complex(*look.scan.pose[:2])))
-    cells = np.round((places - places[leaders].repeat(counts)) / sides.repeat(counts))
-    order = np.lexsort([cells, owners])
-    order = order[(totals > _NEGLIGIBLE * totals[leaders][owners])[order]]
-    owners, cells = owners[order], cells[order]
-    is_first = np.append(True, (owners[1:] != owners[:-1]) | (cells[1:] != cells[:-1]))
+    cells = np.round((places - places[leaders]) / sides)
+    order = np.lexsort([cells, families])
+    order = order[(totals > _NEGLIGIBLE * totals[leaders])[order]]
+    families, cells = families[order], cells[order]
+    is_first = np.append(True, (families[1:] != families[:-1]) | (cells[1:] != cells[:-1]))
     starts = is_first.nonzero()[0]
     if len(starts) == len(totals):
         return tracks
@@ -98,4 +103,4 @@ def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
     indices = (order[:, None] * modes + np.arange(modes)).ravel()
     targets = ((is_first.cumsum() - 1)[:, None] * modes + np.arange(modes)).ravel()
     pooled = gaussians.take(indices[targets.argsort(kind="stable")]).pooled(np.bincount(targets))
-    return tracks._replace(gaussians=pooled, sizes=modes * np.bincount(owners[starts]))
+    return tracks._replace(gaussians=pooled, sizes=modes * np.bincount(families[starts] // 2))

@@ -27,6 +27,9 @@ _STEP = math.sqrt(3)
 _IN_PLANE = 5
 """The first points, which are the mean and its neighbours along x and y."""
 _POINT_WEIGHTS = np.array([2, 1, 1, 1, 1]) / 6
+_FRESH_BEND = 0.2
+"""Of a bend, the share that counts. Most of it is the same in the next reading, so counting it all
+as noise each time would throw readings away, and would favour the narrowest mode of motion."""
 _GATE = 4.5  # standard deviations
 _WIDEST = 1e9
 
@@ -121,6 +124,9 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
         )
     changes = values @ differences
     bends, unroot = changes[:, :, len(used) :], np.linalg.inv(root)
+    bent = np.abs(bends[:, :, :2] / noise[:, :, None]).max(axis=1)
+    bent *= math.sqrt(0.5) / look.coarseness
+    bends = bends * _FRESH_BEND
     means = values[:, :, 0] + bends.sum(axis=2) / 2
     slopes = np.zeros((*noise.shape, gaussians.means.shape[1]))
     slopes[:, :, used] = changes[:, :, : len(used)] @ unroot
@@ -148,9 +154,6 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
         noise[:, 0],
         variances[:, 0],
         *((means[:, 1], variances[:, 1]) if has_bearing else ()),
-    )
-    bent = np.abs(bends[:, :, :2] / noise[:, :, None]).max(axis=1) * (
-        math.sqrt(0.5) / look.coarseness
     )
     axes, gains = with_place @ unroot.transpose(0, 2, 1), cross @ whitening.transpose(0, 2, 1)
     return PredictedReadings(expected, axes, detection, bent, whitening, gains)

@@ -15,6 +15,9 @@ from ..interface import LEAST_TO_MERGE, SAME_TARGET
 from ..kalman import Gaussian, bhattacharyya
 from ..random_sets.groups import first_of_each, owners_of, sum_groups
 
+START_RATE, OFFSET_STD, FIRST_PATH = 4, 5, 6
+"""Columns of conditions. The first is for `modes` and the second for `unit_offsets`. From the third
+on, the path to each unit has its own `blocked` and `excess`; `Conditions` shows the latest path's."""
 _SURE = 0.9
 _SHADOW = 0.25
 """Of a doubtful track's density, how much the sure ones must have to hide it."""
@@ -31,7 +34,7 @@ class Gaussians(NamedTuple):
     """(N, S)"""
     covariances: Array
     conditions: Array
-    """(N, 4) The columns of `Conditions`."""
+    """(N, C) The columns of `Conditions`, and then those from `START_RATE` on."""
 
     def take(self, indices: Array) -> Gaussians:
         return Gaussians(*(part.take(indices, axis=0) for part in self))
@@ -45,12 +48,6 @@ class Gaussians(NamedTuple):
         sizes = np.maximum(xx * yy - xy * xy, TINY)
         squared = np.maximum(yy * x * x - 2 * xy * x * y + xx * y * y, 0.0) / sizes
         return (np.exp(-squared / 2) / np.sqrt(sizes)) @ self.weights / TAU
-
-    def marginal(self, states: Array) -> Gaussians:
-        covariances = self.covariances.take(states, axis=1).take(states, axis=2)
-        return Gaussians(
-            self.weights, self.means.take(states, axis=1), covariances, self.conditions
-        )
 
     def joined(self, other: Gaussians) -> Gaussians:
         return Gaussians(*map(np.concatenate, zip(self, other, strict=True)))
@@ -77,7 +74,7 @@ class Tracks(NamedTuple):
 
     @classmethod
     def empty(cls, size: int) -> Tracks:
-        shapes, no_index = ((), (size,), (size, size), (4,)), np.zeros(0, dtype=np.intp)
+        shapes, no_index = ((), (size,), (size, size), (FIRST_PATH,)), np.zeros(0, dtype=np.intp)
         gaussians = Gaussians(*(np.zeros((0, *shape)) for shape in shapes))
         return cls(gaussians, no_index, no_index, np.zeros((3, 0)))
 

@@ -14,11 +14,11 @@ import numpy as np
 
 from ...models.geometry import TINY, Array
 from .. import conditions
-from ..look import Look
 from ..outcome import Association, Innovations, Outcome
 from ..random_sets import lmb
 from ..random_sets.groups import sum_groups
 from ..random_sets.weights import Pairs
+from .errors import LookErrors
 from .readings import PredictedReadings
 from .summary import pairs_of_tracks
 from .tracks import Gaussians, Tracks
@@ -32,7 +32,7 @@ _LOST_SHARE = 1e-4
 def weigh(
     tracks: Tracks,
     readings: PredictedReadings,
-    look: Look,
+    errors: LookErrors,
     background: tuple[Array, Array] | None,
     is_held: Array | None,
     learns: bool,
@@ -41,7 +41,8 @@ def weigh(
 
     `background` is as `Births` gives it, or None for the one reading of a tag.
     """
-    prior, expected, before = tracks.gaussians, readings.expected, tracks.gaussians.conditions.T
+    prior, expected, look = tracks.gaussians, readings.expected, errors.look
+    before = prior.conditions.T[[0, errors.path.start, errors.path.start + 1, 3]]
     pairs = readings.pairs(look, conditions.widening(look) if learns else 1.0)
     found = Innovations.of(expected, look.scan, pairs)
     residuals, usual = readings.residuals(pairs, found)
@@ -81,7 +82,10 @@ def weigh(
     trust, noise = np.ones(shares.shape), found.range_noise**2
     trust[1] = (found.range_variance + noise) / (found.range_variance + conditions.WIDE**2 * noise)
     moments = _corrected(prior, readings.gains, pairs, residuals, shares, trust, is_held)
-    after = conditions.updated(step, weights).T if learns else prior.conditions
+    after = prior.conditions.copy()
+    if learns:
+        after[:, :4] = conditions.updated(step, weights).T
+        after[:, errors.path] = after[:, 1:3]
     return step, Gaussians(weights, *moments, after)
 
 

@@ -18,13 +18,15 @@ from ..look import Adjustment, Look, with_odds
 from ..outcome import Outcome
 from .misfit import Misfit
 from .refit import Refit
-from .sensor_belief import SensorBelief
+from .sensor_belief import SensorBelief, rest_of_stated
 
 _LASTING = 0.9
 _CAUTION = 0.5
 """Standard deviations by which the learned noise is raised for use."""
 _CLEAN_RADIO_NOISE, _MOST_RADIO_NOISE = 1.25, 5.0
 """Times the stated noise."""
+_OF_CROSSED_RANGES = 0.5
+"""The share of an error in each range that is left in a place, where several ranges cross."""
 _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
@@ -39,6 +41,7 @@ class _Record:
     misfit: Misfit = field(default_factory=Misfit)
     robot: int | None = None
     """Whose calibration is reported: the first to be heard."""
+    units: set[int] = field(default_factory=set)
     answer_chance: float = 1.0
     detects_shapes: bool = False
     view: dict[str, float] = field(default_factory=dict)
@@ -61,6 +64,7 @@ class Learner:
         record = self._records[scan.sensor]
         record.misfit.count("outside", received - len(scan.ranges), received)
         record.answer_chance, record.detects_shapes = look.answer_chance, scan.evidence is not None
+        record.units.add(scan.unit)
         if record.robot is None:
             record.robot = scan.robot
         if scan.horizon and look.sensor.kind.most_returns > 1:
@@ -93,14 +97,31 @@ class Learner:
             belief.count_clutter(0.0)
 
     def doubt(self, own: Filter, peaks: Peaks, look: Look) -> Array:
-        """(K,) The variance to add to each place, for errors that the filter does not hold."""
-        doubts, fitted = np.zeros(len(peaks.labels)), self.refit.own_offsets
-        if (errors := look.adjustment.calibration) and not own.holds_errors:
-            squared = ((peaks.gaussians.mean[:, :2] - look.scan.pose[:2]) ** 2).sum(axis=1)
-            doubts += (errors.covariance[0, 0] * squared + errors.covariance[1, 1]) / 2
+        """(K, 2, 2) To add to each place's covariance, for errors that the filter does not hold.
+
+        Stated noise that learning has not found is taken to last, so it is never averaged away.
+        """
+        found, offsets = look.adjustment, peaks.gaussians.mean[:, :2] - look.scan.pose[:2]
+        distances = np.hypot(*offsets.T)
+        in_range, in_bearing = (
+            rest_of_stated(white, lasting * own.holds_errors)
+            for white, lasting in zip(
+                (found.noise, found.bearing_noise), found.lasting, strict=True
+            )
+        )
+        variances = (in_range * look.stated_noise(distances)) ** 2 * look.sensor.reads_distance
+        if look.scan.bearings is None:
+            variances *= _OF_CROSSED_RANGES**2
+        of_calibration, fitted = np.zeros(len(distances)), self.refit.own_offsets
+        if (errors := found.calibration) and not own.holds_errors:
+            of_calibration = (errors.covariance[0, 0] * distances**2 + errors.covariance[1, 1]) / 2
         for row, label in enumerate(peaks.labels.tolist() if fitted else ()):
             if label in fitted:
-                doubts[row] = fitted[label] ** 2
+                of_calibration[row] = fitted[label] ** 2
+        doubts = (variances + of_calibration)[:, None, None] * np.eye(2)
+        if look.scan.bearings is not None:
+            across = offsets[:, ::-1] * [-1, 1] * (in_bearing * look.sensor.bearing_noise)
+            doubts += across[:, :, None] * across[:, None]
         return doubts
 
     def settings(self, tag_periods: Mapping[str, list[float]]) -> dict[str, dict[str, float]]:
@@ -127,14 +148,13 @@ class Learner:
         # The survey's errors are of distances, and the adjustment is of readings.
         stated = record.sensor.settings
         offset = offset * stated.range_scale - scale * stated.range_offset
-        found = record.belief.adjustment(1 + scale, offset, errors, caution)
+        found = record.belief.adjustment(1 + scale, offset, errors, len(record.units) > 1, caution)
         return _no_surer(found, _stated_clutter(record.sensor)) if record.detects_shapes else found
 
     def _settings(self, name: str, tag_periods: list[float] | None) -> dict[str, float]:
         record = self._records[name]
         found, sensor = self._adjustment(name, record.robot), record.sensor
-        stated, seen = sensor.settings, record.belief.lasting_squares if record.belief else 0.0
-        in_range, in_bearing = (np.sqrt(seen) * found.lasting).tolist()
+        stated, (in_range, in_bearing) = sensor.settings, found.lasting
         values = {
             "range_scale": found.scale * stated.range_scale,
             "range_offset": found.scale * stated.range_offset + found.offset,

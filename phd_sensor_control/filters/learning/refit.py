@@ -47,6 +47,9 @@ class Refit:
                 self._forget(label)
                 own.place_still(label, None, 0.0)
             return
+        if scan.anchor:
+            # It sees a still target from one side only, so its old readings add nothing.
+            return
         source = self.calibration.index(scan.sensor, scan.robot, look.sensor)
         rows = own.rows
         places = {label: row for row, label in enumerate(rows.labels.tolist())}

@@ -22,7 +22,7 @@ from ..random_sets.groups import places_within
 
 _MEMORY = 300
 """Detections, or for the clutter rate scans, after which evidence has faded to 1/e."""
-_NOISE_FACTORS = np.geomspace(1 / 8, 16, 22)
+_NOISE_FACTORS = np.geomspace(1 / 6, 16, 21)
 _NOISE_DOUBT = 0.6
 """The prior's scale, in the logarithm of the factor."""
 _ODDS_FACTORS = np.geomspace(1e-3, 1e3, 29)
@@ -34,11 +34,10 @@ _LEAST_CLUTTER = 0.005  # 1/scan
 
 _WHITE_MARGIN = 1.25
 """Learned noise that is within this factor of the stated noise is taken for all of it."""
-_LEAST_LASTING = 0.1
-_LASTING_CAUTION = 3.0
-"""Real errors come in spells, so they are taken for this many times as large as they mostly are."""
-_LASTING_STEP = 0.01
-"""In the logarithm, for each detection."""
+_LASTING_RATIOS = (1.0, 2.0, 6.0)
+"""The least, the first guess and the most of a fading error, in units of the white noise."""
+_LASTING_STEP = 0.003
+"""In the ratio's logarithm, for each detection."""
 _CONFIRMED = 0.9
 _MOST_TRACKS = 12
 """More in one scan would add to the cost, and little to what is learned."""
@@ -46,6 +45,11 @@ _NEAREST_DETECTIONS = 2
 """Of a track. The further ones are mostly of targets not yet tracked, and would pass for noise."""
 _WELL_PREDICTED = 3.0
 """A prediction that is spread wider than this many times the noise says nothing of the noise."""
+
+
+def rest_of_stated(white: float, held: float = 0.0) -> float:
+    """Innovations show only the noise that is white. This share of the stated noise may last."""
+    return math.sqrt(max(1 - (_WHITE_MARGIN * white) ** 2 - held**2, 0.0))
 
 
 class FactorBelief:
@@ -85,21 +89,22 @@ class SensorBelief:
         self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + noise_grows))
         self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
         self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
-        self._lasting = [1.0, 1.0]
-        self.lasting_squares = [0.0, 0.0]
-        """The share that is seen of the variance allowed for lasting range and bearing errors."""
+        self._lasting = [_LASTING_RATIOS[1]] * 2
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
         self._false_detections = self._scans = 0.0
 
     def adjustment(
-        self, scale: float, offset: float, calibration: Gaussian | None, caution: float = 1.0
+        self,
+        scale: float,
+        offset: float,
+        calibration: Gaussian | None,
+        has_several_units: bool,
+        caution: float,
     ) -> Adjustment:
         """Too little noise splits a target in two, and too much only blurs it: hence `caution`."""
         white = self._noise.factor(0, caution), self._bearing_noise.factor(0, caution)
-        # Innovations show only the noise that is white. The rest of the stated noise may last.
         in_range, in_bearing = (
-            share * math.sqrt(max(1 - (_WHITE_MARGIN * factor) ** 2, 0.0))
-            for share, factor in zip(self._lasting, white, strict=True)
+            min(ratio * w, rest_of_stated(w)) for ratio, w in zip(self._lasting, white, strict=True)
         )
         return Adjustment(
             scale,
@@ -108,6 +113,7 @@ class SensorBelief:
             self._noise.factor(int(self._noise_grows), caution),
             white[1],
             (in_range, in_bearing),
+            has_several_units,
             calibration,
             self._odds.factor(0),
             self._odds.factor(1),
@@ -123,15 +129,12 @@ class SensorBelief:
         self._scans = kept * self._scans + 1
 
     def learn_lasting(self, step: Outcome) -> None:
-        """How much of the stated noise that is not white does last, by expectation-maximisation."""
-        for kind, detections, squares, expected in step.lasting:
-            surplus = _LASTING_CAUTION**2 * squares - expected
-            change = math.exp(min(max(_LASTING_STEP * surplus, -0.1), 0.1))
-            self._lasting[kind] = min(max(self._lasting[kind] * change, _LEAST_LASTING), 1.0)
-            mean = self.lasting_squares[kind]
-            self.lasting_squares[kind] += (squares - detections * mean) / max(
-                _MEMORY / 3, detections
-            )
+        """The size of the errors that fade, by expectation-maximisation."""
+        least, _, most = _LASTING_RATIOS
+        self._lasting = [
+            min(max(ratio * math.exp(_LASTING_STEP * surplus), least), most)
+            for ratio, surplus in zip(self._lasting, step.lasting, strict=True)
+        ]
 
     def learn_detection(self, step: Outcome) -> None:
         found, existence = step.expected, step.existence

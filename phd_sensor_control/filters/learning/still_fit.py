@@ -26,6 +26,7 @@ _OVERLAP = 0.6
 _LEVEL_STD = 0.05  # m
 _FREEDOM = 4.0
 """Of the Student-t loss."""
+_OFFSET_FREEDOM = 2.0
 _ITERATIONS = 7
 _COARSE_ITERATIONS = 3
 _COARSE_DETECTIONS = 30
@@ -156,9 +157,14 @@ def fit_still(
         weighted = slopes * (share * (1 + 1 / _FREEDOM) / (1 + residuals**2 / freedom))[:, None]
         matrices = weighted @ slopes.transpose(0, 2, 1)
         pulls = (weighted @ residuals[:, :, None])[:, :, 0]
+        # Most tags have hardly any offset of their own, and a few a large one: a Student-t prior.
+        squares = (means[:, _OWN_OFFSET] / own_stds[0]) ** 2
+        firmness = (_OFFSET_FREEDOM + 1) / (_OFFSET_FREEDOM + squares)
+        precisions[:, _OWN_OFFSET, _OWN_OFFSET] = np.minimum(firmness, 1.0) / own_stds[0] ** 2
         back = (precisions @ (starts - means)[:, :, None])[:, :, 0]
         costs = (_FREEDOM + 1) / 2 * np.log1p(residuals**2 / _FREEDOM) @ share
         costs += (back * (starts - means)).sum(axis=1) / 2 - log_weights
+        costs -= (_OFFSET_FREEDOM + 1) / 2 * np.log(np.minimum(firmness, 1.0))
         if iteration == _ITERATIONS - 1:
             break
         means = means + np.linalg.solve(matrices + precisions, (pulls + back)[:, :, None])[:, :, 0]
