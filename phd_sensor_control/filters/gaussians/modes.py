@@ -13,14 +13,13 @@ from ...models.motion import LinearMotion, MotionModel, SwitchingMotion, switch_
 from ...settings.tracking import MotionSettings
 from ..heights import HEIGHT_WANDER
 from ..kalman import Mixture
-from .tracks import FIRST_PATH, START_RATE, Gaussians
+from .tracks import FIRST_PATH, Gaussians
 
 _LEAST_TO_STOP = 0.1
 """Of the weight of standing. A lighter moving mode does not stop, or the few targets that went and
 stopped anywhere would blur the one Gaussian of those that never left."""
 _CARRIED_WANDER = 0.15  # m/√s by which the height of a target that moves changes
 _HEIGHT_SPREAD = 0.5  # m; no wandering makes a height less sure than this
-_PAUSE = 2.0  # s within which half of the targets that have stopped set off again
 _SAMPLES = 400
 """For the moments of a motion model that is not linear."""
 
@@ -137,15 +136,6 @@ class Modes:
         count, size = self.count, gaussians.means.shape[1]
         before = gaussians.weights.reshape(-1, 1, count) + TINY
         flows = before * switch_chances(count - 1, self._switch_rate, dt)
-        conditions = gaussians.conditions.reshape(len(flows), count, -1).copy()
-        if count > 2:
-            # A target that has just stopped soon sets off again, and less so the longer it stands.
-            rates = conditions[:, 0, START_RATE]
-            leaving = flows[:, 0, 0] * (1 - 1 / (1 + rates * dt))
-            flows[:, 0, 0] -= leaving
-            flows[:, 1:, 0] += leaving[:, None] / (count - 1)
-            rates /= 1 + rates * dt
-            conditions[:, 1:, START_RATE] = 1 / _PAUSE
         go_on = before[:, 0, 1:].sum(axis=1) < _LEAST_TO_STOP * before[:, 0, 0]
         unstopped = flows[:, 0, 1:] * (go_on | (not self.stands))[:, None]
         flows[:, 0, 1:] -= unstopped
@@ -159,11 +149,12 @@ class Modes:
         spreads += (flows @ gaussians.covariances.reshape(-1, count, size**2)).reshape(
             spreads.shape
         )
+        conditions = flows @ gaussians.conditions.reshape(len(flows), count, -1)
         return Gaussians(
             weights.ravel(),
             means.reshape(-1, size),
             spreads.reshape(-1, size, size),
-            (flows @ conditions).reshape(weights.size, -1),
+            conditions.reshape(weights.size, -1),
         )
 
     def _sampled(self, gaussians: Gaussians, dt: float, rng: np.random.Generator) -> Gaussians:

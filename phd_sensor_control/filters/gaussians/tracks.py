@@ -15,9 +15,9 @@ from ..interface import LEAST_TO_MERGE, SAME_TARGET
 from ..kalman import Gaussian, bhattacharyya
 from ..random_sets.groups import first_of_each, owners_of, sum_groups
 
-START_RATE, OFFSET_STD, FIRST_PATH = 4, 5, 6
-"""Columns of conditions. The first is for `modes` and the second for `unit_offsets`. From the third
-on, the path to each unit has its own `blocked` and `excess`; `Conditions` shows the latest path's."""
+OFFSET_STD, FIRST_PATH = 4, 5
+"""Columns of conditions. The first is for `unit_offsets`. From the second on, the path to each
+anchor or antenna has its own `blocked` and `excess`. `Conditions` shows the latest path's."""
 _SURE = 0.9
 _SHADOW = 0.25
 """Of a doubtful track's density, how much the sure ones must have to hide it."""
@@ -34,7 +34,7 @@ class Gaussians(NamedTuple):
     """(N, S)"""
     covariances: Array
     conditions: Array
-    """(N, C) The columns of `Conditions`, and then those from `START_RATE` on."""
+    """(N, C) The columns of `Conditions`, and then those from `OFFSET_STD` on."""
 
     def take(self, indices: Array) -> Gaussians:
         return Gaussians(*(part.take(indices, axis=0) for part in self))
