@@ -93,6 +93,24 @@ def moving_tags(path, reach, noise, run):
     return tally.figures(since) | own | cpu
 
 
+def without_ids(path, delay, run):
+    """The recording laid over itself this many seconds later, with no word of who answered."""
+    config = run.config("radio", {"score.cutoff": 2.0})
+    data = read_recording(run.data / path, config)
+    scans = [replace(s, time=s.time + late, tags=None) for late in (0, delay) for s in data.scans]
+    again = [replace(path, id=f"{path.id} again", times=path.times + delay) for path in data.truth]
+    data = replace(data, scans=sorted(scans, key=lambda s: s.time), truth=[*data.truth, *again])
+    track, ids = one_filter(config), set()
+
+    def step(scan):
+        (estimates,) = track(scan)
+        ids.update(estimate.id for estimate in estimates)
+        return [estimates]
+
+    (tally,), cpu = tally_up(config, data, step)
+    return tally.figures() | cpu | {"ids": len(ids)}
+
+
 class TracksOnly(Peer):
     """Hears no scans, and takes over the better of the others' tracks every second."""
 
@@ -137,6 +155,9 @@ def rows():
         yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
     for name, told in MOVING_TAGS.items():
         yield of("moving", name, "RMSE (m)", moving_tags, *told, folder="recordings/moving")
+    for name in ("star_a", "star_fast1", "isas1"):
+        own = {"folder": "recordings/moving", "quick_runs": name == "star_a"}
+        yield of("no-ids", name, "OSPA (m)", without_ids, 30.0, **own)
     for name in ("ferry2", "ferry3", "ferry13"):
         yield of("radar", name, "GOSPA (m)", ferry, folder="recordings/moving")
     for link in ("central", *LINKS):

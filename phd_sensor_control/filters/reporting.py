@@ -11,6 +11,7 @@ from ..models.motion import MotionModel
 from ..models.scan import Scan
 from .belief import Estimate
 from .interface import Peaks
+from .look import Look
 
 
 class Reporter:
@@ -19,6 +20,7 @@ class Reporter:
     def __init__(self, motion: MotionModel) -> None:
         self._motion, self._numbers = motion, itertools.count()
         self._ids: dict[int, int] = {}
+        self._waiting_since: dict[int, float] = {}
 
     @property
     def label_by_id(self) -> dict[int, int]:
@@ -29,14 +31,20 @@ class Reporter:
         return next(self._numbers)
 
     def untagged(
-        self, peaks: Peaks, doubts: Array, continuing: set[int], scan: Scan
+        self, peaks: Peaks, doubts: Array, continuing: set[int], look: Look
     ) -> list[Estimate]:
-        """A label that is not `continuing`, or is spread too wide, loses its id for good."""
+        """A label that is not `continuing`, or is spread too wide, loses its id for good.
+
+        A new track gets its id once it has outlasted a burst of its sensor's false readings.
+        """
+        scan, burst = look.scan, look.sensor.kind.burst
         labels, is_located = peaks.labels.tolist(), _is_located(peaks)
         kept = continuing - set(itertools.compress(labels, ~is_located))
         self._ids = {label: number for label, number in self._ids.items() if label in kept}
-        for label in itertools.compress(labels, is_located):
-            if label not in self._ids:
+        new = [k for k in itertools.compress(labels, is_located) if k not in self._ids]
+        self._waiting_since = {k: self._waiting_since.get(k, scan.time) for k in new}
+        for label, since in self._waiting_since.items():
+            if not burst or scan.time >= since + burst:
                 self._ids[label] = self.new_id()
         return self.named(peaks, doubts, [self._ids.get(label, -1) for label in labels], "", scan)
 
@@ -54,6 +62,7 @@ class Reporter:
                 ids[k], states[k], covariances[k], velocities[k], existence[k], heights[k], tag
             )
             for k in _is_located(peaks).nonzero()[0].tolist()
+            if ids[k] >= 0
         ]
 
 

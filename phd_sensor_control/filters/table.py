@@ -69,7 +69,7 @@ class Table:
         if continuing or self.untagged_estimates:
             peaks = own.peaks()
             doubts = self._doubt(own, peaks, look)
-            self.untagged_estimates = self._reporter.untagged(peaks, doubts, continuing, look.scan)
+            self.untagged_estimates = self._reporter.untagged(peaks, doubts, continuing, look)
 
     def report_tag(self, tag: Tag, look: Look) -> None:
         peaks = tag.filter.peaks()

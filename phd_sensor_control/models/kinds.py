@@ -29,6 +29,8 @@ class Scanner:
     """Metres. A target that it has found, and that is less well located, is not reported."""
     fading_time = 3.0
     """Seconds for which an error that is not white lasts."""
+    burst = 0.0
+    """Seconds for which it may give false readings that agree with each other."""
 
     def __init__(self, settings: SensorSettings) -> None:
         self._settings = settings
@@ -67,7 +69,7 @@ class Radio(Scanner):
     """Polls one tag at a time. Tags stay for long, and may be silent for minutes."""
 
     most_returns, needs_transponder = 1, True
-    survival, fading_time = 0.999, 1.0
+    survival, fading_time, burst = 0.999, 1.0, 0.3
 
     def answer_chance(self, interval: float) -> float:
         return -math.expm1(-interval / self._settings.revisit_time)

@@ -45,7 +45,6 @@ _SPLITS = 3
 """In one scan at most."""
 _WORTH_A_RING = 1e-3
 """The chance that a tag has been lost. One wild reading makes it a hundredth."""
-_BURST = 0.3  # s for which a radio may give wild readings that agree with each other
 _EXCLUDED_LIFE = 1.0  # s for which a Gaussian lasts in a wall or far outside the area, undetected
 
 
@@ -215,8 +214,8 @@ class GaussianFilter:
         if step.newborn[0] <= _WORTH_A_RING:
             self._misfits_since.pop(unit, None)
             return False
-        has_lasted = scan.time > self._misfits_since.setdefault(unit, scan.time) + _BURST
-        return has_lasted or step.newborn[0] > 0.5
+        lasted = scan.time - self._misfits_since.setdefault(unit, scan.time)
+        return lasted >= step.look.sensor.kind.burst or step.newborn[0] > 0.5
 
     def _start(self, born: Gaussians, sizes: Array, masses: Array, sensor: Sensor) -> None:
         labels = self._births.new_labels(len(sizes))
