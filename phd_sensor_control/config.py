@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from .settings.declaration import ConfigError, Setting, nearest, setting
 from .settings.lidar import LaserSettings
 from .settings.planning import PlannerSettings, RobotSettings
-from .settings.presets import PRESET, expand_preset, sensor_of
+from .settings.presets import PRESET, expand_preset, model_for_named_noise, sensor_of
 from .settings.ros import RosSettings
 from .settings.scoring import ScoreSettings
 from .settings.sensing import SensorSettings
@@ -187,6 +187,7 @@ def with_overrides(config: Config, overrides: Mapping[str, object]) -> Config:
     overrides = {key if key in values else key.lower(): value for key, value in overrides.items()}
     origin = _with_given(config.origin, overrides)
     overrides = expand_preset(overrides, config.sensors)
+    overrides |= model_for_named_noise(origin.preset, origin.keys)
     for key in overrides:
         if key.startswith("sensors.") and key not in values:
             raise ConfigError(f"{key}: no such setting; the nearest is {nearest(key, values)}")

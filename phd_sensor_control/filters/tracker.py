@@ -209,6 +209,7 @@ class Tracker:
         carriers.weigh(tag.name, seen, before, carriers.nearness(tag.filter, seen))
         self.learner.learn(tag.filter, step)
         self.table.report_tag(tag, look)
+        self.learner.check_anchor(look, self.table.tags.estimates.get(tag.name))
 
     def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
         if self._jumps is None or untagged.scan.anchor:

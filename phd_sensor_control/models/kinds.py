@@ -31,6 +31,8 @@ class Scanner:
     """Seconds for which an error that is not white lasts."""
     burst = 0.0
     """Seconds for which it may give false readings that agree with each other."""
+    extent = 0.0
+    """Metres from the part of a target that it ranges to the target's centre."""
 
     def __init__(self, settings: SensorSettings) -> None:
         self._settings = settings
@@ -59,7 +61,7 @@ class Sonar(Scanner):
     """Hears the nearest echo in its cone. A target that slips between two cones is soon lost."""
 
     most_returns, is_planar, is_masked_by_nearest = 1, True, True
-    survival, max_spread = 0.95, 1.0
+    survival, max_spread, extent = 0.95, 1.0, 0.15
 
     def returned(self, nearest_first: Array, rng: np.random.Generator) -> Array:
         return nearest_first[:1]

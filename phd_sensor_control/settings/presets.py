@@ -12,7 +12,9 @@ PRESETS: dict[str, dict[str, object]] = {
         "sensors.NAME.input": "laser",
         "sensors.NAME.max_range": 15.0,  # The lidar's own is used where it is shorter.
         "sensors.NAME.clutter": 2.0,
+        "motion.model": "learned",
         "motion.noise": 1.5,  # People start, stop and turn within a second.
+        "motion.switch_rate": 0.1,
         "filter.type": "lmb",
         "filter.birth_rate": 0.3,
         "filter.particles_per_target": 500,
@@ -39,8 +41,10 @@ PRESETS: dict[str, dict[str, object]] = {
         "sensors.NAME.range_std": 0.05,
         "sensors.NAME.detection_probability": 0.85,
         "sensors.NAME.clutter": 0.02,
+        "motion.model": "learned",
         "motion.noise": 0.01,
-        "motion.speed_std": 0.2,
+        "motion.speed_std": 0.5,
+        "motion.switch_rate": 0.1,
         "filter.birth_rate": 0.1,
         "filter.particles_per_target": 500,
         "filter.birth_particles": 500,
@@ -63,6 +67,13 @@ def sensor_of(preset: str) -> str:
     return _SENSOR_NAMES.get(preset, preset)
 
 
+def model_for_named_noise(preset: str, given: Collection[str]) -> dict[str, object]:
+    """A user who names a motion noise but no model gets that noise, in place of a learned one."""
+    if not preset or "motion.noise" not in given or "motion.model" in given:
+        return {}
+    return {"motion.model": "stop_and_go" if sensor_of(preset) == "radio" else "constant_velocity"}
+
+
 def expand_preset(values: Mapping[str, object], sensors: Collection[str]) -> dict[str, object]:
     """The values, with what `preset` stands for in its place. Those that are given win.
 
@@ -77,4 +88,5 @@ def expand_preset(values: Mapping[str, object], sensors: Collection[str]) -> dic
         raise ConfigError(
             f"preset: which of {', '.join(sensors)} is the {name}? Name that sensor '{name}'"
         )
-    return {key.replace("NAME", name): value for key, value in PRESETS[kind].items()} | given
+    preset = {key.replace("NAME", name): value for key, value in PRESETS[kind].items()}
+    return preset | model_for_named_noise(kind, given) | given

@@ -13,9 +13,11 @@ from ...models.geometry import Array, wrap_angle
 from ...models.motion import MotionModel
 from ...models.scan import Horizon
 from ...models.sensor import Sensor
+from ..belief import Estimate
 from ..interface import Filter, Peaks
 from ..look import Adjustment, Look, with_odds
 from ..outcome import Outcome
+from .anchor_check import AnchorCheck
 from .misfit import Misfit
 from .refit import Refit
 from .sensor_belief import SensorBelief, rest_of_stated
@@ -38,6 +40,7 @@ class _Record:
     sensor: Sensor
     belief: SensorBelief | None
     """None where learning is off."""
+    anchors: AnchorCheck
     misfit: Misfit = field(default_factory=Misfit)
     robot: int | None = None
     """Whose calibration is reported: the first to be heard."""
@@ -56,7 +59,7 @@ class Learner:
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
         belief = SensorBelief(sensor, _stated_clutter(sensor)) if self._is_on else None
-        self._records[name] = _Record(sensor, belief)
+        self._records[name] = _Record(sensor, belief, AnchorCheck(sensor.least_noise))
 
     def adjust(self, look: Look, received: int) -> Look:
         """The look by the sensor as learned. Its scan came with `received` detections."""
@@ -91,6 +94,11 @@ class Learner:
             _count_misfit(step, misfit)
         self.refit.renew(own, step, misfit)
 
+    def check_anchor(self, look: Look, estimate: Estimate | None) -> None:
+        """After the reading of a tag, with what is now reported of it."""
+        if look.scan.anchor and estimate:
+            self._records[look.scan.sensor].anchors.add(look, estimate)
+
     def note_silence(self, look: Look) -> None:
         """A scan with no unlabelled detection and no track to update still bears on the clutter."""
         if belief := self._records[look.scan.sensor].belief:
@@ -118,7 +126,8 @@ class Learner:
         for row, label in enumerate(peaks.labels.tolist() if fitted else ()):
             if label in fitted:
                 of_calibration[row] = fitted[label] ** 2
-        doubts = (variances + of_calibration)[:, None, None] * np.eye(2)
+        variances += of_calibration + look.sensor.kind.extent**2
+        doubts = variances[:, None, None] * np.eye(2)
         if look.scan.bearings is not None:
             across = offsets[:, ::-1] * [-1, 1] * (in_bearing * look.sensor.bearing_noise)
             doubts += across[:, :, None] * across[:, None]
@@ -136,7 +145,10 @@ class Learner:
         return [
             f"sensor {name}: {finding}"
             for name, record in self._records.items()
-            for finding in record.misfit.findings(self._adjustment(name, record.robot))
+            for finding in (
+                *record.misfit.findings(self._adjustment(name, record.robot)),
+                *record.anchors.findings(),
+            )
         ]
 
     def _adjustment(self, name: str, robot: int | None, caution: float = 0.0) -> Adjustment:
