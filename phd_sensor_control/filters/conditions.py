@@ -30,9 +30,11 @@ _TAG_MISSES = 0.1
 _FAINT_SPELL = 100.0  # s
 _ROUGHLY_PLACED = 15.0
 """Times the range noise. Misses of a hypothesis that is spread wider say that it is wrong."""
-_BLOCKED_SHARE = 0.02
+_BLOCKED_SHARE = 0.04
 """Of a radio's readings, those with which a blocked spell begins."""
 _BLOCKED_SPELL = 20.0  # s
+_SHORT_SHARE = 0.01
+"""Of an anchor's spells, those in which it reads short."""
 _STILL_BLOCKED = 0.9
 """The chance that one more reading over a blocked path is long too."""
 _MEAN_EXCESS = 1.0  # m, beyond five times the noise
@@ -102,14 +104,18 @@ def outliers(conditions: Array, pairs: Pairs, found: Innovations, look: Look) ->
     if found.bearing is not None or not (look.hears_tags and look.sensor.reads_distance):
         return Outliers(np.full(len(wide), 1 - _WIDE_SHARE), 0 * wide, wide)
     now = Conditions(*conditions.take(pairs.group, axis=1))
-    onset, mean = _BLOCKED_SHARE * now.established(haste=3), _MEAN_EXCESS + 5 * noise
-    long = onset * np.exp(-np.abs(errors) / mean) / mean
+    # Of several anchors, some are blocked from the first reading on.
+    trust = 1.0 if look.scan.anchor and look.scan.tags else now.established(haste=3)
+    onset, mean = _BLOCKED_SHARE * trust, _MEAN_EXCESS + 5 * np.maximum(noise, look.least_noise)
+    # An anchor that is not where it is said to be reads short too, which the others can tell.
+    sides = np.where(errors > 0, 1.0, _SHORT_SHARE * bool(look.scan.anchor))
+    long = onset * sides * np.exp(-np.abs(errors) / mean) / mean
     # The last excess was itself measured with noise, and it changes as things move.
     variance = spread + 2 * noise**2 + (now.excess / 5) ** 2
     blocked = _STILL_BLOCKED * now.blocked
     long += blocked * normal(errors - now.excess, variance)
     # A path that could be blocked by less than the stated noise would excuse any slow drift.
-    long *= errors > look.least_noise
+    long *= (np.abs(errors) > look.least_noise) & (sides > 0)
     return Outliers((1 - _WIDE_SHARE - onset) * (1 - blocked), long, wide)
 
 

@@ -12,6 +12,7 @@ from ..settings.declaration import Floats
 HEIGHT_WANDER = 0.02  # m/√s; keeps a filter from settling on one height for good
 _ABOVE_SENSOR = 3.0  # m; radios hang from ceilings
 _BELOW_SENSOR = 1.5  # m; the map's z = 0 may be where the sensor started, not the floor
+_CARRIED = 2.5  # m; anchors hang above the tags, or else the tags are no higher than this
 _LEVEL_SHARE = 0.15
 """Any more, and tags on a ceiling are taken for level ones whose ranges read long."""
 
@@ -25,13 +26,16 @@ class Heights:
     level_share: float = 0.0
 
     @classmethod
-    def expected(cls, stated: Floats, sensor_height: float, of_tags: bool) -> Heights | None:
+    def expected(
+        cls, stated: Floats, sensor_height: float, of_tags: bool, by_anchor: bool = False
+    ) -> Heights | None:
         """None where every target is level with the sensor."""
         if stated:
             return cls(stated[0], stated[-1])
         if of_tags:
             low = min(sensor_height - _BELOW_SENSOR, 0.0) if sensor_height else 0.0
-            return cls(low, sensor_height + _ABOVE_SENSOR, _LEVEL_SHARE)
+            high = max(sensor_height, _CARRIED) if by_anchor else sensor_height + _ABOVE_SENSOR
+            return cls(low, high, _LEVEL_SHARE)
         low, high = sorted((0.0, sensor_height))
         return cls(low, high, _LEVEL_SHARE) if sensor_height else None
 

@@ -64,7 +64,7 @@ class Intake:
         heights = None
         if not sensor.kind.is_planar:
             of_tags = sensor.kind.needs_transponder or bool(scan.tags)
-            heights = Heights.expected(self._heights, scan.height, of_tags)
+            heights = Heights.expected(self._heights, scan.height, of_tags, bool(scan.anchor))
         return Look(
             scan,
             sensor,

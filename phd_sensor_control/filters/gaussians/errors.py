@@ -19,8 +19,8 @@ from ..look import Look
 from . import unit_offsets
 from .tracks import FIRST_PATH, Gaussians
 
-_ANCHORS_SCALE = 0.01
-"""The prior on their error of scale. A wider one takes a tag's steady turning for such an error."""
+_LEAST_SCALE_STD = 0.01
+"""Of anchors. Else their stated noise is taken to cover the error of scale at half their reach."""
 _STEADY = ("scale", "offset")
 _MOST_SQUARE = 2.0
 """That one detection adds to what is learned of the errors' size."""
@@ -112,7 +112,10 @@ class ErrorStates:
             self._prior.mean[states[:2]] = found.calibration.mean
             self._prior.covariance[states[:2, None], states[:2]] = found.calibration.covariance
             if scan.anchor:
-                self._prior.covariance[states[0], states[0]] = _ANCHORS_SCALE**2
+                # A wider prior takes a tag's steady turning for an error of scale.
+                std = max(2 * look.sensor.least_noise / look.sensor.reach, _LEAST_SCALE_STD)
+                scale = states[0], states[0]
+                self._prior.covariance[scale] = min(std**2, self._prior.covariance[scale])
         gaussians = self.appended(gaussians)
         if count > _MOST_STATES:
             return self.of(look, self._without_oldest(count - _MOST_STATES, gaussians))

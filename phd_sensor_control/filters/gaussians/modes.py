@@ -19,7 +19,10 @@ _LEAST_TO_STOP = 0.1
 """Of the weight of standing. A lighter moving mode does not stop, or the few targets that went and
 stopped anywhere would blur the one Gaussian of those that never left."""
 _CARRIED_WANDER = 0.15  # m/√s by which the height of a target that moves changes
-_HEIGHT_SPREAD = 0.5  # m; no wandering makes a height less sure than this
+_HEIGHT_SPREAD = 0.3  # m; no wandering makes a height less sure than this
+_TAGS_STOP = 1e-6
+"""Times the stated rate, under learned motion. Ranges hardly show a tag that moves across them, so
+it must seem to stand for a good while before it is believed to."""
 _SAMPLES = 400
 """For the moments of a motion model that is not linear."""
 
@@ -37,6 +40,7 @@ class Modes:
         self.is_still = np.array([True] * (self.stands or of_tags) + [False] * len(self._gaits))
         self.count = len(self.is_still)
         self._switch_rate = getattr(motion, "switch_rate", settings.switch_rate)
+        self._stops = _TAGS_STOP if of_tags and len(self._gaits) > 1 else float(self.stands)
         self._climbing = np.where(self.is_still, HEIGHT_WANDER, _CARRIED_WANDER) ** 2
         self._climbing *= not height_is_known
         linear = (LinearMotion.propagate, SwitchingMotion.propagate)
@@ -137,8 +141,8 @@ class Modes:
         before = gaussians.weights.reshape(-1, 1, count) + TINY
         flows = before * switch_chances(count - 1, self._switch_rate, dt)
         go_on = before[:, 0, 1:].sum(axis=1) < _LEAST_TO_STOP * before[:, 0, 0]
-        unstopped = flows[:, 0, 1:] * (go_on | (not self.stands))[:, None]
-        flows[:, 0, 1:] -= unstopped
+        stopped = flows[:, 0, 1:] * (self._stops * ~go_on)[:, None]
+        unstopped, flows[:, 0, 1:] = flows[:, 0, 1:] - stopped, stopped
         flows.reshape(-1, count**2)[:, count + 1 :: count + 1] += unstopped
         weights = flows.sum(axis=2)
         flows /= weights[:, :, None]

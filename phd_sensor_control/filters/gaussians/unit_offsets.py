@@ -12,10 +12,10 @@ import numpy as np
 from ...models.geometry import TINY, Array
 from .tracks import OFFSET_STD, Gaussians
 
-_STDS = np.array([0.1, 1.5])
+_STDS = np.array([0.1, 1.0])
 """Of an offset, in units of the stated noise: if calibrated, and if not."""
 _PRIOR = np.array([0.8, 0.2])
-_HANDICAP = 0.97
+_HANDICAP = 0.985
 """On each reading under free offsets, which fit any real data a little better."""
 _LEAST_SHARE = 1e-20
 """Of either belief, so that a few hundred readings can bring it back."""

@@ -27,8 +27,8 @@ _CAUTION = 0.5
 """Standard deviations by which the learned noise is raised for use."""
 _CLEAN_RADIO_NOISE, _MOST_RADIO_NOISE = 1.25, 5.0
 """Times the stated noise."""
-_OF_CROSSED_RANGES = 0.5
-"""The share of an error in each range that is left in a place, where several ranges cross."""
+_OF_CROSSED_RANGES = math.sqrt(2 / 4)
+"""The share of an error in each range that is left in a place, where four ranges cross."""
 _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
