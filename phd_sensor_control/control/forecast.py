@@ -74,6 +74,8 @@ class Imagination:
 
     scans: float = 1.0
     """That one look stands for, as a robot scans all along its route."""
+    spacing: float = math.inf
+    """Metres between the looks along a team-mate's route."""
     precision: float = 0.0
     """The least range noise.
 
@@ -84,6 +86,11 @@ class Imagination:
     """Scans drawn from the belief, in place of the ideal one."""
     undetected_stay: bool = False
     """Whether an undetected target that has left still counts, as one that was never met."""
+    beyond_standing: bool = False
+    """Whether a move earns only what it adds to standing still for as long.
+
+    A target in plain view then holds the robot only while a better view of it is to be had.
+    """
     region: Area | None = None
     """The polygon outside which new targets are of no interest."""
 
@@ -96,7 +103,7 @@ class Forecast:
         imagination: Imagination,
         rng: np.random.Generator,
     ) -> None:
-        self.belief, self.model, self._imagination, self._rng = belief, model, imagination, rng
+        self.belief, self.model, self.imagination, self._rng = belief, model, imagination, rng
         motion, grid = model.motion, belief.undetected
         cells, births = model.cells(grid) if grid else (np.zeros((2, 0)), np.zeros(0))
         self._cells: Array = cells
@@ -119,7 +126,7 @@ class Forecast:
         """One row of knowledge at a later time: some targets have left, and others have come."""
         dt, survival = max(delay - knowledge.delay, 0.0), self.model.survival
         known = self.belief.random_set.survive(knowledge.known, survival**dt)
-        if self._imagination.undetected_stay:
+        if self.imagination.undetected_stay:
             survival = 1.0
         born = self._births * float(surviving_time(survival, dt))
         return Knowledge(known, knowledge.undetected * survival**dt + born, knowledge.delay + dt)
@@ -149,7 +156,7 @@ class Forecast:
                 rows = {k: self.predicted(outcomes[k], delay) for k in set(earlier) if k >= 0}
                 prior = _stacked([rows.get(k, unlooked) for k in earlier])
             look = _Look(self, poses[part], delay, unlooked, prior)
-            cases = look.sampled(self._scan_seed) if self._imagination.samples else look.likely
+            cases = look.sampled(self._scan_seed) if self.imagination.samples else look.likely
             rewards.append(sum(chance * reward(what_if) for chance, what_if in cases))
             outcomes.update(
                 (k, look.outcome.row(i)) for i, k in enumerate(part.tolist()) if k in wanted
@@ -180,7 +187,7 @@ class _Look:
     def __init__(
         self, forecast: Forecast, poses: Array, delay: float, before: Knowledge, prior: Knowledge
     ) -> None:
-        model, imagination = forecast.model, forecast._imagination
+        model, imagination = forecast.model, forecast.imagination
         self._model, self._samples = model, imagination.samples
         self._kind, self._poses = forecast.belief.random_set, poses
         self._before, self._prior = before, prior

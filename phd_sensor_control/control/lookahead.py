@@ -16,6 +16,7 @@ from ..settings.planning import PlannerSettings
 from .forecast import Knowledge, Reward
 from .policies import Situation
 from .rewards import Terms
+from .trajectories import nearest_knots
 
 _BRANCHES = 8
 
@@ -70,7 +71,7 @@ class Lookahead:
         # The held goal is always followed up, or it would lose for want of a look.
         leading = [path for path in ranked if path.first_move == held][:1]
         waiting = []
-        apart = 0.75 * situation.moves.reach
+        apart = 0.75 * situation.source.moves.reach
         for path in ranked:
             if all(path.end.distance_to(other.end) >= apart for other in leading):
                 leading.append(path)
@@ -79,32 +80,31 @@ class Lookahead:
         return leading + waiting
 
     def _extend(self, path: _Path, most: int, discount: float, situation: Situation) -> list[_Path]:
-        moves = situation.moves
-        goals = moves.candidates(path.end)
-        goals = goals[situation.free_space.reachable(path.end, goals)]
+        moves = situation.source.moves
+        goals = moves.goals(path.end)
+        goals = goals[situation.ground.free_space.reachable(path.end, goals)]
         if not len(goals):
             return []
         goals = goals[
             _spread_out(goals, path.end, most, moves.reach if moves.choose_headings else 0)
         ]
-        lengths = np.hypot(*(goals[:, :2] - path.end[:2]).T)
-        drives = situation.previous is not None
+        seconds = situation.source.seconds(np.hypot(*(goals[:, :2] - path.end[:2]).T))
+        delay = nearest_knots(seconds, situation.ground.model.scan_period).max()
         onward = replace(
             situation,
             pose=path.end,
             candidates=goals,
-            delays=path.knowledge.delay + np.full(len(goals), moves.delays_for(lengths).max()),
+            delays=np.full(len(goals), path.knowledge.delay + delay),
             knowledge=path.knowledge,
-            previous=np.full(len(goals), -1) if drives else None,
+            previous=np.full(len(goals), -1),
         )
         gains, outcomes = onward.gains(self._terms, keep=True)
-        costs = path.cost + drives * moves.seconds(lengths)
         return [
             _Path(
                 path.first_move,
                 Pose(*goal),
                 path.gains + discount * gains[:, k],
-                costs[k],
+                path.cost + seconds[k],
                 outcomes[k],
             )
             for k, goal in enumerate(goals)

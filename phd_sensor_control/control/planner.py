@@ -14,6 +14,9 @@ from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
 from ..models.sensor import Sensor, build_sensors
 from ..models.terrain import Terrain
+from .candidates.drives import Drives
+from .candidates.jumps import Jumps
+from .candidates.source import Source
 from .choice_of_policy import build_policy
 from .decision import Decision, Refusal
 from .forecast_model import ForecastModel
@@ -58,9 +61,14 @@ class Planner:
         """Forget goals and what was searched. Tasks stay, but for the id of a track."""
         settings, robot, ground, tasks = self._settings, self._robot, self._ground, self.tasks
         policy = self._own_policy or build_policy(settings, self._model, robot.count, self._rng)
-        ground.forget_search()
+        self._source: Source = (
+            Jumps(settings, ground)
+            if robot.motion == "jump"
+            else Drives(settings, robot, ground, self._rng)
+        )
         self._planners = [
-            RobotPlanner(k, settings, robot, ground, policy, self._rng) for k in range(robot.count)
+            RobotPlanner(k, settings, robot, ground, self._source, policy, self._rng)
+            for k in range(robot.count)
         ]
         for planner, task in zip(self._planners, tasks, strict=False):
             planner.set_task(task if task.track is None else Task())
@@ -119,11 +127,10 @@ class Planner:
         if any(peer.stray for peer in peers) and self._sees_traffic:
             peers = [peer for peer in peers if not peer.stray]
         self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)
-        if self._robot.motion == "drive":
-            self._ground.observe(belief, present + [peer.pose for peer in peers if not peer.stray])
-        else:
+        self._source.observe(belief, present + [peer.pose for peer in peers if not peer.stray])
+        if not self._source.holds_goals:
             for planner in planners:
-                planner.decision = Decision()
+                planner.stand("no plan yet")
         # A robot whose pose is lost is still in the others' way.
         self._last_poses = [new or old for new, old in zip(poses, self._last_poses, strict=True)]
         # In turn, so that each robot sets its decision in the light of the others' routes.

@@ -9,10 +9,9 @@ from typing import Protocol
 import numpy as np
 
 from ..models.geometry import Array, Pose
+from .candidates.source import Source
 from .forecast import Forecast, Knowledge, Reward
 from .rewards import Terms
-from .routing.candidates import Moves
-from .routing.free_space import FreeSpace
 from .routing.ground import Ground
 
 
@@ -24,17 +23,17 @@ class Situation:
     """(C, 3), all of them allowed."""
     delays: Array
     """(C,) Seconds from the belief until the look from each."""
+    costs: Array
+    """(C,) What a reward is divided by: the seconds that each route takes, or 1 for a jump."""
+    previous: Array
+    """(C,) The candidate that is looked from on the way to each, or -1."""
     holding: bool
     """Whether the last candidate is the goal that the robot is on its way to."""
     forecast: Forecast
     knowledge: Knowledge
     """What will be known once the other robots have looked along their routes."""
-    moves: Moves
+    source: Source
     ground: Ground
-    costs: Array
-    """(C,) What a reward is divided by: the seconds that each route takes, or 1 for a jump."""
-    previous: Array | None
-    """(C,) The candidate that is looked from on the way to each, or -1. None for jumps."""
     reasons: dict[str, Array] = field(default_factory=dict)
     """The named terms that the scores add up from, if the policy gives them to `explained`."""
 
@@ -43,19 +42,13 @@ class Situation:
         self.reasons.update(terms)
         return np.asarray(np.sum(list(terms.values()), axis=0))
 
-    @property
-    def free_space(self) -> FreeSpace:
-        return self.ground.free_space
-
     def gains(self, reward: Reward, keep: bool = False) -> tuple[Array, dict[int, Knowledge]]:
-        """The reward gathered on the way to each candidate; with `keep`, each outcome too.
-
-        For a robot that drives, it is what the route adds to standing still for as long. A
-        target in plain view then holds the robot only while a better view of it is to be had.
-        """
+        """The reward gathered on the way to each candidate; with `keep`, each outcome too."""
         evaluate, count = self.forecast.evaluate, len(self.candidates)
-        if self.previous is None:
-            return evaluate(self.knowledge, self.candidates, self.delays, reward, keep)
+        if not self.forecast.imagination.beyond_standing:
+            return evaluate(
+                self.knowledge, self.candidates, self.delays, reward, keep, self.previous
+            )
         waits, wait_of = np.unique(self.delays, return_inverse=True)
         poses = np.vstack([self.candidates, np.tile(self.pose, (len(waits), 1))])
         previous = np.concatenate([self.previous, [-1], count + np.arange(len(waits) - 1)])

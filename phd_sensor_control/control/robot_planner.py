@@ -12,23 +12,23 @@ import numpy as np
 from ..filters.belief import Belief
 from ..models.geometry import Array, Pose
 from ..settings.planning import PlannerSettings, RobotSettings
+from .candidates.source import Candidates, Source
 from .decision import Decision, Refusal, refuse
-from .policies import Policy
+from .forecast import Forecast
+from .policies import Policy, Situation
 from .routing import hazards
-from .routing.candidates import Moves, viewpoints
 from .routing.free_space import Hazard
 from .routing.ground import Ground
-from .routing.options import Options, way_out
 from .routing.paths import beginning
 from .routing.progress import Progress
-from .routing.roadmap import Routes
 from .routing.teammate import Teammate
+from .tasking import focus
 from .tasking.mission import Mission
 from .tasking.tasks import Task
+from .trajectories import nearest_knots
 
 _TIE = 1e-9
 _LEEWAY = 0.9  # share of a distance that keeps a route which was chosen at the whole of it
-_SHORTEST_MOVE = 1.2  # goal tolerances; a nearer goal would be reached at once
 
 
 class RobotPlanner:
@@ -38,25 +38,23 @@ class RobotPlanner:
         settings: PlannerSettings,
         robot: RobotSettings,
         ground: Ground,
+        source: Source,
         policy: Policy,
         rng: np.random.Generator,
     ) -> None:
         self._index, self._settings, self._robot = index, settings, robot
-        self._ground, self._policy, self._rng = ground, policy, rng
-        model = ground.model
-        self._moves = Moves(settings, robot, model.scan_period, model.has_limited_view)
-        self._progress = Progress(settings, model.has_limited_view)
-        self._drives, self._time = robot.motion == "drive", 0.0
+        self._ground, self._source, self._policy, self._rng = ground, source, policy, rng
+        self._progress, self._time = Progress(settings, ground.model.has_limited_view), 0.0
         self._routed_on, self._last_scoring = ground.free_space, -math.inf
         self.set_task(Task(settings.task))
 
     def set_task(self, task: Task) -> None:
         self.mission = Mission(task, self._settings, self._robot, self._ground, self._rng)
-        self._stand("no plan yet")
+        self.stand("no plan yet")
 
     def give_up(self) -> None:
         self._progress.give_up(self._time)
-        self._stand("the goal was given up")
+        self.stand("the goal was given up")
 
     def plan(
         self,
@@ -69,7 +67,7 @@ class RobotPlanner:
         """Check the held route at every belief, and choose a goal when that is due."""
         mission, progress, self._time = self.mission, self._progress, now
         if pose is None or mission.task.kind == "pause":
-            return self._stand("paused by its task" if pose else "the robot's pose is unknown")
+            return self.stand("paused by its task" if pose else "the robot's pose is unknown")
         if mission.quarry:
             mission.quarry.update(belief, pose)
         strays = [(other, hazards.stray(other, self._robot)) for other in teammates if other.stray]
@@ -78,27 +76,26 @@ class RobotPlanner:
                 return self._stand_for(other, pose)
         teammates = [other for other in teammates if not other.stray]
         had_goal = progress.goal is not None
-        if not self._drives:
-            progress.drop()
-        elif goal := progress.advance(pose, now, driving, self._robot.radius):
-            self._ground.note_arrival(goal)
+        if goal := progress.advance(pose, now, driving, self._robot.radius):
+            self._source.note_arrival(goal)
         about = self._hazards(belief, pose, teammates) + [reached for _, reached in strays]
-        is_due = not self._drives or not 0 <= now - self._last_scoring < mission.period
+        is_due = not 0 <= now - self._last_scoring < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):
             self._last_scoring, self._routed_on = now, self._ground.free_space
-            self.decision = self._choose(mission.of_interest(belief, pose), pose, teammates, about)
+            self.decision = self._choose(belief, pose, teammates, about)
         self.decision = replace(
             self.decision, goal=progress.goal, route=progress.route, followed=mission.followed
         )
         return self.decision
 
-    def _stand(self, why: str) -> Decision:
+    def stand(self, why: str) -> Decision:
+        """Drop the goal, and choose anew at the next belief."""
         self._progress.drop()
         self.decision, self._last_scoring = Decision(status=why), -math.inf
         return self.decision
 
     def _stand_for(self, stray: Teammate, pose: Pose) -> Decision:
-        standing = self._stand(
+        standing = self.stand(
             f"{stray.name} has gone silent and could be here by now; "
             "if it has left the team, launch this robot again"
         )
@@ -117,7 +114,7 @@ class RobotPlanner:
         if self._settings.standoff:
             motion = ground.model.motion
             found.append(hazards.targets(belief, motion, pose, period, robot, self._settings))
-        if self._drives and teammates:
+        if teammates:
             found.append(hazards.teammates(teammates, robot))
         return [hazard for hazard in found if hazard.points.size]
 
@@ -140,56 +137,68 @@ class RobotPlanner:
     def _choose(
         self, belief: Belief, pose: Pose, teammates: Sequence[Teammate], about: Sequence[Hazard]
     ) -> Decision:
-        mission, options = self.mission, self._options(belief, pose, about)
-        if options.is_holding and not (self._policy.reconsiders or mission.quarry):
-            return self._set_off(self.decision, options.poses[-1], options.route(-1), about)
-        allowed = options.refusals == ""
+        mission, progress = self.mission, self._progress
+        belief = mission.of_interest(self._source.to_search(belief), pose)
+        candidates = self._source.candidates(pose, belief, about, progress, mission.viewpoints())
+        poses, refusals = candidates.poses, candidates.refusals
+        if candidates.is_holding and not (self._policy.reconsiders or mission.quarry):
+            return self._set_off(self.decision, poses[-1], candidates.route(-1), about)
+        allowed = refusals == ""
         rewards, parts = np.full(len(allowed), -np.inf), {}
         if allowed.any():
-            situation = mission.situation(self._index, belief, options, self._moves, teammates)
+            situation = self._situation(belief, pose, candidates, teammates)
             parts = mission.scores(self._policy, situation)
             rewards[allowed] = sum(parts.values())
-            refuse(options.refusals, ~np.isfinite(rewards), Refusal.NO_SCORE)
-            rewards[options.refusals != ""] = -np.inf
-        decision = Decision(None, "", options.poses, rewards, tuple(options.refusals))
+            refuse(refusals, ~np.isfinite(rewards), Refusal.NO_SCORE)
+            rewards[refusals != ""] = -np.inf
+        decision = Decision(None, "", poses, rewards, tuple(refusals))
 
-        tolerance = self._settings.goal_tolerance
-        if self._drives and not (allowed & (options.lengths > tolerance)).any():
-            length = _SHORTEST_MOVE * tolerance
-            if probe := way_out(pose, self._ground.free_space, about, length):
-                decision = replace(decision, status="hemmed in; edging away")
-                return self._set_off(
-                    decision, np.array(probe), np.array([pose, probe])[:, :2], about
-                )
+        if probe := candidates.way_out:
+            decision = replace(decision, status="hemmed in; edging away")
+            return self._set_off(decision, np.array(probe), np.array([pose, probe])[:, :2], about)
         if rewards.max() == -np.inf:
-            self._progress.drop()
-            return replace(decision, status=self._why_stuck(pose, options.refusals))
+            progress.drop()
+            return replace(decision, status=self._why_stuck(pose, refusals))
 
-        choice = self._best(rewards, options.is_holding)
+        choice = self._best(rewards, candidates.is_holding)
         reasons = {name: float(part[allowed[:choice].sum()]) for name, part in parts.items()}
-        stays = choice == 0 and self._drives
-        status = "the best view is from here" if stays else "on the way to the goal"
+        route = candidates.route(choice)
+        status = "on the way to the goal" if len(route) else "the best view is from here"
         decision = replace(decision, status=mission.in_words(status, reasons), parts=reasons)
-        if stays:
-            self._progress.drop()
+        if not len(route):
+            progress.drop()
             return decision
-        return self._set_off(decision, options.poses[choice], options.route(choice), about)
+        return self._set_off(decision, poses[choice], route, about)
 
-    def _options(self, belief: Belief, pose: Pose, about: Sequence[Hazard]) -> Options:
-        ground, held, quarry = self._ground, self._progress.goal, self.mission.quarry
-        goals, nodes, routes = self._moves.candidates(pose), np.zeros(0, dtype=int), None
-        if self._drives and len(ground.roadmap(pose).nodes):
-            routes = Routes(ground.roadmap(pose), pose, about)
-            nodes = viewpoints(routes, belief, ground.model.reach, self._rng)
-            # The robot would count as there already, and never get the view that it was promised.
-            gaps = np.hypot(*(routes.places[nodes] - pose[:2]).T)
-            nodes = nodes[gaps > self._settings.goal_tolerance]
-            if quarry:
-                goals = np.vstack([goals, quarry.viewpoints(self.mission.period)])
-        options = Options(pose, goals, nodes, held, self._moves, ground.free_space, about, routes)
-        has_failed = self._progress.failed_near(options.poses) & (options.lengths > 0)
-        refuse(options.refusals, has_failed, Refusal.FAILED)
-        return options
+    def _situation(
+        self, belief: Belief, pose: Pose, candidates: Candidates, teammates: Sequence[Teammate]
+    ) -> Situation:
+        """What the policy is given: the allowed candidates, and a forecast of their looks."""
+        source, model, allowed = self._source, self._ground.model, candidates.refusals == ""
+        imagination = replace(source.imagination, region=self.mission.region)
+        belief = focus.coarsened(belief, model, float(candidates.delays[allowed].max()))
+        forecast = Forecast(belief, model, imagination, self._rng)
+        knowledge = forecast.present
+        for other in teammates:
+            looks, lengths = other.looks(imagination.spacing)
+            delays = nearest_knots(source.seconds(lengths), model.scan_period)
+            for look, delay in zip(looks, delays.tolist(), strict=True):
+                knowledge = forecast.after(knowledge, look, delay)
+        # Each candidate's number among the allowed ones, and last -1, which stays as it is.
+        numbers = np.append(allowed.cumsum() - 1, -1)
+        return Situation(
+            self._index,
+            pose,
+            candidates.poses[allowed],
+            candidates.delays[allowed],
+            candidates.costs[allowed],
+            numbers[candidates.previous[allowed]],
+            candidates.is_holding,
+            forecast,
+            knowledge,
+            source,
+            self._ground,
+        )
 
     def _best(self, rewards: Array, is_holding: bool) -> int:
         # A goal beside a target that walks on is soon out of date.

@@ -1,15 +1,11 @@
-"""What the robots of one planner know of the ground: where they can go, and what is unsearched."""
+"""What the robots of one planner know of the ground: where they can go, and by which roadmap."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
-from ...filters.belief import Belief
-from ...filters.undetected import surviving_time
 from ...models.area import Area
-from ...models.geometry import TINY, Pose
+from ...models.geometry import Pose
 from ...models.occupancy import OccupancyMap
 from ..forecast_model import ForecastModel
 from .free_space import FreeSpace
@@ -31,10 +27,6 @@ class Ground:
             if not sensor.kind.needs_transponder
         }
         self.obstacles = ObstacleMemory(is_dense=inputs == {"laser"})
-        self.forget_search()
-
-    def forget_search(self) -> None:
-        self._centres, self._neglect, self._time = np.zeros((2, 0)), np.zeros(0), 0.0
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.model.terrain.walls = walls
@@ -54,46 +46,6 @@ class Ground:
         if self._roadmap is None or self._roadmap.bounds != bounds:
             self._roadmap = Roadmap(self.free_space, bounds, self.tile)
         return self._roadmap
-
-    def observe(self, belief: Belief, poses: list[Pose]) -> None:
-        """Note that robots have been looking from these poses since the last belief."""
-        model, grid = self.model, belief.undetected
-        # A ring of sonars, or a team, gives many beliefs in one period.
-        if grid is None or (
-            len(self._neglect) and 0 <= belief.time - self._time < model.scan_period / 2
-        ):
-            return
-        dt, self._time = max(belief.time - self._time, 0.0), belief.time
-        self._centres, births = model.cells(grid)
-        if len(self._neglect) != len(births):
-            # The targets that were there at first count as the births of an earlier time.
-            self._neglect, dt = np.full(len(births), grid.ceiling / max(births.max(), 1e-30)), 0.0
-        self._neglect += dt
-        if poses:
-            missed = model.missed(
-                np.array(poses, dtype=float), self._centres, dt / model.scan_period
-            )
-            self._neglect *= missed.prod(axis=0)
-
-    def note_arrival(self, goal: Pose) -> None:
-        """Count a goal's view as had, or a sliver seen only from that very spot would lure on."""
-        if len(self._neglect):
-            self._neglect *= self.model.missed(np.array([goal]), self._centres)[0]
-
-    def with_backlog(self, belief: Belief) -> Belief:
-        """The belief, counting as undetected also the targets that have come and gone unmet.
-
-        The filter's intensity levels off within a target's lifetime, so a far room would never
-        be worth more than the one next door. This one grows until the room has been searched.
-        """
-        grid, model = belief.undetected, self.model
-        if grid is None:
-            return belief
-        backlog = model.cells(grid)[1] * self._neglect
-        unseen = model.cells(grid)[1] * surviving_time(model.survival, self._neglect)
-        # The filter may know of looks that this planner does not.
-        backlog *= np.minimum(grid.mass.ravel(), unseen) / np.maximum(unseen, TINY)
-        return replace(belief, undetected=replace(grid, mass=backlog.reshape(grid.mass.shape)))
 
     def _bounds(self, pose: Pose) -> Bounds:
         boxes = [part.bounds for part in (self.free_space.fence, self.free_space.walls) if part]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from ...models.geometry import Pose
-from ..planner import Task
+from .tasks import Task
 
 Point = tuple[float, float]
 

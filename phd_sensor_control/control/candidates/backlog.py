@@ -1,0 +1,57 @@
+"""The targets that have come and gone unmet in each place, since a robot last looked there.
+
+The filter's intensity of undetected targets levels off within a target's lifetime, so a far room
+would never be worth more than the one next door. This one grows until the room has been searched.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...filters.belief import Belief
+from ...filters.undetected import surviving_time
+from ...models.geometry import TINY, Pose
+from ..forecast_model import ForecastModel
+
+
+class Backlog:
+    def __init__(self, model: ForecastModel) -> None:
+        self._model, self._time = model, 0.0
+        self._neglect = np.zeros(0)
+        """For each cell, the seconds of births that no look would have found."""
+
+    def observe(self, belief: Belief, poses: Sequence[Pose]) -> None:
+        model, grid = self._model, belief.undetected
+        # A ring of sonars, or a team, gives many beliefs in one period.
+        if grid is None or (
+            len(self._neglect) and 0 <= belief.time - self._time < model.scan_period / 2
+        ):
+            return
+        dt, self._time = max(belief.time - self._time, 0.0), belief.time
+        centres, births = model.cells(grid)
+        self._centres = centres
+        if len(self._neglect) != len(births):
+            # The targets that were there at first count as the births of an earlier time.
+            self._neglect, dt = np.full(len(births), grid.ceiling / max(births.max(), 1e-30)), 0.0
+        self._neglect += dt
+        if poses:
+            missed = model.missed(np.array(poses, dtype=float), centres, dt / model.scan_period)
+            self._neglect *= missed.prod(axis=0)
+
+    def note_arrival(self, goal: Pose) -> None:
+        if len(self._neglect):
+            self._neglect *= self._model.missed(np.array([goal]), self._centres)[0]
+
+    def added_to(self, belief: Belief) -> Belief:
+        """The belief, with these targets counted as undetected."""
+        if (grid := belief.undetected) is None:
+            return belief
+        _, births = self._model.cells(grid)
+        backlog = births * self._neglect
+        unseen = births * surviving_time(self._model.survival, self._neglect)
+        # The filter may know of looks that this planner does not.
+        backlog *= np.minimum(grid.mass.ravel(), unseen) / np.maximum(unseen, TINY)
+        return replace(belief, undetected=replace(grid, mass=backlog.reshape(grid.mass.shape)))
