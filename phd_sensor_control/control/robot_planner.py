@@ -76,8 +76,7 @@ class RobotPlanner:
                 return self._stand_for(other, pose)
         teammates = [other for other in teammates if not other.stray]
         had_goal = progress.goal is not None
-        if goal := progress.advance(pose, now, driving, self._robot.radius):
-            self._source.note_arrival(goal)
+        progress.advance(pose, now, driving, self._robot.radius)
         about = self._hazards(belief, pose, teammates) + [reached for _, reached in strays]
         is_due = not 0 <= now - self._last_scoring < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):

@@ -32,7 +32,6 @@ class Backlog:
             return
         dt, self._time = max(belief.time - self._time, 0.0), belief.time
         centres, births = model.cells(grid)
-        self._centres = centres
         if len(self._neglect) != len(births):
             # The targets that were there at first count as the births of an earlier time.
             self._neglect, dt = np.full(len(births), grid.ceiling / max(births.max(), 1e-30)), 0.0
@@ -40,10 +39,6 @@ class Backlog:
         if poses:
             missed = model.missed(np.array(poses, dtype=float), centres, dt / model.scan_period)
             self._neglect *= missed.prod(axis=0)
-
-    def note_arrival(self, goal: Pose) -> None:
-        if len(self._neglect):
-            self._neglect *= self._model.missed(np.array([goal]), self._centres)[0]
 
     def added_to(self, belief: Belief) -> Belief:
         """The belief, with these targets counted as undetected."""

@@ -62,9 +62,6 @@ class Drives:
     def observe(self, belief: Belief, poses: Sequence[Pose]) -> None:
         self._backlog.observe(belief, poses)
 
-    def note_arrival(self, goal: Pose) -> None:
-        self._backlog.note_arrival(goal)
-
     def to_search(self, belief: Belief) -> Belief:
         return self._backlog.added_to(belief)
 

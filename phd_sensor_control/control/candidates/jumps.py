@@ -29,9 +29,6 @@ class Jumps:
     def observe(self, belief: Belief, poses: Sequence[Pose]) -> None:
         pass
 
-    def note_arrival(self, goal: Pose) -> None:
-        pass
-
     def to_search(self, belief: Belief) -> Belief:
         return belief
 

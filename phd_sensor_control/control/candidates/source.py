@@ -53,9 +53,6 @@ class Source(Protocol):
     def observe(self, belief: Belief, poses: Sequence[Pose]) -> None:
         """Note that robots have been looking from these poses since the last belief."""
 
-    def note_arrival(self, goal: Pose) -> None:
-        """Count a goal's view as had."""
-
     def to_search(self, belief: Belief) -> Belief:
         """The belief, with the undetected targets that are worth such a robot's while."""
 

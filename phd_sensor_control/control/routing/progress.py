@@ -37,13 +37,13 @@ class Progress:
             self._least_length = milestones(route)[-1]
         self.goal, self.route = goal, route
 
-    def advance(self, pose: Pose, now: float, driving: bool, radius: float) -> Pose | None:
-        """Shorten the route, and drop a goal that has stalled, or is reached: that is returned."""
+    def advance(self, pose: Pose, now: float, driving: bool, radius: float) -> None:
+        """Shorten the route, and drop a goal that is reached or has stalled."""
         settings, goal = self._settings, self.goal
         self._failed = [failure for failure in self._failed if now < failure[1]]
         self._snags = [snag for snag in self._snags if now < snag[1]]
         if goal is None:
-            return None
+            return
         self.route = remainder(self.route, pose, settings.goal_tolerance / 2)
         length, is_there = (
             milestones(self.route)[-1],
@@ -55,8 +55,7 @@ class Progress:
         )
         if is_there and (not self._heading_matters or turn <= settings.yaw_tolerance):
             self.drop()
-            return goal
-        if not driving or length < self._least_length - _PROGRESS * settings.goal_tolerance:
+        elif not driving or length < self._least_length - _PROGRESS * settings.goal_tolerance:
             self._least_length, self._least_turn, self._last_progress = length, math.inf, now
         elif turn < self._least_turn - _PROGRESS * settings.yaw_tolerance:
             self._least_turn, self._last_progress = turn, now
@@ -66,7 +65,6 @@ class Progress:
                 ahead = points_along(self.route, np.array([radius + settings.goal_tolerance]))[0]
                 self._snags.append((ahead, now + _SHUNNED_STALLS * settings.stall_time))
             self.give_up(now)
-        return None
 
     def give_up(self, now: float) -> None:
         if self.goal:
