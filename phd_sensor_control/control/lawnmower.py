@@ -48,6 +48,7 @@ class Lawnmower:
             self._plan_round(roadmap, situation.ground.model, pose)
         count = len(self._stops)
         points = np.vstack([pose[:2], candidates[:, :2]])
+        moves = points[1:] - points[0]
         # A stop that is out of reach is passed over, but no plan tries more than a few.
         for _ in range(min(count, 50)):
             stop = (robot * count // self._robots + self._visited.setdefault(robot, 0)) % count
@@ -56,7 +57,9 @@ class Lawnmower:
             if lengths[1:].min() < lengths[0] - self._step / 4:
                 break
             self._visited[robot] += 1
-        moves = points[1:] - points[0]
+        else:
+            # Shut in, as by someone at the door, it paces the ground that it has.
+            return np.hypot(*moves.T)
         turn = np.abs(wrap_angle(candidates[:, 2] - np.arctan2(moves[:, 1], moves[:, 0])))
         return -np.minimum(lengths[1:], 1e9) - 1e-3 * turn
 

@@ -302,6 +302,17 @@ def test_the_lawnmower_sweeps_open_ground():
     assert (least < 0.3).mean() > 0.97
 
 
+def test_the_lawnmower_paces_a_room_whose_door_someone_shuts():
+    config = configured(planner__policy="lawnmower", **OFFICE_FLOOR)
+    walls = map_of([*OFFICES, (-5, 1, -5, 4)], (-10, -4, 10, 4))
+    planner, pose = planner_for(config, walls), Pose(-9, 3.2)
+    belief = belief_of([blob([-7.4, 1.5, 0, 0])])
+    for time in range(40):
+        (decision,) = planner.plan(belief, [pose], time)
+        assert decision.goal and gap_to_points(decision.route, (-7.4, 1.5)) > 1.0
+        pose = glide(pose, decision, 1.0)
+
+
 def test_a_closed_loop_with_a_reward_of_your_own_closes_in():
     def sharpness(what_if):
         before, after = what_if.before.known, what_if.after.known
