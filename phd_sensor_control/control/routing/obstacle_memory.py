@@ -1,4 +1,8 @@
-"""The obstacles that lidars and sonars have seen and the map does not show."""
+"""The obstacles that lidars and sonars have seen and the map does not show.
+
+It errs towards forgetting, so that no door stays shut for ever. The follower's `Surroundings`,
+which is what stops the robot, errs the other way.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ import numpy as np
 from ...models.geometry import TAU, Array, Pose
 from ...models.occupancy import OccupancyMap
 from ..forecast_model import ForecastModel
+from ..seen_points import SeenPoints
 
 _CELL = 0.05  # m; one point is kept in each square of this size
 _WALL_ERROR = 0.15  # m; a return this near a mapped wall is that wall, seen from a pose that is off
@@ -24,7 +29,7 @@ _SHADOW = 0.3  # m; a point further than this behind a return is hidden by it
 class ObstacleMemory:
     def __init__(self, is_dense: bool) -> None:
         """`is_dense`: whatever stays gives returns from the same places again, as with a lidar."""
-        self._points, self._times, self._first_times = np.zeros((2, 0)), np.zeros(0), np.zeros(0)
+        self._seen = SeenPoints(_CELL)
         self._glimpse = _GLIMPSE if is_dense else _MEMORY
         self._returns: list[Array] = []
         self._time = -math.inf
@@ -32,8 +37,9 @@ class ObstacleMemory:
     @property
     def points(self) -> Array:
         """(2, N) Without the trail of a walker who has gone out of sight."""
-        has_stayed = self._times - self._first_times > _STAY
-        return self._points[:, has_stayed | (self._time - self._times < self._glimpse)]
+        seen = self._seen
+        has_stayed = seen.last_seen - seen.first_seen > _STAY
+        return seen.points[:, has_stayed | (self._time - seen.last_seen < self._glimpse)]
 
     def see(self, points: Array, time: float, walls: OccupancyMap | None) -> None:
         points = np.asarray(points, dtype=float).reshape(2, -1)
@@ -42,33 +48,25 @@ class ObstacleMemory:
         self._returns, self._time = [*self._returns[-63:], points], time
         if walls:
             points = points[:, walls.wall_distance(points) > _WALL_ERROR]
-        now = np.full(points.shape[1], time)
-        times, first_times = np.append(now, self._times), np.append(now, self._first_times)
-        points = np.hstack([points, self._points])
-        x, y = np.floor(points / _CELL)
-        _, newest, cells = np.unique(x + 1j * y, return_index=True, return_inverse=True)
-        np.minimum.at(first_times, newest[cells], first_times.copy())
-        newest = np.sort(newest)[:_MOST_POINTS]
-        kept = newest[np.abs(times[newest] - time) < _MEMORY]
-        self._points, self._times = points[:, kept], times[kept]
-        self._first_times = first_times[kept]
+        self._seen.add(points, time)
+        self._seen.keep(np.flatnonzero(self._seen.ages(time) < _MEMORY)[:_MOST_POINTS])
 
     def forget_absent(self, poses: list[Pose], model: ForecastModel, radius: float) -> None:
         """Drop the old points that robots at these poses have just looked at and not seen."""
         if not self._returns:
             return
         returns, self._returns = np.hstack(self._returns), []
-        old = np.flatnonzero(np.abs(self._time - self._times) > _PERSISTENCE)
-        points, absent = self._points[:, old], np.zeros(len(old), dtype=bool)
-        for pose in poses if len(old) else []:
+        kept = self._seen.ages(self._time) <= _PERSISTENCE
+        points = self._seen.points[:, ~kept]
+        absent = np.zeros(points.shape[1], dtype=bool)
+        for pose in poses if points.size else []:
             horizon = np.full(_SECTORS, np.inf)
             np.minimum.at(horizon, *_polar(returns, pose))
             sectors, distances = _polar(points, pose)
             unhidden = distances < horizon[sectors] + _SHADOW
             absent |= (model.sees_obstacles(pose, points) & unhidden) | (distances < radius)
-        self._points = np.delete(self._points, old[absent], axis=1)
-        self._times = np.delete(self._times, old[absent])
-        self._first_times = np.delete(self._first_times, old[absent])
+        kept[~kept] = ~absent
+        self._seen.keep(kept)
 
 
 def _polar(points: Array, pose: Pose) -> tuple[Array, Array]:
