@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,16 @@ _ELSEWHERE = 16.0
 Key = str | int
 
 
+class _Sighting(NamedTuple):
+    """A track's last detection."""
+
+    time: float
+    place: Array
+    detections: float
+    """So far."""
+    label: int
+
+
 class TeamTracks:
     """Tracks are known by their tag, or else by their label in the tracker."""
 
@@ -36,9 +47,8 @@ class TeamTracks:
     ) -> None:
         self._tracker, self.names, self.motion, self._rng = tracker, names, motion, rng
         self._reported: dict[Key, Estimate] = {}
-        self._labels: dict[Key, int] = {}
-        self._sightings: dict[Key, tuple[float, Array]] = {}
-        """The detections so far, and the time and place of the last."""
+        self._sightings: dict[Key, _Sighting] = {}
+        """Of every track that goes on, whether it is reported now or not."""
 
     @property
     def estimates(self) -> tuple[Estimate, ...]:
@@ -47,7 +57,7 @@ class TeamTracks:
 
     def belief(self) -> Belief:
         """The tracker's, with the team's ids."""
-        labels = {self._labels[key]: self._named(key) for key in self._reported}
+        labels = {self._sightings[key].label: self._named(key) for key in self._reported}
         return self._tracker.belief(dict(sorted(labels.items(), key=lambda item: item[1].id)))
 
     @property
@@ -56,30 +66,31 @@ class TeamTracks:
 
     def follow_tracker(self) -> None:
         """After each scan."""
-        tracker, labels, counts = (
-            self._tracker,
-            self._tracker.table.label_by_id,
-            self._tracker.table.detections(),
-        )
-        self._reported = {e.tag or labels[e.id]: e for e in tracker.estimates}
-        self._labels = {key: label for key, label in self._labels.items() if label in counts}
-        self._labels |= {key: labels[estimate.id] for key, estimate in self._reported.items()}
-        self.names.keep_only(set(self._labels), self._time)
+        labels, counts = self._tracker.table.label_by_id, self._tracker.table.detections()
+        self._reported = {e.tag or labels[e.id]: e for e in self._tracker.estimates}
         self._sightings = {
-            key: seen for key, seen in self._sightings.items() if key in self._labels
+            key: last
+            for key, last in self._sightings.items()
+            if last.label in counts or key in self._reported
         }
+        self.names.keep_only(self._sightings, self._time)
         for key, estimate in self._reported.items():
             self.names.of(key, self._time)
-            count = counts.get(self._labels[key], 0.0)
-            if key not in self._sightings or abs(count - self._sightings[key][0]) > 0.5:
-                self._sightings[key] = count, np.array([self._time, *estimate.position])
+            label, last = labels[estimate.id], self._sightings.get(key)
+            count = counts.get(label, 0.0)
+            if last is None or abs(count - last.detections) > 0.5:
+                last = _Sighting(self._time, estimate.position, count, label)
+            self._sightings[key] = last._replace(label=label)
 
     def details(self) -> list[Detail]:
         count = min(_PARTICLES_SENT, _MOST_SENT // max(min(len(self._reported), MAX_TRACKS), 1))
         samples, found = self._tracker.table.samples(count, _MOST_SENT, self._rng), []
         for key, estimate in list(self._reported.items())[:MAX_TRACKS]:
-            states = samples.get(self._labels[key], estimate.state[:, None])
-            found.append(Detail(min(estimate.existence, 1.0), *self._sightings[key], states.T))
+            time, place, detections, label = self._sightings[key]
+            states = samples.get(label, estimate.state[:, None]).T
+            found.append(
+                Detail(min(estimate.existence, 1.0), detections, np.append(time, place), states)
+            )
         return found
 
     def agree(self, theirs: Sequence[Track]) -> None:
@@ -94,8 +105,9 @@ class TeamTracks:
             if detail.sighting[0] < since:
                 continue
             if (own := pairs.get(index)) is not None:
-                is_fresher = detail.sighting[0] > self._sightings[keys[own]][1][0]
-                is_richer = detail.detections > _BETTER * (self._sightings[keys[own]][0] + 1)
+                last = self._sightings[keys[own]]
+                is_fresher = detail.sighting[0] > last.time
+                is_richer = detail.detections > _BETTER * (last.detections + 1)
                 if not _is_better(track, ours[own], is_fresher, is_richer):
                     continue
                 self._drop(keys[own])
@@ -106,9 +118,7 @@ class TeamTracks:
             has_taken = True
         ended = {(number, giver): time for number, giver, time in picture.ended.tolist()}
         for own in set(range(len(ours))) - set(pairs.values()):
-            if ended.get(ours[own].name[1:], -np.inf) > max(
-                since, self._sightings[keys[own]][1][0]
-            ):
+            if ended.get(ours[own].name[1:], -np.inf) > max(since, self._sightings[keys[own]].time):
                 self._drop(keys[own])
         return has_taken
 
@@ -117,10 +127,10 @@ class TeamTracks:
         if not len(trail):
             return
         for key in [key for key in self._reported if not isinstance(key, str)]:
-            time, *place = self._sightings[key][1]
+            time, place, *_ = self._sightings[key]
             robot = [np.interp(time, trail[:, 0], x, np.inf) for x in trail[:, 1:].T]
             is_new = self._track(key).name.since >= since
-            if is_new and np.hypot(*np.subtract(place, robot)) < radius:
+            if is_new and np.hypot(*(place - robot)) < radius:
                 self._drop(key)
 
     @property
@@ -136,7 +146,7 @@ class TeamTracks:
         return Track(name, estimate.tag, estimate.position, estimate.covariance[:2, :2])
 
     def _drop(self, key: Key) -> None:
-        self._tracker.table.drop(self._labels[key])
+        self._tracker.table.drop(self._sightings[key].label)
         del self._reported[key]
 
     def _take(self, track: Track, detail: Detail, motion: str, time: float) -> None:
@@ -156,7 +166,9 @@ class TeamTracks:
         self._reported[key] = Estimate(
             0, mean, spread, velocity, detail.existence, height, track.tag
         )
-        self._labels[key], self._sightings[key] = label, (detail.detections, detail.sighting)
+        self._sightings[key] = _Sighting(
+            detail.sighting[0], detail.sighting[1:], detail.detections, label
+        )
         if track.name.id >= 0:
             self.names.give(key, track.name)
 
