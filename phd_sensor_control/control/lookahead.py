@@ -65,19 +65,11 @@ class Lookahead:
         return situation.explained(self._terms.named(rates))
 
     def _in_order_of_promise(self, paths: list[_Path], situation: Situation) -> list[_Path]:
-        """Best first, but a path that ends beside a better one waits, so the beam stays wide."""
+        """Best first, but the held goal before all, or it would lose for want of a look."""
         ranked = sorted(paths, key=lambda path: -path.worth)
         held = len(situation.candidates) - 1 if situation.holding else None
-        # The held goal is always followed up, or it would lose for want of a look.
-        leading = [path for path in ranked if path.first_move == held][:1]
-        waiting = []
-        apart = 0.75 * situation.source.moves.reach
-        for path in ranked:
-            if all(path.end.distance_to(other.end) >= apart for other in leading):
-                leading.append(path)
-            elif path is not leading[0]:
-                waiting.append(path)
-        return leading + waiting
+        first = next((path for path in ranked if path.first_move == held), None)
+        return sorted(ranked, key=lambda path: path is not first)
 
     def _extend(self, path: _Path, most: int, discount: float, situation: Situation) -> list[_Path]:
         moves = situation.source.moves
