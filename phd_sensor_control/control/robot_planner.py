@@ -200,9 +200,7 @@ class RobotPlanner:
         )
 
     def _best(self, rewards: Array, is_holding: bool) -> int:
-        # A goal beside a target that walks on is soon out of date.
-        ratio = self._settings.switch_ratio if self.mission.followed is None else 1.0
-        best, held = rewards.max(), rewards[-1]
+        best, held, ratio = rewards.max(), rewards[-1], self._settings.switch_ratio
         if is_holding and held > -np.inf and best <= held + (ratio - 1) * abs(held):
             return len(rewards) - 1
         # Ties, as before any detection, are broken by lot, so that the robot roams.
