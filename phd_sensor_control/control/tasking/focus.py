@@ -18,6 +18,7 @@ from ..forecast_model import ForecastModel
 
 _MOST_GROUPS = 60  # one route can help few more than this
 _SURVIVORS = 100  # particles that an imagined look should leave of a target
+_NEGLIGIBLE = 1e-9  # chance of a count of targets
 _SHARE_INSIDE = 0.2  # of a possible target, for it to be of a polygon's concern
 
 
@@ -71,11 +72,14 @@ def only_groups(belief: Belief, kept: Array) -> Belief:
     # Leaving targets out thins their count, just as deaths do.
     share = min(weights.sum() / max(belief.weights.sum(), TINY), 1.0)
     known = Weights(weights[None], sizes, belief.count_distribution[None])
+    counts = belief.random_set.survive(known, share).counts[0]
+    # A look costs as much for each count that is left possible.
+    most = np.flatnonzero(counts > _NEGLIGIBLE).max(initial=-1)
     return replace(
         belief,
         states=belief.states[:, particles],
         weights=weights,
         group_sizes=sizes,
-        count_distribution=belief.random_set.survive(known, share).counts[0],
+        count_distribution=counts[: most + 1],
         estimates=tuple(compress(belief.estimates, kept)),
     )
