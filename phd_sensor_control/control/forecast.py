@@ -171,9 +171,9 @@ class Forecast:
     def _batches(self, delays: Array) -> Iterator[tuple[float, Array]]:
         size = max(_BATCH_VALUES // max(len(self.belief.weights), len(self._births) // 4, 1), 1)
         for delay in sorted(set(delays.tolist())):
-            together = np.flatnonzero(delays == delay)
-            for part in np.array_split(together, math.ceil(len(together) / size)):
-                yield delay, part
+            (together,) = (delays == delay).nonzero()
+            for start in range(0, len(together), size):
+                yield delay, together[start : start + size]
 
     @cached_property
     def _scan_seed(self) -> int:

@@ -37,7 +37,7 @@ def likely_scans(scans: list[FutureScans]) -> list[tuple[Array, list[FutureScans
     Rewards add over targets that are apart, so these two cases give the expectation over every
     pattern of hits and misses, if the doubtful detections are equally likely.
     """
-    doubts = np.hstack([scan.doubt for scan in scans])
+    doubts = np.concatenate([scan.doubt for scan in scans], axis=1)
     doubtful = (doubts > _NEGLIGIBLE_DOUBT) & (doubts < 1)
     hits = [scan._replace(doubt=np.zeros(scan.doubt.shape)) for scan in scans]
     if not doubtful.any():

@@ -40,7 +40,7 @@ class Situation:
     def explained(self, terms: Mapping[str, Array]) -> Array:
         """The sum of these terms. The user sees them as reasons, and a task weighs them by name."""
         self.reasons.update(terms)
-        return np.asarray(np.sum(list(terms.values()), axis=0))
+        return np.asarray(sum(terms.values()))
 
     def gains(self, reward: Reward, keep: bool = False) -> tuple[Array, dict[int, Knowledge]]:
         """The reward gathered on the way to each candidate; with `keep`, each outcome too."""

@@ -204,7 +204,8 @@ class RobotPlanner:
         if is_holding and held > -np.inf and best <= held + (ratio - 1) * abs(held):
             return len(rewards) - 1
         # Ties, as before any detection, are broken by lot, so that the robot roams.
-        return int(self._rng.choice(np.flatnonzero(rewards >= best - _TIE * abs(best))))
+        (tied,) = (rewards >= best - _TIE * abs(best)).nonzero()
+        return int(tied[self._rng.integers(len(tied))])
 
     def _set_off(
         self, decision: Decision, goal: Array, route: Array, about: Sequence[Hazard]

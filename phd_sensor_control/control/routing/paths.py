@@ -9,7 +9,8 @@ from ...models.geometry import Array, Pose, distance_to_segments
 
 def milestones(route: Array) -> Array:
     """(K,) Metres along the route to each waypoint."""
-    return np.append(0.0, np.hypot(*np.diff(route, axis=0).T).cumsum())
+    legs = route[1:] - route[:-1]
+    return np.concatenate([[0.0], np.hypot(legs[:, 0], legs[:, 1]).cumsum()])
 
 
 def points_along(route: Array, distances: Array) -> Array:
