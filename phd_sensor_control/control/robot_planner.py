@@ -77,7 +77,7 @@ class RobotPlanner:
         teammates = [other for other in teammates if not other.stray]
         had_goal = progress.goal is not None
         progress.advance(pose, now, driving, self._robot.radius)
-        about = self._hazards(belief, pose, teammates) + [reached for _, reached in strays]
+        about = self._hazards(belief, teammates) + [reached for _, reached in strays]
         is_due = not 0 <= now - self._last_scoring < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):
             self._last_scoring, self._routed_on = now, self._ground.free_space
@@ -104,7 +104,7 @@ class RobotPlanner:
         )
         return self.decision
 
-    def _hazards(self, belief: Belief, pose: Pose, teammates: Sequence[Teammate]) -> list[Hazard]:
+    def _hazards(self, belief: Belief, teammates: Sequence[Teammate]) -> list[Hazard]:
         robot, ground, period = self._robot, self._ground, self.mission.period
         found = [
             hazards.obstacles(ground.obstacles.points, robot),
@@ -112,7 +112,7 @@ class RobotPlanner:
         ]
         if self._settings.standoff:
             motion = ground.model.motion
-            found.append(hazards.targets(belief, motion, pose, period, robot, self._settings))
+            found.append(hazards.targets(belief, motion, period, robot, self._settings))
         if teammates:
             found.append(hazards.teammates(teammates, robot))
         return [hazard for hazard in found if hazard.points.size]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...filters.belief import Belief
-from ...models.geometry import Array, Pose
+from ...models.geometry import Array
 from ...models.motion import MotionModel
 from ...randomness import spaced_indices
 from ...settings.planning import PlannerSettings, RobotSettings
@@ -38,24 +38,20 @@ def snags(points: Array, robot: RobotSettings) -> Hazard:
 def targets(
     belief: Belief,
     motion: MotionModel,
-    pose: Pose,
     period: float,
     robot: RobotSettings,
     planner: PlannerSettings,
 ) -> Hazard:
     """Each estimate's course for one period, and the particles, for a target on a ring."""
-    standoff, here = planner.standoff, np.array(pose[:2])
+    standoff = planner.standoff
     now = np.reshape([e.state for e in belief.estimates], (-1, motion.dimension)).T
     courses = np.hstack([motion.discretise(period * share)[0] @ now for share in _COURSE_SHARES])
     count = round(_LIKELY_ENOUGH * _POINTS_PER_TARGET)
     drawn = spaced_indices(belief.weights, round(belief.weights.sum() * _POINTS_PER_TARGET))
     states = np.hstack([belief.states[:, drawn], courses.repeat(count, axis=1)])
-    # Whoever will have walked on before the robot can get there is not in its way.
-    wait = (np.hypot(*(states[:2] - here[:, None])) - 2 * standoff) / robot.speed - period
-    staying = np.hypot(*motion.velocity(states)) * wait < 2 * standoff
     least = min(max(planner.squeeze * standoff, robot.radius + _BODY), standoff)
     comfortable = _COMFORT * standoff
-    return Hazard(Refusal.TARGET, states[:2, staying], least, standoff, comfortable, count)
+    return Hazard(Refusal.TARGET, states[:2], least, standoff, comfortable, count)
 
 
 def claimed_length(robot: RobotSettings) -> float:
