@@ -260,8 +260,9 @@ def test_robots_that_want_to_swap_ends_of_a_corridor_never_touch():
         assert poses[0].distance_to(poses[1]) > 2 * config.robot.radius
 
 
-def test_a_robot_whose_pose_is_lost_is_still_avoided():
-    config, other = configured(robot__count=2, **YARD), Pose(2, 0)
+@pytest.mark.parametrize("motion", ["drive", "jump"])
+def test_a_robot_whose_pose_is_lost_is_still_avoided(motion):
+    config, other = configured(robot__count=2, robot__motion=motion, **YARD), Pose(2, 0)
     planner, belief = planner_for(config), belief_after(config)
     planner.plan(belief, [None, other], 1.0)
     decision = planner.plan(belief, [HERE, None], 1.1)[0]
@@ -292,6 +293,21 @@ def test_a_crowd_is_planned_for_by_its_least_certain_members(kind):
     planner = planner_for(config, policy=Greedy(spreads))
     assert np.isfinite(planner.plan(belief_of(clouds, kind), [HERE], 1.0)[0].rewards).all()
     assert (len(counted[0]), (counted[0] > 0.25).sum()) == (60, 10)
+
+
+def test_the_count_of_part_of_a_crowd_is_thinned_and_ends_where_it_is_impossible():
+    config, seen = configured(filter__type="cphd", robot__motion="jump", planner__standoff=0), []
+    places = np.random.default_rng(0).uniform(-7, 7, (200, 2))
+    belief = belief_of([blob([*place, 0, 0], 0.1, 50) for place in places], "cphd")
+
+    def counted(what_if):
+        seen.append(what_if.before.known)
+        return Renyi()(what_if)
+
+    planner_for(config, policy=Greedy(counted)).plan(belief, [HERE], 1.0)
+    (counts,) = seen[0].counts
+    assert len(counts) < 110
+    assert counts @ np.arange(len(counts)) == pytest.approx(seen[0].particles.sum())
 
 
 def test_the_lawnmower_sweeps_open_ground():
