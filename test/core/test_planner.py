@@ -260,8 +260,9 @@ def test_robots_that_want_to_swap_ends_of_a_corridor_never_touch():
         assert poses[0].distance_to(poses[1]) > 2 * config.robot.radius
 
 
-def test_a_robot_whose_pose_is_lost_is_still_avoided():
-    config, other = configured(robot__count=2, **YARD), Pose(2, 0)
+@pytest.mark.parametrize("motion", ["drive", "jump"])
+def test_a_robot_whose_pose_is_lost_is_still_avoided(motion):
+    config, other = configured(robot__count=2, robot__motion=motion, **YARD), Pose(2, 0)
     planner, belief = planner_for(config), belief_after(config)
     planner.plan(belief, [None, other], 1.0)
     decision = planner.plan(belief, [HERE, None], 1.1)[0]
@@ -294,12 +295,38 @@ def test_a_crowd_is_planned_for_by_its_least_certain_members(kind):
     assert (len(counted[0]), (counted[0] > 0.25).sum()) == (60, 10)
 
 
+def test_the_count_of_part_of_a_crowd_is_thinned_and_ends_where_it_is_impossible():
+    config, seen = configured(filter__type="cphd", robot__motion="jump", planner__standoff=0), []
+    places = np.random.default_rng(0).uniform(-7, 7, (200, 2))
+    belief = belief_of([blob([*place, 0, 0], 0.1, 50) for place in places], "cphd")
+
+    def counted(what_if):
+        seen.append(what_if.before.known)
+        return Renyi()(what_if)
+
+    planner_for(config, policy=Greedy(counted)).plan(belief, [HERE], 1.0)
+    (counts,) = seen[0].counts
+    assert len(counts) < 110
+    assert counts @ np.arange(len(counts)) == pytest.approx(seen[0].particles.sum())
+
+
 def test_the_lawnmower_sweeps_open_ground():
     config = configured(planner__policy="lawnmower", **BRISK, **YARD)
     least = np.inf
     for _, belief in search_empty_ground(config, planner_for(config), [Pose(-8, -8)], 130):
         least = np.minimum(least, belief.undetected.mass / belief.undetected.ceiling)
     assert (least < 0.3).mean() > 0.97
+
+
+def test_the_lawnmower_paces_a_room_whose_door_someone_shuts():
+    config = configured(planner__policy="lawnmower", **OFFICE_FLOOR)
+    walls = map_of([*OFFICES, (-5, 1, -5, 4)], (-10, -4, 10, 4))
+    planner, pose = planner_for(config, walls), Pose(-9, 3.2)
+    belief = belief_of([blob([-7.4, 1.5, 0, 0])])
+    for time in range(40):
+        (decision,) = planner.plan(belief, [pose], time)
+        assert decision.goal and gap_to_points(decision.route, (-7.4, 1.5)) > 1.0
+        pose = glide(pose, decision, 1.0)
 
 
 def test_a_closed_loop_with_a_reward_of_your_own_closes_in():
