@@ -104,11 +104,12 @@ def outliers(conditions: Array, pairs: Pairs, found: Innovations, look: Look) ->
     if found.bearing is not None or not (look.hears_tags and look.sensor.reads_distance):
         return Outliers(np.full(len(wide), 1 - _WIDE_SHARE), 0 * wide, wide)
     now = Conditions(*conditions.take(pairs.group, axis=1))
-    # Of several anchors, some are blocked from the first reading on.
-    trust = 1.0 if look.scan.anchor and look.scan.tags else now.established(haste=3)
+    # Where anchors check each other on a known tag, any may be off from the first reading on.
+    is_checked = bool(look.scan.anchor and look.scan.tags)
+    trust = 1.0 if is_checked else now.established(haste=3)
     onset, mean = _BLOCKED_SHARE * trust, _MEAN_EXCESS + 5 * np.maximum(noise, look.least_noise)
-    # An anchor that is not where it is said to be reads short too, which the others can tell.
-    sides = np.where(errors > 0, 1.0, _SHORT_SHARE * bool(look.scan.anchor))
+    # An anchor that is not where it is said to be reads short too.
+    sides = np.where(errors > 0, 1.0, _SHORT_SHARE * is_checked)
     long = onset * sides * np.exp(-np.abs(errors) / mean) / mean
     # The last excess was itself measured with noise, and it changes as things move.
     variance = spread + 2 * noise**2 + (now.excess / 5) ** 2

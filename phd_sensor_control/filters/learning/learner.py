@@ -40,6 +40,8 @@ class _Record:
     sensor: Sensor
     belief: SensorBelief | None
     """None where learning is off."""
+    stated_clutter: float
+    """False detections in a scan."""
     anchors: AnchorCheck
     misfit: Misfit = field(default_factory=Misfit)
     robot: int | None = None
@@ -58,8 +60,9 @@ class Learner:
             self.add_sensor(name, sensor)
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
-        belief = SensorBelief(sensor, _stated_clutter(sensor)) if self._is_on else None
-        self._records[name] = _Record(sensor, belief, AnchorCheck(sensor.least_noise))
+        clutter = sensor.clutter_intensity(False) * sensor.volume(False)
+        belief = SensorBelief(sensor, clutter) if self._is_on else None
+        self._records[name] = _Record(sensor, belief, clutter, AnchorCheck(sensor.least_noise))
 
     def adjust(self, look: Look, received: int) -> Look:
         """The look by the sensor as learned. Its scan came with `received` detections."""
@@ -75,6 +78,9 @@ class Learner:
         if self._is_on and self.refit.applies_to(look):
             self.refit.calibration.index(scan.sensor, scan.robot, look.sensor)
         found = self._adjustment(scan.sensor, scan.robot, _CAUTION)
+        if found.clutter is not None and found.clutter < record.stated_clutter:
+            # False alarms that repeat become tracks, and are then not counted as clutter.
+            found = replace(found, clutter=None)
         if look.sensor.kind.needs_transponder and not scan.tags:
             found = _telling_tags_apart(found)
         return replace(look, adjustment=found)
@@ -161,7 +167,7 @@ class Learner:
         stated = record.sensor.settings
         offset = offset * stated.range_scale - scale * stated.range_offset
         found = record.belief.adjustment(1 + scale, offset, errors, len(record.units) > 1, caution)
-        return _no_surer(found, _stated_clutter(record.sensor)) if record.detects_shapes else found
+        return _no_surer(found, record.stated_clutter) if record.detects_shapes else found
 
     def _settings(self, name: str, tag_periods: list[float] | None) -> dict[str, float]:
         record = self._records[name]
@@ -218,11 +224,6 @@ def _count_misfit(step: Outcome, misfit: Misfit) -> None:
         # Other sensors may see any amount of clutter, but a radio hears only tags.
         count = len(step.look.scan.ranges)
         misfit.count("unexplained", count - float(made.sum()), count)
-
-
-def _stated_clutter(sensor: Sensor) -> float:
-    """False detections in a scan."""
-    return sensor.clutter_intensity(False) * sensor.volume(False)
 
 
 def _no_surer(found: Adjustment, clutter: float) -> Adjustment:
