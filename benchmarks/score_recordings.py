@@ -149,8 +149,9 @@ def rows():
 
     late = "OSPA (m), second half"
     for name, (reach, cutoff) in STILL_TAGS.items():
-        told = {"motion.model": "static", "sensors.radio.max_range": reach, "score.cutoff": cutoff}
-        yield of("still", name, late, second_half, "radio", told)
+        told = {"sensors.radio.max_range": reach, "score.cutoff": cutoff}
+        yield of("still", name, late, second_half, "radio", told | {"motion.model": "static"})
+        yield of("untold", name, late, second_half, "radio", told, quick_runs=0)
     for name, config in (("mrclam6_robot3", "mrclam"), ("murp16", "murp")):
         yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
     for name, told in MOVING_TAGS.items():

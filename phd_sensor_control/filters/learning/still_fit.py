@@ -26,11 +26,12 @@ _OVERLAP = 0.6
 _LEVEL_STD = 0.05  # m
 _FREEDOM = 4.0
 """Of the Student-t loss."""
-_OFFSET_FREEDOM = 2.0
 _ITERATIONS = 7
 _COARSE_ITERATIONS = 3
 _COARSE_DETECTIONS = 30
 """The first iterations use about this many, which is enough to find the way."""
+_LARGE_OFFSET = 20.0
+"""Times the usual. The first iterations allow for it, or the fit would never find such a one."""
 _LONGEST_DRIFT = 1e3  # s; keeps the normal equations well conditioned after a long silence
 _HOPELESS = 12.0
 """Components whose log-posterior is this far below the best are given up."""
@@ -157,14 +158,15 @@ def fit_still(
         weighted = slopes * (share * (1 + 1 / _FREEDOM) / (1 + residuals**2 / freedom))[:, None]
         matrices = weighted @ slopes.transpose(0, 2, 1)
         pulls = (weighted @ residuals[:, :, None])[:, :, 0]
-        # Most tags have hardly any offset of their own, and a few a large one: a Student-t prior.
+        # Most tags have hardly any offset of their own, and a few a large one: a Cauchy prior.
         squares = (means[:, _OWN_OFFSET] / own_stds[0]) ** 2
-        firmness = (_OFFSET_FREEDOM + 1) / (_OFFSET_FREEDOM + squares)
-        precisions[:, _OWN_OFFSET, _OWN_OFFSET] = np.minimum(firmness, 1.0) / own_stds[0] ** 2
+        squares += _LARGE_OFFSET**2 * (iteration < _COARSE_ITERATIONS)
+        firmness = np.minimum(2 / (1 + squares), 1.0)
+        precisions[:, _OWN_OFFSET, _OWN_OFFSET] = firmness / own_stds[0] ** 2
         back = (precisions @ (starts - means)[:, :, None])[:, :, 0]
         costs = (_FREEDOM + 1) / 2 * np.log1p(residuals**2 / _FREEDOM) @ share
         costs += (back * (starts - means)).sum(axis=1) / 2 - log_weights
-        costs -= (_OFFSET_FREEDOM + 1) / 2 * np.log(np.minimum(firmness, 1.0))
+        costs -= np.log(firmness)
         if iteration == _ITERATIONS - 1:
             break
         means = means + np.linalg.solve(matrices + precisions, (pulls + back)[:, :, None])[:, :, 0]
