@@ -87,6 +87,8 @@ class StillFit(NamedTuple):
     """Over x, y and z, and then the errors of scale and offset of each source."""
     sources: Sequence[tuple[str, int]]
     """The name of each sensor, and its robot."""
+    is_settled: bool
+    """Whether one place has explained the detections for longer than it would a moving target's."""
 
 
 class Peaks(NamedTuple):

@@ -64,6 +64,11 @@ class LookErrors(NamedTuple):
                 )
         return slopes
 
+    def fading(self, gaussians: Gaussians) -> Array:
+        """(N,) What each Gaussian holds of the error in range that fades, near the sensor."""
+        size = self.look.adjustment.lasting[0] * self.look.least_noise
+        return size * gaussians.means[:, self.states] @ [kind == "range" for kind in self.kinds]
+
     def surpluses(self, gaussians: Gaussians, detected: Array) -> tuple[float, float]:
         """As `Outcome.lasting`, from the Gaussians and how likely each was to be detected."""
         squares = np.minimum(gaussians.means[:, self.states] ** 2, _MOST_SQUARE)

@@ -35,6 +35,7 @@ from .extraction import track_peaks
 from .modes import Modes
 from .newborn import Newborn, around_detections
 from .readings import PredictedReadings, read
+from .standing import Standing
 from .summary import by_track
 from .tracks import FIRST_PATH, Gaussians, Tracks
 from .update import cut_at_edges, weigh
@@ -59,7 +60,7 @@ class GaussianFilter:
         self._errors = ErrorStates(modes.size, modes.count)
         self._new = Newborn(modes, self._errors)
         self._crossings = Crossings(modes)
-        self._fitted: set[int] = set()
+        self._standing = Standing(modes, self._new)
         self._misfits_since: dict[tuple[str, int, int], float] = {}
         self._reported: dict[int, complex] = {}
         """By label, the last estimate of each track."""
@@ -106,7 +107,7 @@ class GaussianFilter:
             background = self._births.background(look, self._birth_integral)
             self._faint_onset = conditions.faint_onset(look.sensor) * learns
         step, posterior = weigh(
-            tracks, readings, errors, background, self._held(tracks, look), learns
+            tracks, readings, errors, background, self._standing.held(tracks, look), learns
         )
         if len(edge := readings.on_an_edge):
             cut_at_edges(
@@ -114,6 +115,7 @@ class GaussianFilter:
             )
         if any(look.adjustment.lasting):
             step = replace(step, lasting=errors.surpluses(tracks.gaussians, step.detected))
+        posterior = self._standing.favoured(posterior, tracks, step, errors)
         if "unit offset" in errors.kinds:
             posterior = unit_offsets.weighed(posterior)
         # Sum up each track, and return to the present with those that are left, in fewer pieces.
@@ -182,20 +184,7 @@ class GaussianFilter:
         self.tracks = self.tracks._replace(gaussians=moved)
 
     def place_still(self, label: int, fit: StillFit | None, least_share: float) -> None:
-        tracks, gaussians = self.tracks, self.tracks.gaussians
-        self._fitted = (self._fitted - {label}) & set(tracks.labels.tolist())
-        if fit is None or not self._modes.is_still[0]:
-            return
-        self._fitted.add(label)
-        row = int((tracks.labels == label).argmax())
-        own, existence = tracks.owners == row, tracks.existence[row]
-        standing = gaussians.weights * (own & self._modes.stills(gaussians))
-        share = min(max(standing.sum() / existence, least_share), 1.0)
-        born = self._new.fitted(fit, existence * share, gaussians.take(own.nonzero()[0]))
-        moving = gaussians.weights - standing
-        moving[own] *= existence * (1 - share) / (moving[own].sum() + TINY)
-        tracks = tracks._replace(gaussians=gaussians._replace(weights=moving))
-        self.tracks = tracks.with_pieces(row, born)
+        self.tracks = self._standing.placed(self.tracks, label, fit, least_share)
 
     def add(self, states: Array, existence: float, detections: float, sensor: Sensor) -> int | None:
         born = self._new.sampled(states, existence, detections)
@@ -232,19 +221,6 @@ class GaussianFilter:
                 break
             tracks, readings = finer, read(finer.gaussians, modes.place, errors)
         return tracks, readings
-
-    def _held(self, tracks: Tracks, look: Look) -> Array | None:
-        """(N, S) The places that only the next fit moves.
-
-        Ranges alone magnify a lasting error, and only the fit weighs each reading by its worth.
-        """
-        if not self._fitted or look.scan.bearings is not None:
-            return None
-        is_fitted = np.array([label in self._fitted for label in tracks.labels.tolist()], bool)
-        stands = is_fitted.repeat(tracks.sizes) & self._modes.stills(tracks.gaussians)
-        is_held = np.zeros(tracks.gaussians.means.shape, dtype=bool)
-        is_held[:, self._modes.place] = stands[:, None]
-        return is_held
 
     def _birth_integral(self, look: Look) -> Array:
         return around_detections(look, self._births)[0].weights.sum(axis=1)

@@ -38,9 +38,9 @@ class Modes:
         switches = isinstance(motion, SwitchingMotion)
         self._gaits = getattr(motion, "gaits", [] if self.stands else [motion])
         self.is_still = np.array([True] * (self.stands or of_tags) + [False] * len(self._gaits))
-        self.count = len(self.is_still)
+        self.count, self.learns = len(self.is_still), len(self._gaits) > 1
         self._switch_rate = getattr(motion, "switch_rate", settings.switch_rate)
-        self._stops = _TAGS_STOP if of_tags and len(self._gaits) > 1 else float(self.stands)
+        self._stops = _TAGS_STOP if of_tags and self.learns else float(self.stands)
         self._climbing = np.where(self.is_still, HEIGHT_WANDER, _CARRIED_WANDER) ** 2
         self._climbing *= not height_is_known
         linear = (LinearMotion.propagate, SwitchingMotion.propagate)

@@ -94,4 +94,6 @@ class Refit:
         weights = places.weights * look.terrain.tag_prior(places.means[:, :2].T)
         self.own_offsets[label] = survey.own_offset
         places = places._replace(weights=weights / weights.sum())
-        own.place_still(label, StillFit(places, self.calibration.sources), _LEAST_STILL_SHARE)
+        own.place_still(
+            label, StillFit(places, self.calibration.sources, survey.is_settled), _LEAST_STILL_SHARE
+        )

@@ -37,6 +37,7 @@ _DRIFT = 0.02  # m/s; the prior on the drift of a map frame that is believed to 
 _DRIFT_MEMORY = 120.0  # s for which such a drift stays steady
 _MISFIT = 2.5
 """Recent readings that are this many times the noise off contradict a still target."""
+_SETTLING = 20.0  # s of detections that no target which moves would fit
 _PATIENCE = 3.0  # s for which such readings are put up with
 
 
@@ -59,6 +60,10 @@ class Survey:
 
     def __len__(self) -> int:
         return len(self._seen.time) + len(self._new)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.fits and bool(np.ptp(self._seen.time) > _SETTLING)
 
     def add(self, look: Look, detection: int, source: int, blocked: float) -> None:
         scan, direction = look.scan, (0.0, math.inf)
