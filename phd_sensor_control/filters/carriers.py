@@ -18,10 +18,10 @@ from .belief import Estimate
 from .gaussians.filter import GaussianFilter
 from .kalman import Gaussian
 
-_BODY = 0.2  # m between a tag and the place at which its carrier is seen
-_GROUND = 50.0
+_BODY = 0.15  # m between a tag and the place at which its carrier is seen
+_GROUND = 100.0
 """Square metres. At first a track is as likely to carry a tag as this much ground is to hold it."""
-_LEAST_PAST, _MOST_PAST = -3.0, 5.0
+_LEAST_PAST, _MOST_PAST = -3.0, 3.5
 """Tags change hands, so the past counts for no more than this in the log-odds, either way."""
 _SURE, _KEPT = 0.9, 0.5
 """The probability at which a track gets a tag, and that at which it keeps it."""

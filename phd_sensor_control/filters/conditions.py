@@ -35,6 +35,7 @@ _BLOCKED_SHARE = 0.04
 _BLOCKED_SPELL = 20.0  # s
 _SHORT_SHARE = 0.01
 """Of an anchor's spells, those in which it reads short."""
+_MOST_WRONG_PATHS = 1.5
 _STILL_BLOCKED = 0.9
 """The chance that one more reading over a blocked path is long too."""
 _MEAN_EXCESS = 1.0  # m, beyond five times the noise
@@ -96,7 +97,14 @@ def no_outliers(pairs: Pairs) -> Outliers:
     return Outliers(1 + none, none, none)
 
 
-def outliers(conditions: Array, pairs: Pairs, found: Innovations, look: Look) -> Outliers:
+def outliers(
+    conditions: Array,
+    pairs: Pairs,
+    found: Innovations,
+    look: Look,
+    other_paths: Array | None = None,
+) -> Outliers:
+    """`other_paths` (K,) is how many of the paths to other anchors read wrong."""
     errors, spread, noise = found.range, found.range_variance, found.range_noise
     wide = _WIDE_SHARE * normal(errors, spread + (WIDE * noise) ** 2)
     if found.bearing is not None and found.bearing_variance is not None:
@@ -105,11 +113,12 @@ def outliers(conditions: Array, pairs: Pairs, found: Innovations, look: Look) ->
         return Outliers(np.full(len(wide), 1 - _WIDE_SHARE), 0 * wide, wide)
     now = Conditions(*conditions.take(pairs.group, axis=1))
     # Where anchors check each other on a known tag, any may be off from the first reading on.
-    is_checked = bool(look.scan.anchor and look.scan.tags)
-    trust = 1.0 if is_checked else now.established(haste=3)
+    trust, short = now.established(haste=3), 0 * errors
+    if look.scan.anchor and look.scan.tags and other_paths is not None:
+        # One that is not where it is said to be reads short too. If several do, the track is wrong.
+        trust, short = 1 + short, _SHORT_SHARE * (other_paths[pairs.group] < _MOST_WRONG_PATHS)
     onset, mean = _BLOCKED_SHARE * trust, _MEAN_EXCESS + 5 * np.maximum(noise, look.least_noise)
-    # An anchor that is not where it is said to be reads short too.
-    sides = np.where(errors > 0, 1.0, _SHORT_SHARE * is_checked)
+    sides = np.where(errors > 0, 1.0, short)
     long = onset * sides * np.exp(-np.abs(errors) / mean) / mean
     # The last excess was itself measured with noise, and it changes as things move.
     variance = spread + 2 * noise**2 + (now.excess / 5) ** 2

@@ -5,6 +5,7 @@ from core_support import configured, distances_to
 from phd_sensor_control.config import load_config
 from phd_sensor_control.evaluation.metrics import ospa
 from phd_sensor_control.evaluation.safety import SafetyCheck
+from phd_sensor_control.filters.kalman import squared_distance
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 from phd_sensor_control.simulation.simulation import Simulation
 
@@ -90,3 +91,16 @@ def test_wanderers_come_and_go_and_never_enter_a_wall():
         assert len(truth.ids) <= 6
         assert not simulation.walls.occupied(truth.positions).any()
     assert len(ids) > 6
+
+
+def test_the_sonar_examples_ellipses_hold_people_who_walk():
+    room = {"area.x": [0, 8], "area.y": [0, 6], "world.starts": [3, 3, 0], "scan_period": 0.25}
+    room["world.walls"] = [0, 0, 8, 0, 8, 0, 8, 6, 8, 6, 0, 6, 0, 6, 0, 0]
+    config = load_config("sonar", {**room, "world.people": 2, "world.steps": 80})
+    holds_someone = [
+        squared_distance(step.truth.positions.T - e.position, e.covariance[:2, :2]).min() < 5.99
+        for step in run_closed_loop(config, 3)
+        for e in step.estimates
+    ]
+    assert len(holds_someone) > 50
+    assert np.mean(holds_someone) > 0.8

@@ -147,7 +147,7 @@ def test_shipped_configurations_load_and_survive_a_round_trip(name, load):
 def test_a_preset_fills_in_what_a_file_leaves_out(load, name):
     config = load(f"preset: Radio\nsensors.{name}.clutter: 3\nfilter.type: cphd")
     assert list(config.sensors) == [name]
-    assert (config.sensors[name].returns, config.motion.model) == ("one", "stop_and_go")
+    assert (config.sensors[name].returns, config.motion.model) == ("one", "learned")
     assert (config.sensors[name].clutter, config.filter.type) == (3, "cphd")
 
 

@@ -29,7 +29,7 @@ def blobs(weights, places, spread, sizes=None):
     count = len(weights)
     means = np.column_stack([places, np.zeros(count)])
     covariances = np.tile(spread**2 * np.eye(3), (count, 1, 1))
-    gaussians = Gaussians(np.array(weights, float), means, covariances, np.zeros((count, 4)))
+    gaussians = Gaussians(np.array(weights, float), means, covariances, np.zeros((count, 5)))
     sizes = np.array(sizes or [1] * count)
     return Tracks(gaussians, sizes, np.arange(len(sizes)), np.tile([[0], [1], [99.0]], len(sizes)))
 
@@ -84,7 +84,8 @@ def test_a_lone_track_is_the_bernoulli_filter_with_probabilistic_data_associatio
     assert covariances[0, 0, 0] == pytest.approx(np.cov(x, aweights=density, ddof=0), rel=5e-3)
 
 
-def test_a_reading_has_the_mean_and_variance_that_sampling_gives():
+def test_a_reading_with_its_whole_bend_has_the_moments_that_sampling_gives(monkeypatch):
+    monkeypatch.setattr("phd_sensor_control.filters.gaussians.readings._FRESH_BEND", 1.0)
     gaussians = blobs([1.0], [(4.0, 0.0)], 0.6).gaussians
     found = read(gaussians, PLACE, LookErrors(NO_ERRORS, [], look_at(4.0))).expected
     count = 1_000_000
@@ -116,8 +117,9 @@ def test_doubtful_tracks_of_one_target_become_one_and_sure_neighbours_do_not():
     np.testing.assert_allclose(tracks.existence, [0.8, 1.0, 1.0])
 
 
-def test_the_modes_predict_the_moments_that_stop_and_go_particles_have():
-    settings = configured(motion__model="stop_and_go", motion__switch_rate=0.3).motion
+@pytest.mark.parametrize("model", ["stop_and_go", "learned"])
+def test_the_modes_predict_the_moments_that_particles_have(model):
+    settings = configured(motion__model=model, motion__switch_rate=0.3).motion
     motion, rng, count = build_motion(settings), np.random.default_rng(0), 100_000
     modes, states = (
         Modes(motion, settings, False, True),
@@ -129,12 +131,12 @@ def test_the_modes_predict_the_moments_that_stop_and_go_particles_have():
             motion.propagate(states, 0.02, rng),
             modes.predict(gaussians, 0.02, np.zeros(0), rng),
         )
-    _, mean, covariance, _ = modes.shown(gaussians).pooled(np.array([2]))
+    _, mean, covariance, _ = modes.shown(gaussians).pooled(np.array([modes.count]))
     # The particles' noise comes in mirrored pairs, which halves their number.
-    np.testing.assert_allclose(mean[0, :5], states.mean(axis=1), atol=5 * 1.2 / np.sqrt(count / 2))
-    np.testing.assert_allclose(
-        covariance[0, :5, :5], np.cov(states), atol=5 * 2.5 / np.sqrt(count / 2)
-    )
+    margin, offsets = 5 / np.sqrt(count / 2), states - states.mean(axis=1, keepdims=True)
+    products = offsets[:, None] * offsets
+    assert (np.abs(mean[0, :5] - states.mean(axis=1)) < margin * states.std(axis=1)).all()
+    assert (np.abs(covariance[0, :5, :5] - products.mean(2)) < margin * products.std(2)).all()
 
 
 def test_a_motion_model_that_is_not_linear_moves_gaussians_too():
@@ -192,7 +194,7 @@ def test_more_units_than_there_are_states_for_their_errors():
         anchor = Pose(7 * np.cos(step % 50), 4 * np.sin(2.3 * (step % 50)))
         reading = np.hypot(anchor.x - 1, anchor.y - 2) + rng.normal(0, 0.03, 1)
         (estimate,) = tracker.process(Scan(step / 50, anchor, reading, tags=("a",), unit=step % 50))
-    assert tracker.table.filters[1].tracks.gaussians.means.shape[1] == 5 + 32
+    assert tracker.table.filters[1].tracks.gaussians.means.shape[1] == 5 + 42
     assert estimate.position == pytest.approx([1, 2], abs=0.05)
 
 

@@ -41,6 +41,26 @@ def test_the_radio_example_finds_real_beacons_out_of_the_box(
     assert scores["coverage"] >= 0.7
 
 
+def test_still_beacons_are_found_without_being_told_that_they_are_still(second_half):
+    scores = second_half("hanyang_a1", "radio", sensors__radio__max_range=60)
+    assert scores["ospa"] <= 0.15
+
+
+@pytest.mark.parametrize(
+    ("recording", "reach", "noise", "most"),
+    [("star_a", 30, 0.15, 0.07), ("isas1", 30, 0.15, 0.13), ("plaza2", 100, 1.5, 1.0)],
+)
+def test_the_radio_example_follows_real_tags_that_move(second_half, recording, reach, noise, most):
+    given = {"sensors__radio__max_range": reach, "sensors__radio__range_std": noise}
+    scores = second_half(f"moving/{recording}", "radio", score__cutoff=10, **given)
+    assert scores["ospa"] <= most
+    assert scores["coverage"] >= 0.8
+
+
+def test_learning_leaves_a_marine_radars_ellipses_honest(second_half):
+    assert second_half("moving/ferry2", RECORDINGS / "moving/ferry.yaml")["coverage"] >= 0.65
+
+
 def test_lmb_tracks_robots_and_landmarks_through_a_narrow_camera(second_half):
     assert second_half("mrclam6_robot3", "mrclam", filter__type="lmb")["ospa"] <= 0.42
 

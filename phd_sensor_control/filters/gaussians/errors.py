@@ -43,7 +43,7 @@ class LookErrors(NamedTuple):
     """(E,) Where they are in a state."""
     kinds: list[str]
     look: Look
-    path: slice
+    path: slice = slice(1, 3)
     """The columns of a Gaussian's conditions that say how the path to this unit is blocked."""
 
     def slopes(self, ranges: Array) -> Array:
@@ -126,9 +126,11 @@ class ErrorStates:
             return self.of(look, self._without_oldest(count - _MOST_STATES, gaussians))
         if has_offset:
             gaussians = unit_offsets.forked(gaussians, self._unit_offsets, self._modes)
-        column = FIRST_PATH + 2 * self._states[own] if own in errors else 1
-        kinds = [error.kind for error in errors]
-        return LookErrors(self._first + states, kinds, look, slice(column, column + 2)), gaussians
+        of_look = LookErrors(self._first + states, [error.kind for error in errors], look)
+        if own in errors:
+            column = FIRST_PATH + 2 * self._states[own]
+            of_look = of_look._replace(path=slice(column, column + 2))
+        return of_look, gaussians
 
     def appended(self, gaussians: Gaussians) -> Gaussians:
         """With the errors that they lack, as these are expected of any target."""

@@ -21,7 +21,7 @@ from ..random_sets.weights import Pairs
 from .errors import LookErrors
 from .readings import PredictedReadings
 from .summary import pairs_of_tracks
-from .tracks import Gaussians, Tracks
+from .tracks import FIRST_PATH, Gaussians, Tracks
 
 _WILD_SHARE = 0.01
 """Of a tag's readings, those that say nothing of where it is."""
@@ -46,9 +46,10 @@ def weigh(
     pairs = readings.pairs(look, conditions.widening(look) if learns else 1.0)
     found = Innovations.of(expected, look.scan, pairs)
     residuals, usual = readings.residuals(pairs, found)
-    outliers = (
-        conditions.outliers(before, pairs, found, look) if learns else conditions.no_outliers(pairs)
-    )
+    outliers = conditions.no_outliers(pairs)
+    if learns:
+        other_paths = prior.conditions[:, FIRST_PATH::2].sum(axis=1) - before[1]
+        outliers = conditions.outliers(before, pairs, found, look, other_paths)
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
     if background is None and learns:
         outliers = outliers._replace(wide=outliers.wide + _WILD_SHARE / look.volume)
