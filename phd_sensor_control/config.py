@@ -122,6 +122,8 @@ def own_settings(config: Config) -> dict[str, Any]:
         # ROS cannot type an empty list, so one is kept only where it is not the default.
         if value != implied[key] or (key in given and value != []):
             own[key] = value
+    if model_for_named_noise(own.get("preset", ""), own):
+        own["motion.model"] = config.motion.model
     if list(names) != [sensor_of(own.get("preset", _DEFAULT_SENSOR))]:
         # A sensor with only defaults must still be named.
         for name in sorted(names.keys() - _sensor_names(own)):

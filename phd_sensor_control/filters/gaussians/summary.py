@@ -21,7 +21,7 @@ def pairs_of_tracks(pairs: Pairs, sizes: Array) -> tuple[Pairs, Array]:
         keys, parts = is_paired.nonzero()[0], (is_paired.cumsum() - 1)[keys]
     else:
         keys, parts = np.unique(keys, return_inverse=True)
-    return Pairs(*np.divmod(keys, count), len(sizes), pairs.detections), parts
+    return Pairs(keys // count, keys % count, len(sizes), pairs.detections), parts
 
 
 def by_track(step: Outcome, sizes: Array) -> Outcome:
