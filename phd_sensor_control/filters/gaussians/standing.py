@@ -62,9 +62,10 @@ class Standing:
         """Under learned motion, a settled target stands for as long as it reads as it should.
 
         Real errors wander smoothly within the stated noise, and from one antenna that looks just
-        like a slow walk.
+        like a slow walk. Several antennas can tell the two apart.
         """
-        if not (self._modes.learns and any(self._is_settled.values())):
+        is_alone = not errors.look.adjustment.has_several_units
+        if not (is_alone and self._modes.learns and any(self._is_settled.values())):
             return posterior
         misses = step.innovations.range + errors.fading(prior.gaussians)[step.pairs.group]
         agrees = step.pairs.by_group(np.abs(misses) < _AS_STATED * errors.look.least_noise) > 0
