@@ -22,6 +22,7 @@ import numpy as np
 import score_lidar
 import score_recordings
 import score_simulations
+import score_walkers
 from scoring_rows import CPU, ELLIPSE, ERROR, SWITCHES, Run
 
 from phd_sensor_control.overrides import add_set_option
@@ -31,7 +32,9 @@ COLUMNS = (ERROR, ELLIPSE, SWITCHES, CPU)
 
 def all_rows():
     return [
-        row for part in (score_recordings, score_lidar, score_simulations) for row in part.rows()
+        row
+        for part in (score_recordings, score_lidar, score_simulations, score_walkers)
+        for row in part.rows()
     ]
 
 

@@ -13,10 +13,15 @@ from .policies import Greedy, Policy, RandomChoice
 from .rewards import Renyi, pent
 
 
+def alpha_of(settings: PlannerSettings) -> float | None:
+    """The order of the policy's divergence, if it is one."""
+    return {"renyi": settings.alpha, "lookahead": settings.alpha, "kl": 1.0}.get(settings.policy)
+
+
 def build_policy(
     settings: PlannerSettings, model: ForecastModel, robots: int, rng: np.random.Generator
 ) -> Policy:
-    renyi = Renyi(1.0 if settings.policy == "kl" else settings.alpha, settings.search_weight)
+    renyi = Renyi(alpha_of(settings) or settings.alpha, settings.search_weight)
     if settings.policy in ("renyi", "kl"):
         return Greedy(renyi)
     if settings.policy == "lookahead":

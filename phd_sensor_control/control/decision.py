@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -21,6 +22,7 @@ class Refusal:
     ROBOT = "too near another robot"
     FAILED = "failed lately"
     NO_ROUTE = "no route"
+    NEEDLESS_STOP = "stops to turn"
     NO_SCORE = "no finite score"
 
 
@@ -42,6 +44,10 @@ class Decision:
     """Metres that this route keeps from targets; 0 without a route."""
     followed: int | None = None
     """The id of the track that the robot follows."""
+    speed: float = math.inf
+    """Metres a second at which the route is to be driven, if the robot is as fast."""
+    is_arc: bool = False
+    """Whether the route is worth driving for its shape, and not only for where it ends."""
 
 
 def no_refusals(count: int) -> Array:

@@ -11,12 +11,11 @@ import numpy as np
 from ..filters.belief import UndetectedGrid
 from ..filters.undetected import cell_centres, survival_unseen
 from ..models.geometry import Array, Pose, compose
-from ..models.motion import MotionModel
+from ..models.motion import LinearMotion, MotionModel
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
 
-_TIMES = 16
 _NEWS = 0.05  # relative change of a learned value that is worth planning with
 
 
@@ -36,6 +35,10 @@ class ForecastModel:
         self.mounts = {name: list(sensor.mounts) for name, sensor in sensors.items()}
         self.reach = max(sensor.reach for sensor in sensors.values())
         self.has_limited_view = any(sensor.has_limited_view for sensor in sensors.values())
+        self.is_blind_to_direction = not any(
+            sensor.measures_bearings or sensor.settings.sees_obstacles
+            for sensor in sensors.values()
+        )
         self._configured, self._sensors = sensors, dict(sensors)
         self._learned: dict[str, Mapping[str, float]] = {}
         self._layout: object = None
@@ -54,16 +57,23 @@ class ForecastModel:
         """A range that is known to three times the sensor's noise is known well enough."""
         return 3 * min(sensor.least_noise for sensor in self._sensors.values())
 
-    def share_located(self, distance: float, duration: float) -> float:
-        """The share of a time for which a target, once located, stays within this distance."""
-        times = duration * (np.arange(_TIMES) + 0.5) / _TIMES
-        variances = [self.motion.discretise(time)[1][0, 0] for time in times.tolist()]
-        return max(float(np.mean(np.less(variances, distance**2))), 1 / _TIMES)
+    def moving_share(self, states: Array) -> Array:
+        """For states (D, ..., N), the share (...) of each N that do not stand still."""
+        if not isinstance(self.motion, LinearMotion):
+            return np.ones(states.shape[1:-1])
+        still = self.motion.still_share(states.reshape(len(states), -1))
+        return np.asarray(1 - still.reshape(states.shape[1:]).mean(axis=-1))
 
     @property
     def payload(self) -> list[tuple[Sensor, Pose]]:
         """Each sensor on the robot, with its mount."""
-        return [(self._sensors[name], m) for name, mounts in self.mounts.items() for m in mounts]
+        sensors = ((self._sensors[name], mounts) for name, mounts in self.mounts.items())
+        # The topics of an antenna's tags are one antenna.
+        return [
+            (own, m)
+            for own, mounts in sensors
+            for m in (dict.fromkeys if own.settings.tags else list)(mounts)
+        ]
 
     def views(
         self, poses: Array, points: Array, scans: float = 1.0

@@ -17,7 +17,7 @@ from ..models.terrain import Terrain
 from .candidates.drives import Drives
 from .candidates.jumps import Jumps
 from .candidates.source import Source
-from .choice_of_policy import build_policy
+from .choice_of_policy import alpha_of, build_policy
 from .decision import Decision, Refusal
 from .forecast_model import ForecastModel
 from .policies import Policy
@@ -25,6 +25,7 @@ from .robot_planner import RobotPlanner
 from .routing.ground import Ground
 from .routing.teammate import Teammate
 from .tasking.tasks import Task
+from .weaving.weaver import Weaver
 
 __all__ = ["Decision", "Planner", "Refusal", "Task", "Teammate"]
 _WIDE_VIEW = 3.0  # rad, which a lidar that covers the front half has
@@ -66,8 +67,12 @@ class Planner:
             if robot.motion == "jump"
             else Drives(settings, robot, ground, self._rng)
         )
+        alpha = None if self._own_policy else alpha_of(settings)
+        weaver = (
+            Weaver(settings, robot, ground, alpha, self._rng) if robot.motion == "drive" else None
+        )
         self._planners = [
-            RobotPlanner(k, settings, robot, ground, self._source, policy, self._rng)
+            RobotPlanner(k, settings, robot, ground, self._source, weaver, policy, self._rng)
             for k in range(robot.count)
         ]
         for planner, task in zip(self._planners, tasks, strict=False):

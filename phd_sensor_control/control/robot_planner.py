@@ -19,15 +19,18 @@ from .policies import Policy, Situation
 from .routing import hazards
 from .routing.free_space import Hazard
 from .routing.ground import Ground
-from .routing.paths import beginning
+from .routing.paths import beginning, remainder
 from .routing.progress import Progress
 from .routing.teammate import Teammate
 from .tasking import focus
 from .tasking.mission import Mission
 from .tasking.tasks import Task
 from .trajectories import nearest_knots
+from .weaving.weaver import Weaver
 
 _TIE = 1e-9
+_PASSED = 0.03  # m from a point of an arc at which it is left behind
+_HEMMED_IN = "hemmed in; edging away"
 _LEEWAY = 0.9  # share of a distance that keeps a route which was chosen at the whole of it
 
 
@@ -39,13 +42,14 @@ class RobotPlanner:
         robot: RobotSettings,
         ground: Ground,
         source: Source,
+        weaver: Weaver | None,
         policy: Policy,
         rng: np.random.Generator,
     ) -> None:
         self._index, self._settings, self._robot = index, settings, robot
         self._ground, self._source, self._policy, self._rng = ground, source, policy, rng
         self._progress, self._time = Progress(settings, ground.model.has_limited_view), 0.0
-        self._routed_on, self._last_scoring = ground.free_space, -math.inf
+        self._weaver, self._routed_on = weaver, ground.free_space
         self.set_task(Task(settings.task))
 
     def set_task(self, task: Task) -> None:
@@ -76,21 +80,50 @@ class RobotPlanner:
                 return self._stand_for(other, pose)
         teammates = [other for other in teammates if not other.stray]
         had_goal = progress.goal is not None
-        progress.advance(pose, now, driving, self._robot.radius)
+        if self._is_off_route:
+            progress.note_detour(self.decision, pose, now, driving, self._robot.radius)
+        progress.advance(pose, now, driving and not self._is_off_route, self._robot.radius)
         about = self._hazards(belief, teammates) + [reached for _, reached in strays]
         is_due = not 0 <= now - self._last_scoring < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):
             self._last_scoring, self._routed_on = now, self._ground.free_space
-            self.decision = self._choose(belief, pose, teammates, about)
-        self.decision = replace(
-            self.decision, goal=progress.goal, route=progress.route, followed=mission.followed
-        )
+            self._routed = self._choose(belief, pose, teammates, about)
+        routed = replace(self._routed, goal=progress.goal, route=progress.route)
+        steered = self._steering = self._steered(routed, belief, pose, about)
+        speed = steered.speed
+        if self._weaver and self._settings.standoff and self._ground.model.is_blind_to_direction:
+            speed = min(speed, hazards.speed_among(belief, pose, self._robot))
+        self.decision = replace(steered, followed=mission.followed, speed=speed)
         return self.decision
+
+    def _steered(
+        self, routed: Decision, belief: Belief, pose: Pose, about: Sequence[Hazard]
+    ) -> Decision:
+        """Among moving targets, the next few seconds are chosen apart from the route."""
+        weaver, ground, robot, held = self._weaver, self._ground, self._robot, self._steering
+        if weaver is None:
+            return routed
+        if not weaver.is_due(held, pose, self._time - self._last_steering):
+            if not self._is_off_route:
+                return replace(routed, speed=held.speed)
+            return replace(held, route=remainder(held.route, pose, _PASSED)) if held.goal else held
+        self._last_steering, steered = self._time, routed
+        if self.mission.followed is not None or ground.is_restless(belief, robot.speed).any():
+            fixed = [h for h in about if h.refusal not in (Refusal.TARGET, Refusal.OBSTACLE)]
+            if (points := hazards.apart_from_walkers(ground.obstacles.points, belief)).size:
+                fixed.append(hazards.obstacles(points, robot))
+            steered = weaver.steer(
+                routed, belief, pose, fixed, self.mission, routed.status == _HEMMED_IN
+            )
+        self._is_off_route = steered.goal != routed.goal
+        return steered
 
     def stand(self, why: str) -> Decision:
         """Drop the goal, and choose anew at the next belief."""
         self._progress.drop()
-        self.decision, self._last_scoring = Decision(status=why), -math.inf
+        self.decision = self._routed = self._steering = Decision(status=why)
+        self._last_scoring = self._last_steering = -math.inf
+        self._is_off_route = False
         return self.decision
 
     def _stand_for(self, stray: Teammate, pose: Pose) -> Decision:
@@ -125,7 +158,7 @@ class RobotPlanner:
         ahead = beginning(route, hazards.claimed_length(self._robot) + self._settings.standoff)
         for hazard in about:
             is_target = hazard.refusal == Refusal.TARGET
-            kept = self.decision.standoff if is_target else _LEEWAY * hazard.least
+            kept = self._routed.standoff if is_target else _LEEWAY * hazard.least
             if not hazard.allows(ahead[:-1].T, ahead[1:].T, kept).all():
                 return False
             at_start, at_goal = hazard.gaps(route[[0, -1]])
@@ -138,10 +171,13 @@ class RobotPlanner:
     ) -> Decision:
         mission, progress = self.mission, self._progress
         belief = mission.of_interest(self._source.to_search(belief), pose)
+        if self._weaver and self._weaver.weaves:
+            # What is learned of a moving target at the end of a route would soon be out of date.
+            belief = focus.only_groups(belief, ~self._ground.is_restless(belief, self._robot.speed))
         candidates = self._source.candidates(pose, belief, about, progress, mission.viewpoints())
         poses, refusals = candidates.poses, candidates.refusals
         if candidates.is_holding and not (self._policy.reconsiders or mission.quarry):
-            return self._set_off(self.decision, poses[-1], candidates.route(-1), about)
+            return self._set_off(self._routed, poses[-1], candidates.route(-1), about)
         allowed = refusals == ""
         rewards, parts = np.full(len(allowed), -np.inf), {}
         if allowed.any():
@@ -153,7 +189,7 @@ class RobotPlanner:
         decision = Decision(None, "", poses, rewards, tuple(refusals))
 
         if probe := candidates.way_out:
-            decision = replace(decision, status="hemmed in; edging away")
+            decision = replace(decision, status=_HEMMED_IN)
             return self._set_off(decision, np.array(probe), np.array([pose, probe])[:, :2], about)
         if rewards.max() == -np.inf:
             progress.drop()

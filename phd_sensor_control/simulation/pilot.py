@@ -32,7 +32,9 @@ class Pilot:
             if goal and not self._jumps:
                 for _ in range(self._substeps):
                     pose = simulation.believed_pose(robot)
-                    command = follower.steer(pose, decision.route, goal.yaw, simulation.time)
+                    command = follower.steer(
+                        pose, decision.route, goal.yaw, simulation.time, decision.speed
+                    )
                     simulation.drive(robot, command.linear, command.angular, self._dt)
             elif goal and robot == simulation.due_robot:
                 simulation.jump(robot, goal)

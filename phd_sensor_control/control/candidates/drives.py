@@ -22,7 +22,6 @@ from .backlog import Backlog
 from .moves import Moves, in_the_way
 from .source import Candidates
 
-_ERRAND = 5  # tiles that a robot typically drives before it can look at the same place again
 _SHORTEST_MOVE = 1.2  # goal tolerances; a nearer goal would be reached at once
 _PROBES = 16  # directions tried by a robot that has nowhere to go
 
@@ -52,12 +51,6 @@ class Drives:
             undetected_stay=True,
             beyond_standing=True,
         )
-
-    @property
-    def tracking_weight(self) -> float:
-        """Locating a target pays only while it stays put, or walkers would lead it astray."""
-        tile = self._ground.tile
-        return self._model.share_located(tile, _ERRAND * tile / self._robot.speed)
 
     def observe(self, belief: Belief, poses: Sequence[Pose]) -> None:
         self._backlog.observe(belief, poses)

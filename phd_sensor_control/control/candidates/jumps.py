@@ -20,7 +20,6 @@ from .source import Candidates
 
 class Jumps:
     holds_goals = False
-    tracking_weight = 1.0
 
     def __init__(self, settings: PlannerSettings, ground: Ground) -> None:
         self._ground, self.moves = ground, Moves(settings, ground.model.has_limited_view)

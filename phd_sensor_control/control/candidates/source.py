@@ -46,10 +46,6 @@ class Source(Protocol):
     def imagination(self) -> Imagination:
         """How the looks on such moves are imagined."""
 
-    @property
-    def tracking_weight(self) -> float:
-        """What it is worth to locate a target, for a robot that gets about in this way."""
-
     def observe(self, belief: Belief, poses: Sequence[Pose]) -> None:
         """Note that robots have been looking from these poses since the last belief."""
 

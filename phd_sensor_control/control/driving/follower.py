@@ -5,19 +5,23 @@ The robot is a circle that drives forwards or turns on the spot, so only what li
 
 from __future__ import annotations
 
+import cmath
 import math
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
+import numpy as np
+
 from ...config import Config
 from ...models.geometry import TAU, Array, Pose, distance_to_segments
 from ...sensing.coverage import Coverage
-from ..routing.paths import stretch_ahead
+from ..routing.paths import points_along, stretch_ahead
 from .clear_space import CELL, ClearSpace
 from .surroundings import STRIDE, Surroundings
 
 _AIMED = 0.5  # rad; with a larger error the robot turns on the spot, so that it stays on the route
+_CHORDS = 0.03  # rad by which a curve that is drawn in straight pieces seems sharper than it is
 _GAIN = 3.0  # 1/s
 _LOOKAHEADS = (0.4, 0.2, 0.1)  # m along the route to the point that it aims at
 _CORNER_CUT = 0.03  # m; routes through a narrow door leave little more
@@ -85,8 +89,10 @@ class Follower:
         self._surroundings.clear()
         self._space.clear()
 
-    def steer(self, pose: Pose, route: Array, yaw: float, now: float) -> Command:
-        """Towards the end of a route (K, 2), there to face `yaw`; zeros on arrival."""
+    def steer(
+        self, pose: Pose, route: Array, yaw: float, now: float, speed: float = math.inf
+    ) -> Command:
+        """Along a route (K, 2) at this speed at most, there to face `yaw`; zeros on arrival."""
         if self._must_see and not self._space.is_alive(now):
             return Command(halt=Halt.BLIND)
         distance = math.dist(pose[:2], route[-1])
@@ -94,7 +100,7 @@ class Follower:
             error = math.remainder(yaw - pose.yaw, math.tau)
             is_facing = abs(error) <= _ARRIVED * self._planner.yaw_tolerance
             return Command() if is_facing else Command(0.0, self._turning(error))
-        x, y = self._aim(pose, route)
+        (x, y), bend = self._aim(pose, route)
         reach = math.dist(pose[:2], (x, y))
         error = math.remainder(math.atan2(y - pose.y, x - pose.x) - pose.yaw, math.tau)
         if self._is_looking and (look := self._look(pose._replace(yaw=pose.yaw + error), now)):
@@ -103,8 +109,8 @@ class Follower:
         if abs(error) >= _AIMED:
             return Command(0.0, self._turning(error), Halt.UNSEEN if is_resting else None)
         # Slow enough to turn onto the route before it has passed the point that it aims at.
-        agile = self._robot.turn_rate * reach / max(2 * abs(math.sin(error)), 1e-9)
-        wanted = min(self._robot.speed, self._gain * distance, agile)
+        agile = self._robot.turn_rate * reach / max(2 * math.sin(abs(error) - _CHORDS), 1e-9)
+        wanted = min(self._robot.speed, speed, self._gain * distance, agile)
         (room, halt), seen = self._room(pose, now), min(self._seen(pose, now))
         safe, once_seen = (
             self._safe_speed(pose, ahead, reach, now) for ahead in (min(room, seen), room)
@@ -115,7 +121,10 @@ class Follower:
         if not safe:
             return Command(0.0, self._turning(error), halt)
         self._turned_to_look, self._gave_up = 0.0, -math.inf
-        return Command(min(wanted * (1 - (error / _AIMED) ** 2), safe), self._turning(error))
+        # On a curve the point that it aims at lies to one side, and that is no error.
+        astray = min(error, error - bend, key=abs)
+        linear = min(wanted * (1 - (astray / _AIMED) ** 2), safe)
+        return Command(linear, self._turning(astray, 2 * linear * (error - astray) / reach))
 
     def _narrowed(self, coverage: Coverage) -> Coverage:
         """A sonar that turns past a wall would strew its arcs over the way.
@@ -153,17 +162,22 @@ class Follower:
             return None
         return Command(0.0, self._robot.turn_rate * (1 if left < needed else -1), Halt.LOOKING)
 
-    def _turning(self, error: float) -> float:
-        return max(-self._robot.turn_rate, min(self._robot.turn_rate, self._gain * error))
+    def _turning(self, error: float, steady: float = 0.0) -> float:
+        return max(-self._robot.turn_rate, min(self._robot.turn_rate, steady + self._gain * error))
 
-    def _aim(self, pose: Pose, route: Array) -> Array:
-        """The furthest point ahead that it can head for without cutting a corner."""
+    def _aim(self, pose: Pose, route: Array) -> tuple[Array, float]:
+        """The furthest point ahead that it can head for without cutting a corner.
+
+        Also returns the angle by which the route's curve puts that point to the left.
+        """
         for length in self._lookaheads:
             stretch = stretch_ahead(route, pose, length)
             cuts = distance_to_segments(stretch.T, stretch[:1].T, stretch[-1:].T)
             if cuts.max() <= _CORNER_CUT:
                 break
-        return stretch[-1]
+        chord = (stretch[-1] - stretch[0]) @ [1, 1j]
+        half = (points_along(stretch, np.abs([chord / 2]))[0] - stretch[0]) @ [1, 1j]
+        return stretch[-1], 2 * cmath.phase(chord * half.conjugate())
 
     def _safe_speed(self, pose: Pose, room: float, reach: float, now: float) -> float:
         # Where the route turns or ends short of an obstacle, it was planned to come that near.

@@ -58,7 +58,21 @@ class FreeSpace:
         if not (self.fence or self.walls):
             return no_refusals(len(goals))
         points, travelled = self._samples(np.array(start[:2])[:, None], goals[:, :2].T)
-        refusals, required = no_refusals(len(goals)), self.required(choosing)
+        return self._obstructions(points, travelled, self.required(choosing))
+
+    def obstructions_along(self, paths: Array) -> Array:
+        """The same for paths (C, T, 2) whose points lie closer together than the robot is wide."""
+        steps = np.hypot(*np.diff(paths, axis=1, prepend=paths[:, :1]).transpose(2, 0, 1))
+        # Between two points, a path can pass nearer to a corner than either does.
+        required = math.hypot(self.required(), steps.max(initial=0.0) / 2)
+        return self._obstructions(paths.transpose(2, 0, 1), steps.cumsum(axis=1), required)
+
+    def reachable(self, start: Pose, goals: Array, choosing: bool = True) -> Array:
+        """Whether the straight line to each goal is clear."""
+        return np.asarray(self.obstructions(start, goals, choosing) == "")
+
+    def _obstructions(self, points: Array, travelled: Array, required: float) -> Array:
+        refusals = no_refusals(len(travelled))
         for why, found in self._clearances(points.reshape(2, -1)):
             clearance = found.reshape(travelled.shape)
             at_start, lengths = clearance[:, :1], travelled[:, -1]
@@ -75,10 +89,6 @@ class FreeSpace:
                 why,
             )
         return refusals
-
-    def reachable(self, start: Pose, goals: Array, choosing: bool = True) -> Array:
-        """Whether the straight line to each goal is clear."""
-        return np.asarray(self.obstructions(start, goals, choosing) == "")
 
     def _clearances(self, points: Array) -> list[tuple[str, Array]]:
         found = [(Refusal.FENCE, self.fence.depth(points))] if self.fence else []

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
+from ...filters.belief import Belief
+from ...filters.random_sets.groups import sum_groups
 from ...models.area import Area
-from ...models.geometry import Pose
+from ...models.geometry import Array, Pose
 from ...models.occupancy import OccupancyMap
 from ..forecast_model import ForecastModel
 from .free_space import FreeSpace
 from .obstacle_memory import ObstacleMemory
 from .roadmap import Bounds, Roadmap
 
+_ERRAND = 3  # tiles that a robot typically drives before it can look at the same place again
 _OPEN_GROUND = 3  # sensor reaches on each side of a robot that has neither fence nor map
 _TILES_ACROSS = 6  # at least, however far the sensors reach
 
@@ -40,6 +45,14 @@ class Ground:
             return tile
         left, bottom, right, top = area.bounds
         return min(tile, max(right - left, top - bottom) / _TILES_ACROSS)
+
+    def is_restless(self, belief: Belief, speed: float) -> Array:
+        """Which groups of a belief will have wandered off before a robot can look again."""
+        tile, sizes = self.tile, belief.group_sizes
+        if self.model.motion.discretise(_ERRAND * tile / speed)[1][0, 0] < tile**2:
+            return np.zeros(len(sizes), dtype=bool)
+        moving = self.model.moving_share(belief.states[..., None]) * belief.weights
+        return sum_groups(moving, sizes) > sum_groups(belief.weights, sizes) / 2
 
     def roadmap(self, pose: Pose) -> Roadmap:
         bounds = self._bounds(pose)

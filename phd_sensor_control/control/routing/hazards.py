@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ...filters.belief import Belief
-from ...models.geometry import Array
+from ...models.geometry import Array, Pose, distance_to_segments
 from ...models.motion import MotionModel
 from ...randomness import spaced_indices
 from ...settings.planning import PlannerSettings, RobotSettings
@@ -18,16 +19,30 @@ from .teammate import Teammate
 
 _COMFORT = 1.4  # standoffs that a route keeps from targets where there is room
 _OVERHANG = 0.18  # m by which feet and bodies reach beyond the shins that a lidar sees
-_BODY = 0.3  # m from a person's centre to the edge of a robot that squeezes past
+BODY = 0.3  # m from a person's centre to the edge of a robot that squeezes past
 _COURSE_SHARES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _POINTS_PER_TARGET = 32
-_LIKELY_ENOUGH = 0.25  # this much of a target's probability is kept away from like a target
+LIKELY_ENOUGH = 0.25  # this much of a target's probability is kept away from like a target
+_WALKING = 0.2  # m/s
+_TRAIL = 1.5  # s for which the returns of a walker in view are remembered
+_STOPPING = 0.6  # s
+_CREEP = 0.05  # m/s; a robot that stood would never learn on which side a target is
 _CLAIM = 2.0  # s of a robot's route that are its own, which covers a team-mate's late news
 
 
 def obstacles(points: Array, robot: RobotSettings) -> Hazard:
     least = robot.radius + _OVERHANG + MARGIN
     return Hazard(Refusal.OBSTACLE, points, least, least, least + COMFORT)
+
+
+def apart_from_walkers(points: Array, belief: Belief) -> Array:
+    """The returns (2, N) that are not of a target which has just walked there, and will walk on."""
+    walkers = [e for e in belief.estimates if np.hypot(*e.velocity) > _WALKING]
+    if not (walkers and points.size):
+        return points
+    places, velocities = np.transpose([(e.position, e.velocity) for e in walkers], (1, 2, 0))
+    gaps = distance_to_segments(points, places, places - _TRAIL * velocities)
+    return points[:, gaps.min(axis=0) > BODY + _OVERHANG]
 
 
 def snags(points: Array, robot: RobotSettings) -> Hazard:
@@ -46,12 +61,24 @@ def targets(
     standoff = planner.standoff
     now = np.reshape([e.state for e in belief.estimates], (-1, motion.dimension)).T
     courses = np.hstack([motion.discretise(period * share)[0] @ now for share in _COURSE_SHARES])
-    count = round(_LIKELY_ENOUGH * _POINTS_PER_TARGET)
+    count = round(LIKELY_ENOUGH * _POINTS_PER_TARGET)
     drawn = spaced_indices(belief.weights, round(belief.weights.sum() * _POINTS_PER_TARGET))
     states = np.hstack([belief.states[:, drawn], courses.repeat(count, axis=1)])
-    least = min(max(planner.squeeze * standoff, robot.radius + _BODY), standoff)
+    least = min(max(planner.squeeze * standoff, robot.radius + BODY), standoff)
     comfortable = _COMFORT * standoff
     return Hazard(Refusal.TARGET, states[:2], least, standoff, comfortable, count)
+
+
+def speed_among(belief: Belief, pose: Pose, robot: RobotSettings) -> float:
+    """The speed from which a robot could stop short of a target, on whichever side that is.
+
+    Ranges say well how near someone is, but may mislead as to where.
+    """
+    distances = np.hypot(belief.states[0] - pose.x, belief.states[1] - pose.y) - robot.radius - BODY
+    (near,) = (distances < _STOPPING * robot.speed).nonzero()
+    near = near[distances[near].argsort()]
+    likely = near[belief.weights[near].cumsum() > LIKELY_ENOUGH]
+    return max(float(distances[likely[0]]) / _STOPPING, _CREEP) if len(likely) else math.inf
 
 
 def claimed_length(robot: RobotSettings) -> float:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ...models.geometry import Array, Pose, distance_to_segments
@@ -49,6 +51,19 @@ def remainder(route: Array, pose: Pose, tolerance: float) -> Array:
     here, leg = np.array(pose[:2]), int(_distances_to_legs(route, pose).argmin())
     passed = leg + 2 < len(route) and np.hypot(*(route[leg + 1] - here)) < tolerance
     return np.vstack([here, route[leg + 1 + passed :]])
+
+
+def turn_to(route: Array, pose: Pose) -> float:
+    """Radians from the robot's heading to that of a route's first leg."""
+    x, y = route[1] - route[0]
+    return math.remainder(math.atan2(y, x) - pose.yaw, math.tau)
+
+
+def lengths_left(route: Array, places: Array) -> Array:
+    """Metres from each place (N, 2) to the end of a route, by the end of its nearest leg."""
+    corners = distance_to_segments(places.T, route[:-1].T, route[1:].T).argmin(axis=0) + 1
+    marks = milestones(route)
+    return np.asarray(np.hypot(*(route[corners] - places).T) + marks[-1] - marks[corners])
 
 
 def _distances_to_legs(route: Array, pose: Pose) -> Array:

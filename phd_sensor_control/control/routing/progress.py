@@ -8,7 +8,8 @@ import numpy as np
 
 from ...models.geometry import Array, Pose
 from ...settings.planning import PlannerSettings
-from .paths import milestones, points_along, remainder
+from ..decision import Decision
+from .paths import milestones, points_along, remainder, turn_to
 
 _SHUNNED_STALLS = 6  # a failed move is avoided for this many stall times
 _PROGRESS = 0.25  # share of a tolerance that counts as progress
@@ -19,6 +20,7 @@ class Progress:
         self._settings, self._heading_matters = settings, heading_matters
         self._failed: list[tuple[Array, float]] = []
         self._snags: list[tuple[Array, float]] = []
+        self._detour = Pose(math.inf, math.inf), 0.0
         self.drop()
 
     def drop(self) -> None:
@@ -49,10 +51,8 @@ class Progress:
             milestones(self.route)[-1],
             pose.distance_to(goal) <= settings.goal_tolerance,
         )
-        x, y = self.route[1] - self.route[0]
-        turn = abs(
-            math.remainder((goal.yaw if is_there else math.atan2(y, x)) - pose.yaw, math.tau)
-        )
+        last_turn = math.remainder(goal.yaw - pose.yaw, math.tau)
+        turn = abs(last_turn if is_there else turn_to(self.route, pose))
         if is_there and (not self._heading_matters or turn <= settings.yaw_tolerance):
             self.drop()
         elif not driving or length < self._least_length - _PROGRESS * settings.goal_tolerance:
@@ -61,10 +61,24 @@ class Progress:
             self._least_turn, self._last_progress = turn, now
         elif now - self._last_progress > settings.stall_time:
             if not is_there:
-                # Something that no sensor sees may be just ahead.
-                ahead = points_along(self.route, np.array([radius + settings.goal_tolerance]))[0]
-                self._snags.append((ahead, now + _SHUNNED_STALLS * settings.stall_time))
+                self.note_snag(self.route, now, radius)
             self.give_up(now)
+
+    def note_detour(
+        self, arc: Decision, pose: Pose, now: float, driving: bool, radius: float
+    ) -> None:
+        """The robot drives arcs in place of its route, and may stall on those too."""
+        place, since = self._detour
+        if not (driving and arc.goal) or pose.distance_to(place) > self._settings.goal_tolerance:
+            self._detour = pose, now
+        elif now - since > self._settings.stall_time:
+            self.note_snag(arc.route, now, radius)
+            self._detour = pose, now
+
+    def note_snag(self, route: Array, now: float, radius: float) -> None:
+        """Something that no sensor sees may be just ahead."""
+        ahead = points_along(route, np.array([radius + self._settings.goal_tolerance]))[0]
+        self._snags.append((ahead, now + _SHUNNED_STALLS * self._settings.stall_time))
 
     def give_up(self, now: float) -> None:
         if self.goal:

@@ -17,6 +17,8 @@ from ...models.geometry import TINY, Array, Pose
 from ..forecast_model import ForecastModel
 
 _MOST_GROUPS = 60  # one route can help few more than this
+_MOST_NEAR = 12  # targets that are thought of along each arc
+_FAINT = 0.1  # a possible target that is less likely is mostly clutter
 _SURVIVORS = 100  # particles that an imagined look should leave of a target
 _NEGLIGIBLE = 1e-9  # chance of a count of targets
 _SHARE_INSIDE = 0.2  # of a possible target, for it to be of a polygon's concern
@@ -27,8 +29,29 @@ def within(belief: Belief, region: Area) -> Belief:
     if grid := belief.undetected:
         inside = region.contains(cell_centres(grid)).reshape(grid.mass.shape)
         belief = replace(belief, undetected=replace(grid, mass=grid.mass * inside))
+    return only_groups(belief, reaches_into(belief, region))
+
+
+def reaches_into(belief: Belief, region: Area) -> Array:
+    """Which groups are of a polygon's concern."""
     share = sum_groups(region.contains(belief.states[:2]).astype(float), belief.group_sizes)
-    return only_groups(belief, share > _SHARE_INSIDE * belief.group_sizes)
+    return share > _SHARE_INSIDE * belief.group_sizes
+
+
+def is_group_of(belief: Belief, track: int | None) -> Array:
+    """Which group, if any, is that of the track with this id."""
+    ids = [estimate.id for estimate in belief.estimates]
+    return np.arange(len(belief.group_sizes)) == (ids.index(track) if track in ids else -1)
+
+
+def nearest(belief: Belief, pose: Pose, followed: int | None) -> Belief:
+    """The likely targets about a robot, and the one that it follows."""
+    sizes = belief.group_sizes
+    masses = sum_groups(belief.weights, sizes)
+    distances = np.hypot(belief.states[0] - pose.x, belief.states[1] - pose.y)
+    means = np.where(masses > _FAINT, sum_groups(distances, sizes) / sizes, np.inf)
+    is_near = (means.argsort().argsort() < _MOST_NEAR) & (masses > _FAINT)
+    return only_groups(belief, is_near | is_group_of(belief, followed))
 
 
 def least_certain(belief: Belief, pose: Pose, reach: float) -> Belief:

@@ -16,6 +16,7 @@ from .quarry import Quarry
 from .tasks import Task
 
 _FOLLOW_PERIOD = 0.5  # standoffs that the robot can drive between two plans while it follows
+_KEEP, _VIEW = 0.15, 0.5
 _FOLLOW_WEIGHT = 3.0  # so that losing sight of a target outweighs locating it anew, about 2
 
 
@@ -49,6 +50,19 @@ class Mission:
             belief = focus.within(belief, self.region)
         return focus.least_certain(belief, pose, self._ground.model.reach)
 
+    def concerns(self, belief: Belief) -> Array:
+        """Which groups of a belief the task is about."""
+        if self.followed is not None:
+            return focus.is_group_of(belief, self.followed)
+        if self.region:
+            return focus.reaches_into(belief, self.region)
+        return np.ones(len(belief.group_sizes), dtype=bool)
+
+    def keeping_up(self, distances: Array, in_view: Array) -> Array:
+        """(C,) For paths at these distances (C, L) from the followed target, with it in view."""
+        assert self.quarry
+        return _KEEP * -np.abs(distances / self.quarry.distance - 1).mean(axis=1) + _VIEW * in_view
+
     def viewpoints(self) -> Array:
         """(N, 3) Goals that would serve the task."""
         return self.quarry.viewpoints(self.period) if self.quarry else np.zeros((0, 3))
@@ -60,7 +74,7 @@ class Mission:
         parts = situation.reasons if is_explained else {"reward": np.asarray(scores)}
         poses, model = np.vstack([situation.pose, situation.candidates]), self._ground.model
         fence = self._ground.free_space.fence
-        parts = {name: self._weight(name, situation) * part for name, part in parts.items()}
+        parts = {name: self._weight(name) * part for name, part in parts.items()}
         if quarry := self.quarry:
             closeness = _FOLLOW_WEIGHT * quarry.confidence * quarry.closeness(poses, self.period)
             parts["follow"] = (closeness[1:] - closeness[0]) / situation.costs
@@ -70,10 +84,9 @@ class Mission:
             parts["polygon"] = (outside[0] - outside[1:]) / self._ground.tile / situation.costs
         return parts
 
-    def _weight(self, term: str, situation: Situation) -> float:
+    def _weight(self, term: str) -> float:
         is_of_quarry = term == "tracking" and self.followed is not None
-        weight = 1 - self.quarry.confidence if self.quarry and not is_of_quarry else 1.0
-        return weight * situation.source.tracking_weight if term == "tracking" else weight
+        return 1 - self.quarry.confidence if self.quarry and not is_of_quarry else 1.0
 
     def in_words(self, status: str, parts: Mapping[str, float]) -> str:
         """A status, with what the robot is after and the share of each term in its choice."""

@@ -26,7 +26,7 @@ class Quarry:
         self, task: Task, model: ForecastModel, standoff: float, rng: np.random.Generator
     ) -> None:
         self._task, self._model, self._rng = task, model, rng
-        self._distance = max(_BEST_DISTANCE * standoff, model.reach / 10)
+        self.distance = _BEST_DISTANCE * standoff or model.reach / 10
         self.id = task.track
         self.confidence = 0.0
         """That the target is where its particles are."""
@@ -75,14 +75,14 @@ class Quarry:
         # The particle nearest to the middle, as the middle of a ring is no place to look.
         centre = places[:, np.hypot(*(places - np.median(places, axis=1)[:, None])).argmin()]
         angles = np.arange(_VIEWPOINTS) * (TAU / _VIEWPOINTS)
-        offsets = self._distance * np.column_stack([np.cos(angles), np.sin(angles)])
+        offsets = self.distance * np.column_stack([np.cos(angles), np.sin(angles)])
         return np.column_stack([centre - offsets, wrap_angle(angles)])
 
     def closeness(self, poses: Array, lead: float) -> Array:
         """(C,) From 0, with the target out of view in `lead` seconds, to 1 at the best distance."""
         places = self._moved(lead)[:2]
         distances = np.hypot(*(places[:, None] - poses.T[:2, :, None]))
-        nearness = 1 / (1 + np.abs(distances / self._distance - 1))
+        nearness = 1 / (1 + np.abs(distances / self.distance - 1))
         in_view = self._model.missed(poses, places) < 1
         return np.asarray((nearness * in_view).sum(axis=1) / _PARTICLES)
 

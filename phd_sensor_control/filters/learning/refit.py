@@ -80,7 +80,9 @@ class Refit:
     def _fit(self, own: Filter, label: int, stillness: float, look: Look, misfit: Misfit) -> None:
         survey = self._surveys[label]
         fit = survey.refit(look, self.calibration.without(label))
-        is_still = survey.fits if self._may_stand else survey.fits_exactly
+        # Some still place fits the last seconds of any walk, so a walker must show more.
+        fits = survey.fits if stillness > 0.5 else survey.fits_closely
+        is_still = fits if self._may_stand else survey.fits_exactly
         # A short stretch of any path fits a still target with some wrong calibration.
         teaches = is_still and (stillness > 0.5 or survey.fits_exactly)
         self.calibration.hear(label, fit.calibration if teaches else None)

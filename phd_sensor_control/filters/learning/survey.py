@@ -37,6 +37,8 @@ _DRIFT = 0.02  # m/s; the prior on the drift of a map frame that is believed to 
 _DRIFT_MEMORY = 120.0  # s for which such a drift stays steady
 _MISFIT = 2.5
 """Recent readings that are this many times the noise off contradict a still target."""
+_CLOSE = 1.3
+"""Times the noise, the spread of all readings about a target that has never moved."""
 _SETTLING = 20.0  # s of detections that no target which moves would fit
 _PATIENCE = 3.0  # s for which such readings are put up with
 
@@ -55,6 +57,8 @@ class Survey:
         self.own_offset = 0.0
         self.fits = True
         """Whether a still target explains the recent detections."""
+        self.fits_closely = False
+        """Whether it explains the earlier ones as well."""
         self.fits_exactly = False
         """Whether it explains all of them, with nothing left but white noise."""
 
@@ -113,6 +117,7 @@ class Survey:
             self.spread[kind], self.lasting[kind] = found
         recent = residuals[:, -RECENT // 2 :] / np.maximum(learned, 1.0)[: len(residuals), None]
         self.fits = bool(np.median(np.abs(recent), axis=1).max() < _MISFIT)
+        self.fits_closely = bool(self.fits and self.spread[0] < _CLOSE * max(learned[0], 1.0))
         is_white = self.lasting[0] < _WHITE and fit.drift_share < _DRIFT_SHOWS
         self.fits_exactly = bool(self.fits and is_white and count >= 2 * RECENT)
         self._fits_made += 1

@@ -1,0 +1,1 @@
+"""The next few seconds of a robot that drives among moving targets."""

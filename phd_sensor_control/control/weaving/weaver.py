@@ -1,0 +1,184 @@
+"""Chooses, twice a second, between the beginning of the robot's route and the arcs beside it.
+
+A route is chosen for where it ends, but ranges teach through the curve that is driven. An arc earns
+the divergence that it gathers about moving targets, and as much of the route's reward as it gets
+the robot along the route.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...filters.belief import Belief
+from ...models.geometry import Array, Pose
+from ...settings.planning import PlannerSettings, RobotSettings
+from ..decision import Decision, Refusal, no_refusals, refuse
+from ..routing.free_space import Hazard
+from ..routing.ground import Ground
+from ..routing.hazards import LIKELY_ENOUGH
+from ..routing.paths import lengths_left, turn_to
+from ..tasking import focus
+from ..tasking.mission import Mission
+from .arcs import LOOKS, Arcs, Paths
+from .futures import Futures
+from .gathering import gathered
+
+_WORTH_A_DETOUR = 0.02
+"""Of the reward, over one arc. For less, the robot keeps to its route or stands."""
+_TURNING = 0.6  # rad from its route, at which a robot does not drive yet
+_BINDING = 2
+"""The first looks, at which the standoff must hold. The rest will be planned again."""
+_WIDE = 2.2
+"""Standoffs within which a target is a cost, as it may turn and shut the robot in."""
+_ROOM = 3.0
+"""That cost for a target on the robot itself, in units of the divergence."""
+_BALANCE = 1.0
+
+
+class Weaver:
+    def __init__(
+        self,
+        settings: PlannerSettings,
+        robot: RobotSettings,
+        ground: Ground,
+        alpha: float | None,
+        rng: np.random.Generator,
+    ) -> None:
+        """With no `alpha`, the policy is not a divergence, and only the route's speed is chosen."""
+        self._settings, self._robot, self._ground = settings, robot, ground
+        self._arcs, self._alpha, self._rng = Arcs(robot), alpha, rng
+        self.weaves = alpha is not None
+
+    def is_due(self, held: Decision, pose: Pose, age: float) -> bool:
+        """A turn on the spot is finished first, or the robot would only dither."""
+        is_turning = held.goal and abs(turn_to(held.route, pose)) > _TURNING
+        return not 0 <= age < self._arcs.duration / (1 if is_turning else LOOKS) - 1e-6
+
+    def steer(
+        self,
+        routed: Decision,
+        belief: Belief,
+        pose: Pose,
+        hazards: Sequence[Hazard],
+        mission: Mission,
+        is_way_out: bool,
+    ) -> Decision:
+        """What to drive in place of `routed`. `hazards` are those that stay where they are."""
+        arcs, goal = self._arcs, routed.goal
+        paths = arcs.standing(pose)
+        if goal:
+            paths = paths.joined(arcs.along(routed.route, pose, goal.yaw))
+        first_arc = len(paths.speeds)
+        if self.weaves:
+            paths = paths.joined(arcs.around(pose))
+        near = focus.nearest(belief, pose, mission.followed)
+        futures = Futures(near, self._ground.model, arcs.duration, self._rng)
+        distances = futures.distances(paths.looks)
+        refusals = self._refusals(paths, first_arc, hazards, distances, futures.masses)
+        if goal and is_way_out:
+            # No move draws away from every point of a ring, so the slowest is risked.
+            refusals[first_arc - 1] = ""
+
+        (allowed,) = (refusals == "").nonzero()
+        parts = {}
+        if self.weaves:
+            paths_allowed, distances = paths.select(allowed), distances[allowed]
+            parts = self._gains(paths_allowed, distances, routed, near, futures, mission)
+        scores = sum(parts.values(), np.zeros(len(allowed)))
+        # The fastest way along the route that is allowed, or else to stand.
+        best = int(len(allowed) > 1 and allowed[1] < first_arc)
+        if scores.max() > scores[best] + _WORTH_A_DETOUR / arcs.duration:
+            best = int(scores.argmax())
+        choice, speed = allowed[best], float(paths.speeds[allowed[best]])
+        if 0 < choice < first_arc:
+            return routed if choice == 1 else replace(routed, speed=speed)
+        if not choice:
+            status = (
+                mission.in_words("standing among moving targets", {}) if goal else routed.status
+            )
+            return replace(routed, goal=None, route=np.zeros((0, 2)), status=status, standoff=0.0)
+
+        rewards = np.full(len(refusals), -np.inf)
+        rewards[allowed] = scores
+        reasons = {name: float(part[best]) for name, part in parts.items()}
+        places = paths.poses[choice, :, :2]
+        return Decision(
+            Pose(*paths.poses[choice, -1].tolist()),
+            mission.in_words("driving an arc", reasons),
+            np.vstack([routed.candidates, paths.poses[first_arc:, -1]]),
+            np.append(routed.rewards, rewards[first_arc:]),
+            (*routed.refusals, *refusals[first_arc:]),
+            reasons,
+            places[np.append(True, np.diff(places, axis=0).any(axis=1))],
+            self._settings.standoff,
+            speed=speed,
+            is_arc=True,
+        )
+
+    def _refusals(
+        self,
+        paths: Paths,
+        first_arc: int,
+        hazards: Sequence[Hazard],
+        distances: Array,
+        masses: Array,
+    ) -> Array:
+        """The route has been cleared of all but the targets' courses, and standing is allowed."""
+        refusals, places = no_refusals(len(paths.speeds)), paths.poses[first_arc:, :, :2]
+        of_arcs = refusals[first_arc:]
+        if self.weaves:
+            of_arcs[:] = self._ground.free_space.obstructions_along(places)
+            for hazard in hazards:
+                (left,) = (of_arcs == "").nonzero()
+                gaps = hazard.gaps(places[left].reshape(-1, 2)).reshape(-1, places.shape[1])
+                is_blocked = gaps.min(axis=1) < np.minimum(hazard.usual, gaps[:, 0])
+                of_arcs[left[is_blocked]] = hazard.refusal
+        inside = (distances[:, :_BINDING] < self._settings.standoff).mean(axis=3) * masses
+        is_too_near = (inside > np.maximum(inside[0], LIKELY_ENOUGH)).any(axis=(1, 2))
+        refuse(refusals, is_too_near, Refusal.TARGET)
+        if (of_arcs[: -self._arcs.pivots] == "").any():
+            refuse(of_arcs[-self._arcs.pivots :], np.True_, Refusal.NEEDLESS_STOP)
+        return refusals
+
+    def _gains(
+        self,
+        paths: Paths,
+        distances: Array,
+        routed: Decision,
+        belief: Belief,
+        futures: Futures,
+        mission: Mission,
+    ) -> dict[str, Array]:
+        """By term, what each path earns in a second beyond the first, which stands."""
+        assert self._alpha is not None
+        model, settings, looks = self._ground.model, self._settings, paths.looks
+        is_following, gains = mission.followed is not None, {}
+        is_restless = self._ground.is_restless(belief, self._robot.speed)
+        if (wanted := mission.concerns(belief) & (is_restless | is_following)).any():
+            own, precision = futures.select(wanted), settings.precision or model.fair_precision
+            divergences, in_view = gathered(looks, own, model, self._alpha, precision)
+            gains["tracking"] = _BALANCE * divergences @ own.masses
+            if is_following:
+                ways = distances[:, :, wanted.argmax()].mean(axis=2) + _detours(looks, routed)
+                gains["follow"] = mission.keeping_up(ways, in_view[:, 0])
+        if settings.standoff:
+            crowding = np.maximum(1 - distances / (_WIDE * settings.standoff), 0.0) ** 2
+            gains["room"] = -_ROOM * crowding.mean(axis=(1, 3)) @ futures.masses
+        gains = {name: (part - part[0]) / self._arcs.duration for name, part in gains.items()}
+        if routed.goal and not is_following:
+            left = lengths_left(routed.route, paths.poses[:, -1, :2])
+            share = (left[0] - left) / (self._robot.speed * self._arcs.duration)
+            gains |= {k: gains.get(k, 0.0) + part * share for k, part in routed.parts.items()}
+        return gains
+
+
+def _detours(looks: Array, routed: Decision) -> Array | float:
+    """(C, L) Metres that the walls add to the way from each look to the end of the route."""
+    if not routed.goal:
+        return 0.0
+    places = looks[..., :2].reshape(-1, 2)
+    direct = np.hypot(*(places - routed.route[-1]).T)
+    return (lengths_left(routed.route, places) - direct).reshape(looks.shape[:2])
