@@ -63,15 +63,8 @@ FIELD = {
     "world.steps": 1200,
     "score.cutoff": 10,
 }
-WALKER = {
-    "planner.task": "follow",
-    "world.layout": -1,
-    "world.people": 1,
-    "world.pause": 0,
-    "world.walking_speed": 0.42,
-    "world.steps": 600,
-}
-"""One person who never stops, at 60% of the speed of the robot in `building`."""
+PARKED = {"world.starts": [12, 7, 0], "robot.speed": 1e-6, "planner.policy": "random"}
+"""In the middle of the corridor of `building`."""
 CROWDED = {
     "area.x": [0, 12],
     "area.y": [0, 9],
@@ -107,6 +100,7 @@ def closed_loop(name, settings, run):
     filters = config.robot.count if config.team.has_peers else 1
     tallies, safety = [Tally(config.score) for _ in range(filters)], SafetyCheck(config, run.seed)
     steps, held, met, present, path = run_closed_loop(config, run.seed), [], set(), set(), []
+    ever_held = []
     for _ in range(config.world.steps):
         with clock:
             step = next(steps)
@@ -119,6 +113,7 @@ def closed_loop(name, settings, run):
         places = np.reshape([estimate.position for estimate in step.estimates], (-1, 2)).T
         distances = np.hypot(*(truth[:, :, None] - places[:, None]))
         is_held = distances.min(axis=1, initial=np.inf) < config.score.cutoff / 2
+        ever_held += is_held.tolist()
         present.update(ids.tolist())
         met.update(ids[is_held].tolist())
         held += is_held[np.isin(ids, list(met))].tolist()
@@ -132,6 +127,7 @@ def closed_loop(name, settings, run):
             "count's variance": tallies[0].summary(settled)["expected_count_variance"],
         }
     return figures | {
+        "held (%)": 100 * np.mean(ever_held),
         "found (%)": 100 * len(met) / len(present),
         "held once found (%)": 100 * np.mean(held or [0]),
         "contacts": sum(safety.counts[kind] for kind in CONTACTS),
@@ -197,7 +193,8 @@ def rows():
         for fusion in ("central", "peer"):
             own = {"robot.count": 3, "team.fusion": fusion, "world.steps": 300}
             yield steered(f"three/{name}/{fusion}", name, own, runs, 0)
-    yield steered("follow", "building", WALKER, 5, 1)
+    yield steered("building/renyi", "building", {}, 10, 0)
+    yield steered("building/parked", "building", PARKED, 10, 0)
     yield steered("crowded/lidar", "building", CROWDED, 200, 2)
     yield steered("crowded/sonar", "sonar", CROWDED | BUILDING_ROBOT, 50, 1)
 

@@ -3,8 +3,9 @@
 from functools import partial
 
 import numpy as np
-from scoring_rows import CPU, Row, Stopwatch, Tally
+from scoring_rows import CPU, ERROR, Row, Stopwatch, Tally
 
+from phd_sensor_control.control.planner import Task
 from phd_sensor_control.evaluation.safety import CONTACTS, SafetyCheck
 from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
@@ -43,6 +44,53 @@ THREE = RADIO | {
 }
 
 
+ROOMS = {"world.layout": -1, "world.people": 3, "world.pause": 0, "world.walking_speed": 0.6}
+"""In `building`, whose robot has a lidar and drives at 0.7 m/s."""
+OPEN = ROOMS | {"world.rooms": 0, "world.furniture": 0, "world.people": 1}
+FOLLOWING, SEARCHING = 120.0, 120.0  # s
+NEAR = 3.0  # m from the robot, at which a user names the person to follow
+
+
+def following(settings, run):
+    """The robot searches until it tracks someone near, whose track is then named."""
+    config, clock = run.config("building", settings), Stopwatch()
+    safety, tasks, person = SafetyCheck(config, run.seed), [], None
+    held, gaps, stops, before = [], [], [], None
+    steps = run_closed_loop(
+        config, run.seed, round((SEARCHING + FOLLOWING) / config.scan_period), tasks
+    )
+    while len(held) * config.scan_period < FOLLOWING:
+        with clock:
+            step = next(steps, None)
+        if step is None:
+            break
+        here, truth = step.poses[0], step.truth
+        safety.add(step.poses, [d.goal for d in step.decisions], step.people.positions)
+        distances = np.hypot(*(truth.positions.T - here[:2]).T)
+        errors = {e.id: np.hypot(*(truth.positions.T - e.position).T) for e in step.estimates}
+        if person is None:
+            for track, error in errors.items():
+                if error.min() < 0.3 and distances[error.argmin()] < NEAR:
+                    person, named = int(error.argmin()), track
+                    tasks.append(Task("follow", track=named))
+        else:
+            held.append(named in errors and errors[named][person] < config.score.cutoff / 2)
+            gaps.append(distances[person])
+            is_leaving = (
+                truth.velocities[:, person] @ (truth.positions[:, person] - here[:2])
+                > 0.4 * gaps[-1]
+            )
+            stops.append(is_leaving and gaps[-1] > 1.5 and here == before)
+        before = here
+    return {
+        ERROR: 1 - np.mean(held) if held else np.nan,
+        CPU: clock.milliseconds,
+        "median distance (m)": np.median(gaps) if held else np.nan,
+        "stops": np.count_nonzero(np.diff(np.array(stops, int)) > 0),
+        "contacts": sum(safety.counts[kind] for kind in CONTACTS),
+    }
+
+
 def among_walkers(name, settings, run):
     config, clock = run.config(name, settings), Stopwatch()
     tally, safety = Tally(config.score), SafetyCheck(config, run.seed)
@@ -74,3 +122,6 @@ def rows():
         own = {"planner.policy": policy}
         yield row(f"three/{policy}", "radio", THREE | own, 0)
         yield row(f"hall/{policy}", "hall", own, policy == "renyi")
+    for name, settings in (("rooms", ROOMS), ("open", OPEN)):
+        measure = partial(following, settings)
+        yield Row(f"follow/{name}", "share of the time lost", measure, 10, name == "rooms")

@@ -73,7 +73,7 @@ class RobotPlanner:
         if pose is None or mission.task.kind == "pause":
             return self.stand("paused by its task" if pose else "the robot's pose is unknown")
         if mission.quarry:
-            mission.quarry.update(belief, pose)
+            mission.quarry.recognise(belief)
         strays = [(other, hazards.stray(other, self._robot)) for other in teammates if other.stray]
         for other, reached in strays:
             if pose.distance_to(other.pose) < reached.least:

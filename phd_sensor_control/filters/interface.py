@@ -158,3 +158,6 @@ class Filter(Protocol):
         """Start a track from a sample (S, N) of its states. Returns its label, if there is room."""
 
     def drop(self, labels: Array) -> None: ...
+
+    def relabel(self, label: int, earlier: int) -> None:
+        """This track is the target of one that has ended, and goes on under that one's label."""

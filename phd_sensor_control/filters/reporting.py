@@ -30,6 +30,11 @@ class Reporter:
     def new_id(self) -> int:
         return next(self._numbers)
 
+    def hand_over(self, label: int, earlier: int, number: int) -> None:
+        """The track with this label goes on under an earlier label, and that one's id."""
+        del self._ids[label]
+        self._ids[earlier] = number
+
     def untagged(
         self, peaks: Peaks, doubts: Array, continuing: set[int], look: Look
     ) -> list[Estimate]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from operator import attrgetter
 
 import numpy as np
@@ -15,6 +16,7 @@ from .carriers import Carriers
 from .conditions import Conditions
 from .gaussians.filter import GaussianFilter
 from .interface import Filter, Peaks
+from .kept import KeptRow
 from .look import Look
 from .random_sets import cphd
 from .random_sets.groups import first_of_each, places_within
@@ -36,6 +38,7 @@ class Table:
         self.untagged, self._size, self._doubt = untagged, motion.dimension, doubt
         self._reporter, self.carriers = Reporter(motion), Carriers()
         self.tags = Tags(new_tag, self._reporter.new_id)
+        self._motion, self._kept = motion, dict[int, KeptRow]()
         self.untagged_estimates: list[Estimate] = []
         """Of the untagged tracks, whether they carry a tag or not."""
 
@@ -47,7 +50,8 @@ class Table:
     def label_by_id(self) -> dict[int, int]:
         """By the id of each track, reported now or not, the label that it was born with."""
         tagged = {tag.id: label for tag in self.tags for label in tag.filter.labels.tolist()}
-        return self._reporter.label_by_id | tagged
+        kept = {number: row.label for number, row in self._kept.items()}
+        return self._reporter.label_by_id | tagged | kept
 
     @property
     def expected_count(self) -> float:
@@ -57,11 +61,37 @@ class Table:
             if carriers
             else 0.0
         )
-        return self.untagged.expected_count + self.tags.expected_count - twice
+        hidden = sum(row.estimate.existence for row in self._hidden)
+        return self.untagged.expected_count + self.tags.expected_count + hidden - twice
 
     def estimates(self) -> tuple[Estimate, ...]:
         united = self.carriers.united(self.untagged_estimates, self.tags.estimates)
-        return tuple(sorted(united, key=attrgetter("id")))
+        return tuple(sorted(united + [row.estimate for row in self._hidden], key=attrgetter("id")))
+
+    def keep(self, ids: Collection[int], look: Look, dt: float, rng: np.random.Generator) -> None:
+        """After a scan: go on with these untagged tracks where the filter has lost them."""
+        reported = {estimate.id: estimate for estimate in self.untagged_estimates}
+        for number in (reported.keys() & ids) - self._kept.keys():
+            label = self._reporter.label_by_id[number]
+            self._kept[number] = KeptRow(reported[number], label, self._motion, rng)
+        for number, row in self._kept.items():
+            if number not in reported:
+                if not row.is_hidden:
+                    self.untagged.drop(np.array([row.label]))
+                row.predict(look, dt)
+                if found := row.claim([e for e in reported.values() if e.id not in self._kept]):
+                    label = self._reporter.label_by_id[found.id]
+                    self.untagged.relabel(label, row.label)
+                    self._reporter.hand_over(label, row.label, number)
+                    reported[number] = replace(reported.pop(found.id), id=number)
+            if number in reported:
+                row.note(reported[number], list(reported.values()), look, dt)
+        self._kept = {k: row for k, row in self._kept.items() if k in ids and not row.is_given_up}
+        self.untagged_estimates = list(reported.values())
+
+    @property
+    def _hidden(self) -> list[KeptRow]:
+        return [row for row in self._kept.values() if row.is_hidden]
 
     def report_untagged(self, look: Look) -> None:
         own = self.untagged
@@ -93,9 +123,10 @@ class Table:
         share = limit // (len(tags) + own_share)
         parts = [self.untagged.particles(share * own_share, rng)]
         parts += [tag.filter.particles(share, rng) for tag in tags]
+        parts += [row.particles for row in self._hidden]
         counts = self.untagged.counts
-        if len(counts) and tags:
-            counts = cphd.add_births(counts, np.minimum([tag.existence for tag in tags], 1))
+        if len(counts) and len(parts) > 1:
+            counts = cphd.add_births(counts, np.minimum([p.weights.sum() for p in parts[1:]], 1))
 
         states = np.hstack([part.states[: self._size] for part in parts])
         weights, sizes, labels = map(np.concatenate, zip(*(p[1:] for p in parts), strict=True))
@@ -143,6 +174,7 @@ class Table:
     def drop(self, label: int) -> None:
         """End a track. It is no longer reported after the next scan."""
         self.untagged.drop(np.array([label]))
+        self._kept = {number: row for number, row in self._kept.items() if row.label != label}
         for tag in [tag for tag in self.tags if label in tag.filter.labels]:
             tag.filter.drop(tag.filter.labels)
             self.tags.record(tag, [])

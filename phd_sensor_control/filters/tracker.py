@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -83,6 +83,7 @@ class Tracker:
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = Jumps(robot.speed, robot.turn_rate) if may_jump else None
         self._hears_untagged: set[str] = set()
+        self._followed: set[int] = set()
         self._tidied_at = -np.inf
         self.estimates: tuple[Estimate, ...] = ()
 
@@ -96,6 +97,10 @@ class Tracker:
         self.sensors[name] = sensor
         self.learner.add_sensor(name, sensor)
 
+    def keep(self, ids: Iterable[int | None]) -> None:
+        """Robots follow these tracks, so each goes on under its id while its target is hidden."""
+        self._followed = {number for number in ids if number is not None}
+
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
         before, table = self.time, self.table
@@ -103,10 +108,12 @@ class Tracker:
         # One look holds the untagged detections, and each tag's answer is a look of its own.
         untagged, answers = without_teammates(look, self.estimates).by_tag()
         now = self.time or 0.0
-        self._predict(0.0 if before is None else min(now - before, LONGEST_STEP))
+        dt = 0.0 if before is None else min(now - before, LONGEST_STEP)
+        self._predict(dt)
         heard = [(tag, answer) for answer in answers if (tag := table.tags.hear(answer, now))]
         self._follow_jump(untagged, heard)
         self._update_untagged(untagged, bool(answers))
+        table.keep(self._followed, untagged, dt, self._rng)
         for tag, answer in heard:
             self._update_tag(tag, answer)
         # Tags that have not been heard lately are predicted and reported again.

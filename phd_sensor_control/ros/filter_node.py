@@ -6,6 +6,7 @@ import math
 import secrets
 import time
 from collections.abc import Iterator
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -16,7 +17,15 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from phd_sensor_control.msg import FusedScan, Intensity, Learned, SensorMounts, Tracks, TrackTags
+from phd_sensor_control.msg import (
+    FusedScan,
+    Intensity,
+    Learned,
+    Reasons,
+    SensorMounts,
+    Tracks,
+    TrackTags,
+)
 
 from ..filters.belief import Belief
 from ..filters.tracker import Tracker
@@ -63,6 +72,10 @@ class FilterNode(ConfiguredNode):
         self._anchors = self.create_publisher(MarkerArray, topics.ANCHORS, topics.LATEST)
         self.create_wall_timer(1.0, self._publish_anchors)
         self._next_grid = 0.0
+        self._followed: dict[int, int | None] = {}
+        for robot in range(self.config.robot.count):
+            reasons = topics.robot_name(self.config, robot, topics.REASONS)
+            self.create_subscription(Reasons, reasons, partial(self._keep, robot), topics.LATEST)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.on_clock_rewind(lambda: self.reset("the clock jumped back"))
         Diagnostics(self, self._statuses)
@@ -112,6 +125,10 @@ class FilterNode(ConfiguredNode):
         self._epoch = secrets.randbits(63)
         self._next_intensity = -math.inf
         self._header = conversions.to_header(self.now(), self.config.ros.map_frame)
+
+    def _keep(self, robot: int, reasons: Reasons) -> None:
+        self._followed[robot] = reasons.followed if reasons.is_following else None
+        (self._peer or self._tracker).keep(self._followed.values())
 
     def _on_peer_scans(self) -> None:
         self._header = conversions.to_header(self._tracker.time or 0.0, self.config.ros.map_frame)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..config import Config, ConfigError
-from ..control.planner import Decision
+from ..control.planner import Decision, Task
 from ..filters.belief import Belief, Estimate
 from ..models.geometry import Pose
 from ..models.scan import Scan, ScanError
@@ -37,13 +37,18 @@ class Step:
     """Among peers, `estimates` and `belief` are the first robot's, and these the others'."""
 
 
-def run_closed_loop(config: Config, seed: int, steps: int | None = None) -> Iterator[Step]:
+def run_closed_loop(
+    config: Config, seed: int, steps: int | None = None, tasks: list[Task] | None = None
+) -> Iterator[Step]:
+    """A task that is added to `tasks` meanwhile is given to every robot before the next step."""
     simulation = Simulation(config, seed)
     mind = (PeerMinds if config.team.has_peers else CentralMind)(config, seed, simulation)
     pilot = Pilot(simulation, config)
     decisions = [Decision()] * config.robot.count
     for number in range(1, (steps or config.world.steps) + 1):
         scans = []
+        while tasks:
+            mind.set_task(tasks.pop(0))
         for robot in range(config.robot.count):
             pilot.move(decisions)
             simulation.advance(simulation.tick)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..config import Config
-from ..control.planner import Decision, Planner
+from ..control.planner import Decision, Planner, Task
 from ..filters.belief import Belief
 from ..filters.tracker import Tracker
 from ..models.scan import Scan
@@ -22,6 +22,9 @@ class CentralMind:
         self._planner = Planner(config, stream(seed, "planner"), simulation.walls)
         self.beliefs: list[Belief] = []
 
+    def set_task(self, task: Task) -> None:
+        self._planner.set_task(task)
+
     def see(self, scan: Scan) -> None:
         self._tracker.process(scan)
         if scan.obstacles is not None:
@@ -30,7 +33,9 @@ class CentralMind:
     def plan(self, robot: int) -> list[Decision]:
         """Every robot's decision, after this one's turn to scan."""
         simulation, self.beliefs = self._simulation, [self._tracker.belief()]
-        return self._planner.plan(self.beliefs[0], simulation.believed_poses, simulation.time)
+        decisions = self._planner.plan(self.beliefs[0], simulation.believed_poses, simulation.time)
+        self._tracker.keep(decision.followed for decision in decisions)
+        return decisions
 
 
 class PeerMinds:
@@ -48,6 +53,10 @@ class PeerMinds:
     def beliefs(self) -> list[Belief]:
         return [peer.belief() for peer in self._team.peers]
 
+    def set_task(self, task: Task) -> None:
+        for planner in self._planners:
+            planner.set_task(task)
+
     def see(self, scan: Scan) -> None:
         self._talk(scan.time - 1e-6)
         self._team.peers[scan.robot].process(scan)
@@ -61,6 +70,7 @@ class PeerMinds:
         others = peer.roster.teammates(now)
         (decision,) = self._planners[robot].plan(peer.belief(), [pose], now, peers=others)
         self._decisions[robot], peer.route = decision, decision.route
+        peer.keep([decision.followed])
         return list(self._decisions)
 
     def _talk(self, until: float) -> None:

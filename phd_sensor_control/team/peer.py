@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +58,9 @@ class Peer:
 
     def belief(self) -> Belief:
         return replace(self._tracks.belief(), learned=self.learned())
+
+    def keep(self, ids: Collection[int | None]) -> None:
+        self._tracks.keep(ids)
 
     def learned(self) -> dict[str, dict[str, float]]:
         """Of the robot's own sensors."""

@@ -6,7 +6,7 @@ is never multiplied into it, so nothing can count twice however often a picture 
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -63,6 +63,12 @@ class TeamTracks:
     @property
     def tracks(self) -> list[Track]:
         return [self._track(key) for key in list(self._reported)[:MAX_TRACKS]]
+
+    def keep(self, ids: Collection[int | None]) -> None:
+        """As `Tracker.keep`, with the team's ids."""
+        self._tracker.keep(
+            own.id for key, own in self._reported.items() if self._named(key).id in ids
+        )
 
     def follow_tracker(self) -> None:
         """After each scan."""

@@ -48,10 +48,10 @@ class Ground:
 
     def is_restless(self, belief: Belief, speed: float) -> Array:
         """Which groups of a belief will have wandered off before a robot can look again."""
-        tile, sizes = self.tile, belief.group_sizes
-        if self.model.motion.discretise(_ERRAND * tile / speed)[1][0, 0] < tile**2:
+        model, sizes = self.model, belief.group_sizes
+        if model.motion.discretise(_ERRAND * self.tile / speed)[1][0, 0] < model.fair_precision**2:
             return np.zeros(len(sizes), dtype=bool)
-        moving = self.model.moving_share(belief.states[..., None]) * belief.weights
+        moving = model.moving_share(belief.states[..., None]) * belief.weights
         return sum_groups(moving, sizes) > sum_groups(belief.weights, sizes) / 2
 
     def roadmap(self, pose: Pose) -> Roadmap:

@@ -16,7 +16,6 @@ from .quarry import Quarry
 from .tasks import Task
 
 _FOLLOW_PERIOD = 0.5  # standoffs that the robot can drive between two plans while it follows
-_KEEP, _VIEW = 0.15, 0.5
 _FOLLOW_WEIGHT = 3.0  # so that losing sight of a target outweighs locating it anew, about 2
 
 
@@ -40,12 +39,13 @@ class Mission:
 
     @property
     def followed(self) -> int | None:
-        return self.quarry.id if self.quarry and self.quarry.is_tracked else None
+        return self.quarry.id if self.quarry else None
 
     def of_interest(self, belief: Belief, pose: Pose) -> Belief:
         """The part of the belief that the task is about."""
-        if self.quarry:
-            belief = self.quarry.alone(belief)
+        if self.quarry and self.followed is not None:
+            self.quarry.look_ahead(belief, self.period)
+            belief = focus.only_groups(belief, self.concerns(belief))
         if self.region:
             belief = focus.within(belief, self.region)
         return focus.least_certain(belief, pose, self._ground.model.reach)
@@ -58,25 +58,21 @@ class Mission:
             return focus.reaches_into(belief, self.region)
         return np.ones(len(belief.group_sizes), dtype=bool)
 
-    def keeping_up(self, distances: Array, in_view: Array) -> Array:
-        """(C,) For paths at these distances (C, L) from the followed target, with it in view."""
-        assert self.quarry
-        return _KEEP * -np.abs(distances / self.quarry.distance - 1).mean(axis=1) + _VIEW * in_view
-
     def viewpoints(self) -> Array:
         """(N, 3) Goals that would serve the task."""
-        return self.quarry.viewpoints(self.period) if self.quarry else np.zeros((0, 3))
+        is_following = self.followed is not None
+        return self.quarry.viewpoints() if self.quarry and is_following else np.zeros((0, 3))
 
     def scores(self, policy: Policy, situation: Situation) -> dict[str, Array]:
-        """The policy's terms and the task's own, each with the weight that the task gives it."""
+        """The policy's terms and the task's own. A robot that follows a target does not search."""
         scores = policy.scores(situation)
         is_explained = np.array_equal(sum(situation.reasons.values()), scores)
-        parts = situation.reasons if is_explained else {"reward": np.asarray(scores)}
+        parts = dict(situation.reasons) if is_explained else {"reward": np.asarray(scores)}
         poses, model = np.vstack([situation.pose, situation.candidates]), self._ground.model
         fence = self._ground.free_space.fence
-        parts = {name: self._weight(name) * part for name, part in parts.items()}
-        if quarry := self.quarry:
-            closeness = _FOLLOW_WEIGHT * quarry.confidence * quarry.closeness(poses, self.period)
+        if self.quarry and self.followed is not None:
+            parts = {name: part for name, part in parts.items() if name == "tracking"}
+            closeness = _FOLLOW_WEIGHT * self.quarry.closeness(poses)
             parts["follow"] = (closeness[1:] - closeness[0]) / situation.costs
         elif (region := self.region or model.terrain.area) and region is not fence:
             # However far the sensors reach, ground is best searched from within.
@@ -84,20 +80,12 @@ class Mission:
             parts["polygon"] = (outside[0] - outside[1:]) / self._ground.tile / situation.costs
         return parts
 
-    def _weight(self, term: str) -> float:
-        is_of_quarry = term == "tracking" and self.followed is not None
-        return 1 - self.quarry.confidence if self.quarry and not is_of_quarry else 1.0
-
     def in_words(self, status: str, parts: Mapping[str, float]) -> str:
         """A status, with what the robot is after and the share of each term in its choice."""
         if self.followed is not None:
             status += f"; following track {self.followed}"
         elif self.quarry:
-            status += (
-                "; looking for the lost target"
-                if self.quarry.confidence
-                else f"; searching, to {self.task}"
-            )
+            status += f"; searching, to {self.task}"
         total = sum(max(part, 0.0) for part in parts.values())
         if len(parts) < 2 or not total:
             return status

@@ -44,10 +44,11 @@ class Paths(NamedTuple):
 class Arcs:
     """An arc has three legs, each with its own rate of turn. Some begin with a turn on the spot."""
 
-    def __init__(self, robot: RobotSettings) -> None:
+    def __init__(self, robot: RobotSettings, scan_period: float) -> None:
         self._robot = robot
         # A slow robot needs longer to get anywhere, and a sluggish one to turn.
         leg = max(_SHORTEST_LEG, _LEG_TURN / robot.turn_rate, robot.radius / robot.speed)
+        leg = max(leg, scan_period * LOOKS / _LEGS)
         self.duration = _LEGS * leg
         self._times = np.linspace(0, self.duration, LOOKS * _STEPS_A_LOOK + 1)
         fine, coarse = np.linspace(-1, 1, 5), (-1, 0, 1)

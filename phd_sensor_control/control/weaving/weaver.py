@@ -33,7 +33,7 @@ _BINDING = 2
 """The first looks, at which the standoff must hold. The rest will be planned again."""
 _WIDE = 2.2
 """Standoffs within which a target is a cost, as it may turn and shut the robot in."""
-_ROOM = 3.0
+_ROOM = 6.0
 """That cost for a target on the robot itself, in units of the divergence."""
 _BALANCE = 1.0
 
@@ -49,7 +49,7 @@ class Weaver:
     ) -> None:
         """With no `alpha`, the policy is not a divergence, and only the route's speed is chosen."""
         self._settings, self._robot, self._ground = settings, robot, ground
-        self._arcs, self._alpha, self._rng = Arcs(robot), alpha, rng
+        self._arcs, self._alpha, self._rng = Arcs(robot, ground.model.scan_period), alpha, rng
         self.weaves = alpha is not None
 
     def is_due(self, held: Decision, pose: Pose, age: float) -> bool:
@@ -161,9 +161,9 @@ class Weaver:
             own, precision = futures.select(wanted), settings.precision or model.fair_precision
             divergences, in_view = gathered(looks, own, model, self._alpha, precision)
             gains["tracking"] = _BALANCE * divergences @ own.masses
-            if is_following:
+            if mission.quarry and is_following:
                 ways = distances[:, :, wanted.argmax()].mean(axis=2) + _detours(looks, routed)
-                gains["follow"] = mission.keeping_up(ways, in_view[:, 0])
+                gains["follow"] = mission.quarry.keeping_up(ways, in_view[:, 0])
         if settings.standoff:
             crowding = np.maximum(1 - distances / (_WIDE * settings.standoff), 0.0) ** 2
             gains["room"] = -_ROOM * crowding.mean(axis=(1, 3)) @ futures.masses

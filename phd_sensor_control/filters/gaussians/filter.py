@@ -196,6 +196,11 @@ class GaussianFilter:
     def drop(self, labels: Array) -> None:
         self.tracks = self.tracks.select(~np.isin(self.tracks.labels, labels))
 
+    def relabel(self, label: int, earlier: int) -> None:
+        self.tracks = self.tracks._replace(
+            labels=np.where(self.labels == label, earlier, self.labels)
+        )
+
     def _may_be_lost(self, step: Outcome) -> bool:
         """Whether a tag's readings from this unit have not fitted for longer than a burst."""
         scan = step.look.scan

@@ -32,6 +32,7 @@ _COARSE_DETECTIONS = 30
 """The first iterations use about this many, which is enough to find the way."""
 _LARGE_OFFSET = 20.0
 """Times the usual. The first iterations allow for it, or the fit would never find such a one."""
+_MOST_OFFSET = 1.0  # m; with any offset, a far tag that stands reads like a near one that walks
 _LONGEST_DRIFT = 1e3  # s; keeps the normal equations well conditioned after a long silence
 _HOPELESS = 12.0
 """Components whose log-posterior is this far below the best are given up."""
@@ -146,6 +147,7 @@ def fit_still(
     means = starts = np.hstack([starts, np.tile(errors, (len(starts), 1))])
     log_weights = log_weights - np.log(stds).sum(axis=1)
 
+    most_offset = max(_MOST_OFFSET, 3 * own_stds[0])
     for iteration in range(_ITERATIONS):
         stride = 1 if iteration > _COARSE_ITERATIONS else 1 + len(seen.time) // _COARSE_DETECTIONS
         used = Detections(*(column[::-stride][::-1] for column in seen))
@@ -170,6 +172,7 @@ def fit_still(
         if iteration == _ITERATIONS - 1:
             break
         means = means + np.linalg.solve(matrices + precisions, (pulls + back)[:, :, None])[:, :, 0]
+        means[:, _OWN_OFFSET] = means[:, _OWN_OFFSET].clip(-most_offset, most_offset)
         if iteration >= _COARSE_ITERATIONS:
             kept = costs < costs.min() + _HOPELESS * (2 if stride > 1 else 1)
             means, starts, precisions = means[kept], starts[kept], precisions[kept]

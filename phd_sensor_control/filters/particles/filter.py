@@ -199,6 +199,11 @@ class ParticleFilter:
     def drop(self, labels: Array) -> None:
         self._set_cloud(self.cloud.select(~np.isin(self.cloud.labels, labels)))
 
+    def relabel(self, label: int, earlier: int) -> None:
+        self.cloud = replace(
+            self.cloud, labels=np.where(self.labels == label, earlier, self.labels)
+        )
+
     def _reported_masses(self) -> Array:
         """One miss leaves a PHD only 1 - pD of a sure target's mass, but it is still reported."""
         return self.cloud.masses if len(self.counts) else self.cloud.presence
