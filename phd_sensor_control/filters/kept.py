@@ -22,12 +22,13 @@ from .kalman import Mixture
 from .look import Look
 from .random_sets.groups import TILE
 
-_PARTICLES = 8 * TILE
+_PARTICLES = 6 * TILE
 _PATIENCE = 60.0  # s for which a hidden target is kept
 _UNNOTICED = 2.0  # s for which a target may be in view before it has a track again
 _LIKELY = 0.05  # the least chance that the target is in a place, for it to be thought there
 _NEAR = 1.0  # m
-_PROBES = 16
+_HURRY = 0.3  # m/s by which a hidden target may outdo the pace that it has shown
+_PROBES = 15
 
 
 class KeptRow:
@@ -37,6 +38,7 @@ class KeptRow:
         self.estimate, self.label, self._motion, self._rng = estimate, label, motion, rng
         self._states, self._hidden_for = self._drawn(estimate), 0.0
         self._bystanders: set[int] = set()
+        self._pace = 0.0
         self.is_hidden = False
 
     @property
@@ -53,6 +55,7 @@ class KeptRow:
         # A track that goes undetected drifts on through walls, so it is not believed meanwhile.
         if self.is_hidden or own.existence >= min(self.estimate.existence, 1 - _LIKELY):
             self._states = self._drawn(own)
+            self._pace = max(self._pace * math.exp(-dt / _PATIENCE), math.hypot(*own.velocity))
         else:
             self._move(look, dt)
         self.estimate, self.is_hidden, self._hidden_for = own, False, 0.0
@@ -101,4 +104,8 @@ class KeptRow:
 
     def _move(self, look: Look, dt: float) -> None:
         before, self._states = self._states, self._motion.propagate(self._states, dt, self._rng)
+        # Unchecked by any sensor, a motion model's noise would soon have a stroller run.
+        steps = self._states[:2] - before[:2]
+        longest = (self._pace + _HURRY) * dt
+        self._states[:2] = before[:2] + steps * np.minimum(longest / (np.hypot(*steps) + TINY), 1.0)
         look.terrain.confine(before, self._states, self._motion)

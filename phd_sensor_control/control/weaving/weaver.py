@@ -164,7 +164,8 @@ class Weaver:
             if mission.quarry and is_following:
                 ways = distances[:, :, wanted.argmax()].mean(axis=2) + _detours(looks, routed)
                 gains["follow"] = mission.quarry.keeping_up(ways, in_view[:, 0])
-        if settings.standoff:
+        # A robot that can see who is where has no time to go out of its way while it follows.
+        if settings.standoff and (model.is_blind_to_direction or not is_following):
             crowding = np.maximum(1 - distances / (_WIDE * settings.standoff), 0.0) ** 2
             gains["room"] = -_ROOM * crowding.mean(axis=(1, 3)) @ futures.masses
         gains = {name: (part - part[0]) / self._arcs.duration for name, part in gains.items()}
