@@ -46,8 +46,8 @@ class Decision:
     """The id of the track that the robot follows."""
     speed: float = math.inf
     """Metres a second at which the route is to be driven, if the robot is as fast."""
-    is_arc: bool = False
-    """Whether the route is worth driving for its shape, and not only for where it ends."""
+    is_exact: bool = False
+    """Whether the route's shape matters, as among moving targets, and not only where it ends."""
 
 
 def no_refusals(count: int) -> Array:

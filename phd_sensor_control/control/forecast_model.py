@@ -11,7 +11,7 @@ import numpy as np
 from ..filters.belief import UndetectedGrid
 from ..filters.undetected import cell_centres, survival_unseen
 from ..models.geometry import Array, Pose, compose
-from ..models.motion import LinearMotion, MotionModel
+from ..models.motion import MotionModel, SwitchingMotion
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
@@ -57,12 +57,13 @@ class ForecastModel:
         """A range that is known to three times the sensor's noise is known well enough."""
         return 3 * min(sensor.least_noise for sensor in self._sensors.values())
 
-    def moving_share(self, states: Array) -> Array:
-        """For states (D, ..., N), the share (...) of each N that do not stand still."""
-        if not isinstance(self.motion, LinearMotion):
-            return np.ones(states.shape[1:-1])
-        still = self.motion.still_share(states.reshape(len(states), -1))
-        return np.asarray(1 - still.reshape(states.shape[1:]).mean(axis=-1))
+    def noises(self, states: Array, dt: float) -> Array:
+        """(D, D, N) What each state's own way of moving adds to its covariance in this time."""
+        motion = self.motion
+        if not isinstance(motion, SwitchingMotion):
+            return motion.discretise(dt)[1][..., None].repeat(states.shape[1], axis=2)
+        noises = [gait.discretise(dt)[1] for gait in motion.gaits]
+        return np.dstack([0 * noises[0], *noises])[..., motion.modes(states)]
 
     @property
     def payload(self) -> list[tuple[Sensor, Pose]]:

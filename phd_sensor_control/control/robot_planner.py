@@ -50,6 +50,10 @@ class RobotPlanner:
         self._ground, self._source, self._policy, self._rng = ground, source, policy, rng
         self._progress, self._time = Progress(settings, ground.model.has_limited_view), 0.0
         self._weaver, self._routed_on = weaver, ground.free_space
+        self._routed = self._steering = Decision()
+        """The route as it was chosen, and what is driven in its place for the next seconds."""
+        self.decision, self._is_off_route = Decision(), False
+        self._last_scoring = self._last_steering = -math.inf
         self.set_task(Task(settings.task))
 
     def set_task(self, task: Task) -> None:
@@ -57,7 +61,10 @@ class RobotPlanner:
         self.stand("no plan yet")
 
     def give_up(self) -> None:
-        self._progress.give_up(self._time)
+        if self._is_off_route and self.decision.goal:
+            self._progress.note_snag(self.decision.route, self._time, self._robot.radius)
+        else:
+            self._progress.give_up(self._time)
         self.stand("the goal was given up")
 
     def plan(
@@ -74,6 +81,8 @@ class RobotPlanner:
             return self.stand("paused by its task" if pose else "the robot's pose is unknown")
         if mission.quarry:
             mission.quarry.recognise(belief)
+            if mission.followed != self.decision.followed:
+                self._last_scoring = self._last_steering = -math.inf
         strays = [(other, hazards.stray(other, self._robot)) for other in teammates if other.stray]
         for other, reached in strays:
             if pose.distance_to(other.pose) < reached.least:
@@ -105,7 +114,7 @@ class RobotPlanner:
             return routed
         if not weaver.is_due(held, pose, self._time - self._last_steering):
             if not self._is_off_route:
-                return replace(routed, speed=held.speed)
+                return replace(routed, speed=held.speed, is_exact=held.is_exact)
             return replace(held, route=remainder(held.route, pose, _PASSED)) if held.goal else held
         self._last_steering, steered = self._time, routed
         if self.mission.followed is not None or ground.is_restless(belief, robot.speed).any():
@@ -115,6 +124,7 @@ class RobotPlanner:
             steered = weaver.steer(
                 routed, belief, pose, fixed, self.mission, routed.status == _HEMMED_IN
             )
+            steered = replace(steered, is_exact=True)
         self._is_off_route = steered.goal != routed.goal
         return steered
 

@@ -135,6 +135,9 @@ class SwitchingMotion(LinearMotion):
     def still_share(self, states: Array) -> Array:
         return (states[4] < 0.5).astype(float)
 
+    def modes(self, states: Array) -> Array:
+        return np.asarray(np.rint(states[4]).clip(0, len(self.gaits)), dtype=np.intp)
+
     def new_states(self, positions: Array, rng: np.random.Generator) -> Array:
         states = super().new_states(positions, rng)
         states[4] = np.maximum(np.ceil((1 - 2 * rng.random(states.shape[1])) * len(self.gaits)), 0)
@@ -142,7 +145,7 @@ class SwitchingMotion(LinearMotion):
         return states
 
     def propagate(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
-        before = np.rint(states[4]).clip(0, len(self.gaits)).astype(np.intp)
+        before = self.modes(states)
         limits = switch_chances(len(self.gaits), self.switch_rate, dt).cumsum(axis=0)[:-1]
         modes = (rng.random(len(before)) > limits.take(before, axis=1)).sum(axis=0)
         moved = np.array([*states[:2], *np.zeros((2, len(modes))), modes])

@@ -79,7 +79,7 @@ class Commander:
             candidates=to_floats(choice.candidates),
             rewards=to_floats(choice.rewards),
         )
-        self._routes.publish(to_path(choice.route, self.decision.goal[2], header))
+        self._routes.publish(to_path(choice.route, self.decision.goal[2], header, choice.speed))
         self._reasons.publish(
             Reasons(
                 header=header,
@@ -118,7 +118,7 @@ class Commander:
         else:
             state, status = Decision.DRIVING, choice.status
         if navigator and state == Decision.DRIVING and choice.goal and supervisor.pose:
-            navigator.go(supervisor.pose, choice.route, choice.goal, self._targets, choice.standoff)
+            navigator.go(supervisor.pose, choice, self._targets)
         elif navigator:
             navigator.halt(supervisor.fresh_pose)
         if state == Decision.DRIVING and navigator and navigator.problem:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 
 import numpy as np
@@ -17,10 +18,11 @@ from ..sensing.rigid import MAX_COORDINATE
 from . import topics
 from .conversions import from_coverage, from_stamp
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Status, dropped, explain_silence
-from .nav2 import Nav2, cancel_client
+from .nav2 import Nav2
+from .nav2_action import cancel_client
 from .node import ConfiguredNode
 from .poses import Poses
-from .routes import from_path
+from .routes import from_path, speed_of
 from .supervision import Supervision
 from .velocity import VelocityOutput
 
@@ -130,9 +132,9 @@ class _Driver(_Listener):
         config, period = node.config, 1 / node.config.ros.control_rate
         self._follower = Follower(config, period, config.drives_by_sight)
         self._base = VelocityOutput(node, robot)
-        self._nav2 = cancel_client(node, robot)
+        self._nav2 = cancel_client(node, self._name(config.ros.nav2_action))
         self._route: Array | None = None
-        self._hazard, self._command = "", Command()
+        self._hazard, self._command, self._speed = "", Command(), math.inf
 
         self._routes = node.create_subscription(
             Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED
@@ -155,6 +157,7 @@ class _Driver(_Listener):
         self._route = None
         try:
             self._route = from_path(path, self._node.config.ros.map_frame)
+            self._speed = speed_of(path, self._route)
         except ValueError as error:
             self._drops.add("malformed", f"dropped a route: {error}")
 
@@ -176,7 +179,9 @@ class _Driver(_Listener):
     def _step(self) -> None:
         command = Command()
         if cleared := self._clearance():
-            command = self._follower.steer(*cleared, self._decision.goal[2], self._node.now())
+            command = self._follower.steer(
+                *cleared, self._decision.goal[2], self._node.now(), self._speed
+            )
         self._send(command._replace(linear=min(command.linear, self._supervisor.trusted_speed)))
 
     def _clearance(self) -> tuple[Pose, Array] | None:

@@ -43,11 +43,11 @@ _STAGES = {
 
 
 class GoalLists(GoalLedger):
-    """The goals of the action that ours go to. It is as new as the last `update`."""
+    """The goals of an action that ours go to. It is as new as the last `update`."""
 
-    def __init__(self, node: ConfiguredNode, robot: int) -> None:
-        self._node, self._name = node, partial(topics.robot_name, node.config, robot)
-        super().__init__(self._name(node.config.ros.nav2_action))
+    def __init__(self, node: ConfiguredNode, action: str) -> None:
+        super().__init__(action)
+        self._node = node
         self._inputs: list[tuple[Any, Callable[[Any], None]]] = []
         self._unread: dict[str, bytes] = {}
         self._servers: dict[str, set[bytes]] = {}
@@ -95,9 +95,11 @@ class UserWatch(GoalLists):
     """Every way in which a user gives Nav2 a goal, and the cancels that the follower asks for."""
 
     def __init__(self, node: ConfiguredNode, robot: int) -> None:
-        super().__init__(node, robot)
-        namespace = posixpath.dirname(self._action)
-        for action in {posixpath.join(namespace, name) for name in _USERS_ACTIONS} - {self._action}:
+        self._name = partial(topics.robot_name, node.config, robot)
+        super().__init__(node, self._name(node.config.ros.nav2_action))
+        for action in {beside_navigator(self._action, name) for name in _USERS_ACTIONS} - {
+            self._action
+        }:
             self._follow(action)
         self._listen(PoseStamped, self._name(topics.GOAL), self._overhear, topics.RELIABLE)
         self._listen(UUID, self._name(topics.WITHDRAWN_GOALS), self._withdraw, WITHDRAWN)
@@ -110,6 +112,11 @@ class UserWatch(GoalLists):
 
     def _withdraw(self, goal: UUID) -> None:
         self.note_withdrawal(bytes(goal.uuid))
+
+
+def beside_navigator(navigator: str, action: str) -> str:
+    """The name of another action of the same Nav2."""
+    return posixpath.join(posixpath.dirname(navigator), action)
 
 
 def _status_topic(action: str) -> str:

@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 from nav_msgs.msg import Path
 
+from ..control.decision import Decision
 from ..control.driving.dispatch import Dispatcher, Outcome
+from ..control.driving.leash import Leash
 from ..control.driving.supervisor import Limits
 from ..models.area import Area
 from ..models.geometry import Array, Pose
@@ -25,6 +27,7 @@ class Navigator:
         self._node, self._give_up, config = node, give_up, node.config
         self._fence = Area.from_corners(config.planner.fence or config.area.corners)
         self._dispatcher = Dispatcher(config.robot.speed, config.planner)
+        self._leash = Leash(config.robot.speed)
         self._user = UserWatch(node, robot)
         self._nav2 = Nav2(node, robot, self._user)
         self._readers = 0
@@ -61,15 +64,28 @@ class Navigator:
     def counts(self) -> dict[str, int]:
         return {**self._tally, **self.failures.counts}
 
-    def go(self, pose: Pose, route: Array, goal: Pose, targets: Array, standoff: float) -> None:
-        limits = Limits(self._fence, targets, standoff)
+    def go(self, pose: Pose, choice: Decision, targets: Array) -> None:
+        self._user.note_driving(now := self._node.now())
+        if self._leash.is_needed(choice, now) and self._nav2.takes_paths:
+            self._lead(pose, choice, now)
+        elif choice.goal:
+            self._dispatch(pose, choice, choice.goal, Limits(self._fence, targets, choice.standoff))
+
+    def _lead(self, pose: Pose, choice: Decision, now: float) -> None:
+        self._dispatcher.halt()
+        if self._nav2.clear_for_paths():
+            path = self._leash.next_path(pose, choice, now)
+            if path and not self.takeover():
+                self._tally["paths sent"] += 1
+                self._nav2.follow(*path, self._report_path)
+
+    def _dispatch(self, pose: Pose, choice: Decision, goal: Pose, limits: Limits) -> None:
         dispatcher, readers = self._dispatcher, self._nav2.readers
         if readers > self._readers:
             dispatcher.send_again()
         self._readers = readers
-        self._user.note_driving(now := self._node.now())
         if not dispatcher.failure:
-            waypoint = dispatcher.next_goal(pose, route, goal, limits, now)
+            waypoint = dispatcher.next_goal(pose, choice.route, goal, limits, self._node.now())
             # Nav2 lets any goal replace any other, so the last look comes just before ours goes.
             if waypoint and not self.takeover():
                 self._tally["goals sent"] += 1
@@ -88,6 +104,7 @@ class Navigator:
         else:
             self._nav2.keep_stopped(fresh_pose)
         self._dispatcher.halt()
+        self._leash.halt()
         self._plan = None
 
     def close(self) -> None:
@@ -96,6 +113,10 @@ class Navigator:
     def _report(self, outcome: Outcome, reason: str) -> None:
         self._tally[f"goals {outcome.name.lower()}"] += 1
         self._dispatcher.report(outcome, reason)
+
+    def _report_path(self, outcome: Outcome, _: str) -> None:
+        self._tally[f"paths {outcome.name.lower()}"] += 1
+        self._leash.report(outcome)
 
     def _receive_plan(self, path: Path) -> None:
         try:

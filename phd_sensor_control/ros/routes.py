@@ -2,22 +2,40 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import Path
 from std_msgs.msg import Header
 
+from ..control.routing.paths import milestones
 from ..models.geometry import Array, Pose
 from ..sensing.rigid import MAX_COORDINATE
-from .conversions import to_pose
+from .conversions import from_stamp, to_header, to_pose
 
 
-def to_path(route: Array, yaw: float, header: Header) -> Path:
-    """Each pose faces the next, and the last faces `yaw`."""
+def to_path(route: Array, yaw: float, header: Header, speed: float = math.inf) -> Path:
+    """Each pose faces the next, and the last faces `yaw`. Its stamp is when `speed` gets there."""
     along_x, along_y = np.diff(route, axis=0).T
     yaws = [*np.arctan2(along_y, along_x), yaw][: len(route)]
-    poses = (to_pose(Pose(x, y, facing)) for (x, y), facing in zip(route, yaws, strict=True))
-    return Path(header=header, poses=[PoseStamped(header=header, pose=pose) for pose in poses])
+    poses = [
+        PoseStamped(header=header, pose=to_pose(Pose(x, y, facing)))
+        for (x, y), facing in zip(route, yaws, strict=True)
+    ]
+    if speed < math.inf:
+        times = from_stamp(header.stamp) + milestones(route) / speed
+        for pose, time in zip(poses, times.tolist(), strict=False):
+            pose.header = to_header(time, header.frame_id)
+    return Path(header=header, poses=poses)
+
+
+def speed_of(path: Path, route: Array | None) -> float:
+    """Infinite for a path whose stamps set no pace."""
+    if route is None:
+        return math.inf
+    first, last = (from_stamp(path.poses[k].header.stamp) for k in (0, -1))
+    return float(milestones(route)[-1]) / (last - first) if last > first > 0 else math.inf
 
 
 def from_path(path: Path, frame: str) -> Array | None:

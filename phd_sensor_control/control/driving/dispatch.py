@@ -19,7 +19,7 @@ from ...settings.planning import PlannerSettings
 from ..routing.paths import distance_from, milestones, point_along, stretch_ahead
 from .supervisor import Limits, has_moved
 
-_REACH = 3.0  # s of travel to the furthest waypoint
+REACH = 3.0  # s of travel to the furthest waypoint
 _STRIDES = (1.0, 0.75, 0.5)  # how far along the route a waypoint may lie, as shares of the reach
 _HANDOVER = 0.75  # share of the way to a waypoint that is left when the next is sent
 _PATIENCE = 2.0  # s of standstill after which a goal is sent again
@@ -45,7 +45,7 @@ class Dispatcher:
         self._tolerance, self._yaw_tolerance = settings.goal_tolerance, settings.yaw_tolerance
         # A nearer waypoint would count as reached before the next one was taken up.
         self._shortest = 2 * self._tolerance
-        self._reach = max(_REACH * speed, self._shortest)
+        self._reach = max(REACH * speed, self._shortest)
         self.halt()
 
     def halt(self) -> None:

@@ -22,6 +22,7 @@ from .surroundings import STRIDE, Surroundings
 
 _AIMED = 0.5  # rad; with a larger error the robot turns on the spot, so that it stays on the route
 _CHORDS = 0.03  # rad by which a curve that is drawn in straight pieces seems sharper than it is
+_CURVE = 0.2  # rad; a sharper bend within the lookahead is a corner
 _GAIN = 3.0  # 1/s
 _LOOKAHEADS = (0.4, 0.2, 0.1)  # m along the route to the point that it aims at
 _CORNER_CUT = 0.03  # m; routes through a narrow door leave little more
@@ -177,7 +178,8 @@ class Follower:
                 break
         chord = (stretch[-1] - stretch[0]) @ [1, 1j]
         half = (points_along(stretch, np.abs([chord / 2]))[0] - stretch[0]) @ [1, 1j]
-        return stretch[-1], 2 * cmath.phase(chord * half.conjugate())
+        bend = 2 * cmath.phase(chord * half.conjugate())
+        return stretch[-1], bend * (abs(bend) < _CURVE)
 
     def _safe_speed(self, pose: Pose, room: float, reach: float, now: float) -> float:
         # Where the route turns or ends short of an obstacle, it was planned to come that near.

@@ -77,6 +77,11 @@ class GoalLedger:
         self._withdrawn.append(goal)
         self._cancelled.discard(goal)
 
+    def note_cancel(self, goal: bytes) -> None:
+        """This goal of ours has been cancelled, by us or by someone else."""
+        if goal not in self._withdrawn:
+            self._cancelled.add(goal)
+
     def note_relayed(self, stamp: float) -> None:
         """We sent a goal by topic, which Nav2 will list under an id of its own."""
         self._relayed.append(stamp)
@@ -113,8 +118,8 @@ class GoalLedger:
             # Nav2 runs one kind of goal at a time, and ours may have been in the way.
             if goal.stage is Stage.ABORTED:
                 self._foreign += ", and Nav2 aborted it"
-        elif goal.stage is Stage.CANCELLED and goal.id not in self._withdrawn:
-            self._cancelled.add(goal.id)
+        elif goal.stage is Stage.CANCELLED:
+            self.note_cancel(goal.id)
 
     def _adopt(self, goal: ListedGoal) -> None:
         """Each goal that we sent by topic accounts for one in the list, and no more."""

@@ -10,6 +10,7 @@ from ...filters.belief import Belief
 from ...filters.random_sets.groups import sum_groups
 from ...models.area import Area
 from ...models.geometry import Array, Pose
+from ...models.motion import LinearMotion
 from ...models.occupancy import OccupancyMap
 from ..forecast_model import ForecastModel
 from .free_space import FreeSpace
@@ -51,7 +52,9 @@ class Ground:
         model, sizes = self.model, belief.group_sizes
         if model.motion.discretise(_ERRAND * self.tile / speed)[1][0, 0] < model.fair_precision**2:
             return np.zeros(len(sizes), dtype=bool)
-        moving = model.moving_share(belief.states[..., None]) * belief.weights
+        moving = belief.weights
+        if isinstance(model.motion, LinearMotion):
+            moving = moving * (1 - model.motion.still_share(belief.states))
         return sum_groups(moving, sizes) > sum_groups(belief.weights, sizes) / 2
 
     def roadmap(self, pose: Pose) -> Roadmap:

@@ -1,9 +1,9 @@
 """The Rényi divergence that the scans along each arc gather about moving targets.
 
 Dozens of scans would leave one particle of a target with all its weight. So a Kalman covariance is
-carried along each arc instead, for a few of the courses that each target may take. With the ideal
-scan of the paper, the belief about a target's place keeps its mean and only narrows, and the
-divergence of two such Gaussians has a closed form (Gil, Alajaji and Linder, 2013).
+carried along each arc instead, for a few of the courses that each target may take. The divergence
+between the Gaussians with and without those scans has a closed form, and so has its mean over all
+the scans that may come.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ from .futures import COURSES, Futures
 
 _HYPOTHESES = 4
 """Courses of each target about which its readings are taken to be linear."""
-_Q = 0.2
 _NUDGE = 0.02  # m over which the slope of a reading is taken
 
 
@@ -31,15 +30,16 @@ def gathered(
     `precision`, so that to know a place better than that earns little.
     """
     count, targets = len(looks), len(futures.masses)
-    transition, noise = model.motion.discretise(futures.step)
-    offsets = futures.states - futures.states.mean(axis=2, keepdims=True)
-    unseen = np.einsum("akn,bkn->abk", offsets, offsets).repeat(_HYPOTHESES, axis=2) / COURSES
-    noise = _Q * noise[..., None] * model.moving_share(futures.states).repeat(_HYPOTHESES)
-    unseen, noise = unseen[:, :, None], noise[:, :, None]
-    seen, blur = unseen.repeat(count, axis=2), precision**2 * np.eye(2)[..., None, None]
+    transition = model.motion.discretise(futures.step)[0]
     chosen = np.arange(_HYPOTHESES) * (COURSES // _HYPOTHESES) + COURSES // (2 * _HYPOTHESES)
-    totals = np.zeros((2, count, targets * _HYPOTHESES))
     states = futures.states[..., chosen].reshape(len(transition), -1)
+    noise = model.noises(states, futures.step)[:, :, None]
+    # Covariances are (D, D, arcs, hypotheses): with the scans along each arc, and with none.
+    offsets = futures.states - futures.states.mean(axis=2, keepdims=True)
+    spreads = np.einsum("akn,bkn->abk", offsets, offsets) / COURSES
+    unseen = spreads.repeat(_HYPOTHESES, axis=2)[:, :, None]
+    seen, blur = unseen.repeat(count, axis=2), precision**2 * np.eye(2)[..., None, None]
+    totals = np.zeros((2, count, targets * _HYPOTHESES))
     for poses in looks.swapaxes(0, 1):
         before, states = states, transition @ states
         model.terrain.confine(before, states, model.motion)

@@ -115,7 +115,6 @@ class Weaver:
             places[np.append(True, np.diff(places, axis=0).any(axis=1))],
             self._settings.standoff,
             speed=speed,
-            is_arc=True,
         )
 
     def _refusals(
@@ -140,7 +139,8 @@ class Weaver:
         is_too_near = (inside > np.maximum(inside[0], LIKELY_ENOUGH)).any(axis=(1, 2))
         refuse(refusals, is_too_near, Refusal.TARGET)
         if (of_arcs[: -self._arcs.pivots] == "").any():
-            refuse(of_arcs[-self._arcs.pivots :], np.True_, Refusal.NEEDLESS_STOP)
+            pivots = of_arcs[-self._arcs.pivots :]
+            pivots[pivots == ""] = Refusal.NEEDLESS_STOP
         return refusals
 
     def _gains(
