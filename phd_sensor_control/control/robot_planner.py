@@ -19,7 +19,7 @@ from .policies import Policy, Situation
 from .routing import hazards
 from .routing.free_space import Hazard
 from .routing.ground import Ground
-from .routing.paths import beginning, remainder
+from .routing.paths import beginning
 from .routing.progress import Progress
 from .routing.teammate import Teammate
 from .tasking import focus
@@ -29,7 +29,6 @@ from .trajectories import nearest_knots
 from .weaving.weaver import Weaver
 
 _TIE = 1e-9
-_PASSED = 0.03  # m from a point of an arc at which it is left behind
 _HEMMED_IN = "hemmed in; edging away"
 _LEEWAY = 0.9  # share of a distance that keeps a route which was chosen at the whole of it
 
@@ -115,7 +114,7 @@ class RobotPlanner:
         if not weaver.is_due(held, pose, self._time - self._last_steering):
             if not self._is_off_route:
                 return replace(routed, speed=held.speed, is_exact=held.is_exact)
-            return replace(held, route=remainder(held.route, pose, _PASSED)) if held.goal else held
+            return held
         self._last_steering, steered = self._time, routed
         if self.mission.followed is not None or ground.is_restless(belief, robot.speed).any():
             fixed = [h for h in about if h.refusal not in (Refusal.TARGET, Refusal.OBSTACLE)]

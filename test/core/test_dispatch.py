@@ -1,11 +1,14 @@
 """What Nav2 is sent, and what is made of its answers or of its silence."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from phd_sensor_control.control.decision import Decision
 from phd_sensor_control.control.driving.dispatch import Dispatcher, Outcome
+from phd_sensor_control.control.driving.leash import Leash
 from phd_sensor_control.control.driving.supervisor import Limits
 from phd_sensor_control.control.routing.paths import distance_from
 from phd_sensor_control.models.area import Area
@@ -130,3 +133,31 @@ def test_the_plan_for_our_goal_is_refused_before_the_robot_enters_a_standoff(
     ask(dispatcher, 0.0, limits=limits)
     dispatcher.check_course(np.array([(0.0, 0.0), (1.0, 0.5), end]), limits)
     assert ("standoff" in dispatcher.failure) == fails
+
+
+ARC = np.column_stack([2 * np.sin(np.linspace(0, 2, 19)), 2 - 2 * np.cos(np.linspace(0, 2, 19))])
+ON_AN_ARC = Decision(Pose(*ARC[-1], 2.0), route=ARC, speed=1.0, is_exact=True)
+
+
+@pytest.mark.parametrize(("speed", "length"), [(1.0, 3.0), (np.inf, 3.0), (0.5, 0.65)])
+def test_a_controller_gets_a_dense_path_that_is_short_where_the_robot_must_be_slow(speed, length):
+    leash, choice = Leash(1.0), replace(ON_AN_ARC, speed=speed)
+    path, yaw = leash.next_path(Pose(0.0, 0.0), choice, 0.0)
+    steps = np.hypot(*np.diff(path, axis=0).T)
+    assert steps.max() <= 0.05 and steps.sum() == pytest.approx(length, abs=0.01)
+    assert np.hypot(path[:, 0], path[:, 1] - 2) == pytest.approx(2, abs=0.01)
+    assert yaw == pytest.approx(length / 2, abs=0.06)
+    assert leash.next_path(Pose(0.1, 0.0), choice, 0.1) is None
+    assert leash.next_path(Pose(0.5, 0.06), choice, 0.5) is not None
+
+
+def test_paths_outlast_the_last_arc_and_give_way_to_goals_if_the_controller_refuses_them():
+    leash, plain = Leash(1.0), replace(ON_AN_ARC, is_exact=False)
+    assert not leash.is_needed(plain, 0.0)
+    assert leash.is_needed(ON_AN_ARC, 1.0) and leash.is_needed(plain, 3.0)
+    assert not leash.is_needed(plain, 7.0)
+    for time in np.arange(10, 13, 0.5):
+        assert leash.is_needed(ON_AN_ARC, time) and leash.next_path(Pose(0, 0), ON_AN_ARC, time)
+        leash.report(Outcome.ABORTED)
+    assert not leash.is_needed(ON_AN_ARC, 13.0)
+    assert leash.is_needed(ON_AN_ARC, 44.0)

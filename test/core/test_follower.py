@@ -126,3 +126,17 @@ def test_it_drives_through_a_door_without_stopping(width, aside):
     poses, commands = drive(STRAIGHT, 8, things=lambda _: wall)
     assert poses[-1].x > 3
     assert all(command.linear > 0 for command in commands)
+
+
+@pytest.mark.parametrize("speed", [1.0, 0.4])
+@pytest.mark.parametrize("turn_rate", [-1.5, 0.75])
+def test_it_drives_an_arc_at_the_speed_that_was_planned_without_slowing(speed, turn_rate):
+    follower = Follower(Config(robot=RobotSettings(speed=1.0, turn_rate=1.5)), PERIOD, False)
+    places = speed / turn_rate * -1j * (np.exp(1j * turn_rate * np.linspace(0, 3, 19)) - 1)
+    route, pose = np.column_stack([places.real, places.imag]), Pose(0.0, 0.0)
+    for time in np.arange(0, 2, PERIOD):
+        linear, angular, _ = follower.steer(pose, route, 0.0, time, speed)
+        half_turn = Pose(0.0, 0.0, angular * PERIOD / 2)
+        pose = pose.compose(half_turn).compose(half_turn._replace(x=linear * PERIOD))
+        assert 0.9 * speed < linear <= speed
+        assert distance_from(route, pose) < 0.04

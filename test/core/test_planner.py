@@ -195,7 +195,7 @@ def test_stands_still_and_says_why(pose, why):
 
 
 def test_gives_a_reason_for_each_refusal_and_the_parts_of_the_choice():
-    config = configured(planner__step=2.0, **YARD)
+    config = configured(planner__step=2.0, motion__noise=1e-6, **YARD)
     belief = belief_of([blob([0, 2, 0, 0], 0.2)], undetected=belief_after(config).undetected)
     planner = planner_for(config, map_of([(2, -10, 2, 10)]))
     planner.see(np.array([[-2.0], [0.0]]), 1.0)

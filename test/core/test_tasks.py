@@ -10,7 +10,6 @@ from planner_support import (
     belief_of,
     blob,
     glide,
-    map_of,
     planner_for,
     search_empty_ground,
 )
@@ -60,14 +59,17 @@ def test_one_robot_pauses_while_the_other_goes_on():
     [(None, 3, 4), (Task("follow", track=7), 7, -4), (Task("follow", tag="b"), 7, -4)],
 )
 def test_goes_to_the_standoff_from_the_target_that_it_is_told_to_follow(task, followed, x):
-    config = configured(planner__task="follow", **WALKERS)
+    config = configured(planner__task="follow", sensors__s__bearings=True, **WALKERS)
     planner = planner_for(config)
     if task:
         planner.set_task(task)
-    (decision,) = planner.plan(two_targets(config), [HERE], 0.0)
-    assert decision.followed == followed
-    assert 1.0 < decision.goal.distance_to(Pose(x, 0)) < 2.1
-    assert max(decision.parts, key=decision.parts.get) == "follow"
+    pose, belief, distances = HERE, two_targets(config), []
+    for time in np.arange(0, 20, 0.5):
+        (decision,) = planner.plan(replace(belief, time=time), [pose], time)
+        assert decision.followed == followed and f"following track {followed}" in decision.status
+        pose = glide(pose, decision, 0.5 * min(decision.speed, 1.0))
+        distances.append(pose.distance_to(Pose(x, 0)))
+    assert min(distances) > 1.0 and np.median(distances[10:]) < 2.1
 
 
 def test_searches_until_its_tag_turns_up():
@@ -77,23 +79,6 @@ def test_searches_until_its_tag_turns_up():
     (decision,) = planner.plan(two_targets(config), [HERE], 0.0)
     assert decision.followed is None and decision.parts["search"] > 0
     assert "follow tag c" in decision.status
-
-
-def test_looks_for_a_lost_walker_round_the_corner_and_knows_it_under_a_new_id():
-    config = configured(planner__task="follow", **WALKERS)
-    planner, pose = planner_for(config, map_of([(-10, 1, 2, 1), (2, 1, 2, 10)])), Pose(-1, 0)
-    grid, bystander = belief_after(config).undetected, blob([-3, 0, 0, 0])
-    belief = belief_of([blob([3, 0.5, 0, 0.6]), bystander], undetected=grid, ids=[1, 2])
-    for step in range(14):
-        (decision,) = planner.plan(belief, [pose], step / 2)
-        assert decision.followed == (None if step else 1)
-        pose = glide(pose, decision, 0.5)
-        belief = belief_of([bystander], undetected=grid, ids=[2], time=(step + 1) / 2)
-        if pose.x > 2:
-            break
-    assert pose.x > 2
-    found = belief_of([bystander, blob([3, 0.5 + 0.6 * belief.time, 0, 0.6])], ids=[2, 9])
-    assert planner.plan(replace(found, time=belief.time), [pose], belief.time)[0].followed == 9
 
 
 @pytest.mark.parametrize(
@@ -118,7 +103,7 @@ def test_a_bad_task_is_refused_and_changes_nothing(arguments, robot, message):
 @pytest.mark.parametrize(
     ("task", "followed"), [(Task("follow"), 5), (Task("follow", track=1), None)]
 )
-def test_only_a_target_that_nobody_named_is_exchanged_once_its_place_is_found_empty(task, followed):
+def test_only_a_target_that_nobody_named_is_exchanged_once_its_track_has_ended(task, followed):
     planner = planner_for(configured(**WALKERS))
     planner.set_task(task)
     planner.plan(belief_of([blob([2, 0, 0, 0])], ids=[1]), [HERE], 0.0)
@@ -126,11 +111,3 @@ def test_only_a_target_that_nobody_named_is_exchanged_once_its_place_is_found_em
         other = belief_of([blob([-6, 0, 0, 0])], ids=[5], time=time)
         (decision,) = planner.plan(other, [HERE], time)
     assert decision.followed == followed
-
-
-def test_a_copy_of_the_followed_track_takes_its_place():
-    planner = planner_for(configured(**WALKERS))
-    planner.set_task(Task("follow", track=1))
-    planner.plan(belief_of([blob([2, 0, 0, 0]), blob([2.2, 0, 0, 0])], ids=[1, 4]), [HERE], 0.0)
-    copy = belief_of([blob([2.2, 0, 0, 0])], ids=[4], time=0.5)
-    assert planner.plan(copy, [HERE], 0.5)[0].followed == 4

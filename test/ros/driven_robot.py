@@ -32,15 +32,15 @@ both_drivers = pytest.mark.parametrize("base", ["cmd_vel", "goal_pose"])
 
 
 class Navigation:
-    """A navigate_to_pose server. As in Nav2, a new goal aborts the one before."""
+    """A server of one of Nav2's actions. As in Nav2, a new goal aborts the one before."""
 
-    def __init__(self, node):
+    def __init__(self, node, kind="NavigateToPose", name="navigate_to_pose"):
         actions = pytest.importorskip("nav2_msgs.action", reason="needs Nav2's messages")
-        self.kind, self.is_active, self.goals, self._ending = actions.NavigateToPose, True, [], {}
+        self.kind, self.is_active, self.goals, self._ending = getattr(actions, kind), True, [], {}
         self.server = ActionServer(
             node,
             self.kind,
-            "navigate_to_pose",
+            name,
             self._execute,
             goal_callback=lambda _: GoalResponse.ACCEPT if self.is_active else GoalResponse.REJECT,
             cancel_callback=lambda _: CancelResponse.ACCEPT,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from action_msgs.msg import GoalInfo, GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
-from driven_robot import Robot
+from driven_robot import Navigation, Robot
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from phd_sensor_control.msg import Decision
 from rclpy.action import ActionClient
@@ -17,7 +17,7 @@ from phd_sensor_control.ros import topics
 from phd_sensor_control.ros.conversions import from_pose, to_header, to_pose, to_stamp
 from phd_sensor_control.ros.diagnostics import ERROR, WARN
 from phd_sensor_control.ros.follower_node import FollowerNode
-from phd_sensor_control.ros.routes import to_path
+from phd_sensor_control.ros.routes import from_path, speed_of, to_path
 
 STEADY = {**AREA, "planner.replan_period": 1000.0}
 GOAL = "phd_planner: goal"
@@ -230,3 +230,44 @@ def test_goals_go_to_the_action_that_the_setting_names(rig):
 def test_an_action_name_that_ros_would_refuse_is_refused_by_its_key(name):
     with pytest.raises(ConfigError, match=r"ros\.nav2_action"):
         config_from_flat({"ros.nav2_action": name})
+
+
+@pytest.mark.parametrize("speed", [0.35, np.inf])
+def test_a_path_carries_its_speed_in_its_stamps(speed):
+    path = to_path(np.array([(0, 0), (1, 0), (1, 2.5)]), 0.0, to_header(1.8e9, "map"), speed)
+    assert speed_of(path, from_path(path, "map")) == pytest.approx(speed)
+
+
+def among_walkers(rig):
+    """A robot with a target in view that may move, so that it drives arcs."""
+    robot = Robot(rig, "action", {**AREA, "motion.noise": 0.5, "sensors.main.bearings": True})
+    controller = Navigation(rig.node, "FollowPath", "follow_path")
+    robot.ranges, robot.bearings = (2.5,), (0.3,)
+    robot.until(lambda: robot.decisions and "arc" in robot.decisions[-1].status)
+    assert robot.drive().success
+    robot.until(lambda: controller.is_under_way)
+    return robot, controller
+
+
+def test_arcs_go_to_the_controller_and_a_pause_takes_them_back(rig):
+    robot, controller = among_walkers(rig)
+    path = from_path(controller.goals[-1].request.path, "map")
+    assert np.hypot(*path[0]) < 0.1 and np.hypot(*np.diff(path, axis=0).T).max() <= 0.05
+    assert not robot.navigation.is_under_way
+    robot.drive(False)
+    robot.until(lambda: not controller.is_under_way)
+
+
+def test_the_follower_takes_a_dead_planners_path_back(rig):
+    robot, controller = among_walkers(rig)
+    rig.freeze(robot.nodes["planner"])
+    robot.until(lambda: not controller.is_under_way)
+
+
+def test_a_cancel_of_our_path_pauses_the_robot(rig):
+    robot, controller = among_walkers(rig)
+    rig.linger(0.3)
+    rig.call(CancelGoal, "follow_path/_action/cancel_goal")
+    controller.end("canceled")
+    assert robot.reports(GOAL, "cancelled by someone else").level == WARN
+    assert not controller.is_under_way

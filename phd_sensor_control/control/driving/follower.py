@@ -5,24 +5,20 @@ The robot is a circle that drives forwards or turns on the spot, so only what li
 
 from __future__ import annotations
 
-import cmath
 import math
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
-import numpy as np
-
 from ...config import Config
 from ...models.geometry import TAU, Array, Pose, distance_to_segments
 from ...sensing.coverage import Coverage
-from ..routing.paths import points_along, stretch_ahead
+from ..routing.paths import curve_at, stretch_ahead
 from .clear_space import CELL, ClearSpace
 from .surroundings import STRIDE, Surroundings
 
 _AIMED = 0.5  # rad; with a larger error the robot turns on the spot, so that it stays on the route
-_CHORDS = 0.03  # rad by which a curve that is drawn in straight pieces seems sharper than it is
-_CURVE = 0.2  # rad; a sharper bend within the lookahead is a corner
+_REJOIN = 0.4  # m in which it gets back onto a curve
 _GAIN = 3.0  # 1/s
 _LOOKAHEADS = (0.4, 0.2, 0.1)  # m along the route to the point that it aims at
 _CORNER_CUT = 0.03  # m; routes through a narrow door leave little more
@@ -101,16 +97,22 @@ class Follower:
             error = math.remainder(yaw - pose.yaw, math.tau)
             is_facing = abs(error) <= _ARRIVED * self._planner.yaw_tolerance
             return Command() if is_facing else Command(0.0, self._turning(error))
-        (x, y), bend = self._aim(pose, route)
+        x, y = self._aim(pose, route)
         reach = math.dist(pose[:2], (x, y))
         error = math.remainder(math.atan2(y - pose.y, x - pose.x) - pose.yaw, math.tau)
+        curvature = 0.0
+        if curve := curve_at(route, pose):
+            # On a curve the point that it aims at lies to one side, and that is no error.
+            (heading, curvature), beside = curve, stretch_ahead(route, pose, 0.0)[0]
+            aside = Pose(*beside).relative_to(pose._replace(yaw=heading)).y
+            error = math.remainder(heading + math.atan(aside / _REJOIN) - pose.yaw, math.tau)
         if self._is_looking and (look := self._look(pose._replace(yaw=pose.yaw + error), now)):
             return look
         self._is_looking, is_resting = False, abs(now - self._gave_up) <= _REST
         if abs(error) >= _AIMED:
             return Command(0.0, self._turning(error), Halt.UNSEEN if is_resting else None)
         # Slow enough to turn onto the route before it has passed the point that it aims at.
-        agile = self._robot.turn_rate * reach / max(2 * math.sin(abs(error) - _CHORDS), 1e-9)
+        agile = self._robot.turn_rate / max(abs(curvature or 2 * math.sin(error) / reach), 1e-9)
         wanted = min(self._robot.speed, speed, self._gain * distance, agile)
         (room, halt), seen = self._room(pose, now), min(self._seen(pose, now))
         safe, once_seen = (
@@ -122,10 +124,8 @@ class Follower:
         if not safe:
             return Command(0.0, self._turning(error), halt)
         self._turned_to_look, self._gave_up = 0.0, -math.inf
-        # On a curve the point that it aims at lies to one side, and that is no error.
-        astray = min(error, error - bend, key=abs)
-        linear = min(wanted * (1 - (astray / _AIMED) ** 2), safe)
-        return Command(linear, self._turning(astray, 2 * linear * (error - astray) / reach))
+        linear = min(wanted * (1 - (error / _AIMED) ** 2), safe)
+        return Command(linear, self._turning(error, linear * curvature))
 
     def _narrowed(self, coverage: Coverage) -> Coverage:
         """A sonar that turns past a wall would strew its arcs over the way.
@@ -166,20 +166,14 @@ class Follower:
     def _turning(self, error: float, steady: float = 0.0) -> float:
         return max(-self._robot.turn_rate, min(self._robot.turn_rate, steady + self._gain * error))
 
-    def _aim(self, pose: Pose, route: Array) -> tuple[Array, float]:
-        """The furthest point ahead that it can head for without cutting a corner.
-
-        Also returns the angle by which the route's curve puts that point to the left.
-        """
+    def _aim(self, pose: Pose, route: Array) -> Array:
+        """The furthest point ahead that it can head for without cutting a corner."""
         for length in self._lookaheads:
             stretch = stretch_ahead(route, pose, length)
             cuts = distance_to_segments(stretch.T, stretch[:1].T, stretch[-1:].T)
             if cuts.max() <= _CORNER_CUT:
                 break
-        chord = (stretch[-1] - stretch[0]) @ [1, 1j]
-        half = (points_along(stretch, np.abs([chord / 2]))[0] - stretch[0]) @ [1, 1j]
-        bend = 2 * cmath.phase(chord * half.conjugate())
-        return stretch[-1], bend * (abs(bend) < _CURVE)
+        return stretch[-1]
 
     def _safe_speed(self, pose: Pose, room: float, reach: float, now: float) -> float:
         # Where the route turns or ends short of an obstacle, it was planned to come that near.

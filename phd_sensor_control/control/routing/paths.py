@@ -8,6 +8,9 @@ import numpy as np
 
 from ...models.geometry import Array, Pose, distance_to_segments
 
+_CURVE_POINTS = 6
+_CORNER = 0.3  # rad between two legs
+
 
 def milestones(route: Array) -> Array:
     """(K,) Metres along the route to each waypoint."""
@@ -32,11 +35,8 @@ def distance_from(route: Array, pose: Pose) -> float:
 
 def stretch_ahead(route: Array, pose: Pose, length: float) -> Array:
     """The part of the route that begins nearest to the robot, up to this length."""
-    leg, marks = int(_distances_to_legs(route, pose).argmin()), milestones(route)
-    along = route[leg + 1] - route[leg]
-    leg_length = np.hypot(*along)
-    done = (np.array(pose[:2]) - route[leg]) @ along / (leg_length or 1.0)
-    start = marks[leg] + np.clip(done, 0.0, leg_length)
+    marks = milestones(route)
+    start = _length_done(route, marks, pose)
     corners = marks[(marks > start) & (marks < start + length)]
     return points_along(route, np.array([start, *corners, start + length]))
 
@@ -64,6 +64,28 @@ def lengths_left(route: Array, places: Array) -> Array:
     corners = distance_to_segments(places.T, route[:-1].T, route[1:].T).argmin(axis=0) + 1
     marks = milestones(route)
     return np.asarray(np.hypot(*(route[corners] - places).T) + marks[-1] - marks[corners])
+
+
+def curve_at(route: Array, pose: Pose) -> tuple[float, float] | None:
+    """The heading and the curvature beside a robot, if the route is a curve with no corners."""
+    if len(route) < _CURVE_POINTS:
+        return None
+    headings, marks = np.unwrap(np.angle(np.diff(route @ [1, 1j]))), milestones(route)
+    if np.abs(np.diff(headings)).max() > _CORNER or not np.diff(marks).all():
+        return None
+    # A chord has the heading that the curve has at its middle.
+    middles, done = (marks[:-1] + marks[1:]) / 2, _length_done(route, marks, pose)
+    leg = int(np.clip(middles.searchsorted(done) - 1, 0, len(middles) - 2))
+    curvature = (headings[leg + 1] - headings[leg]) / (middles[leg + 1] - middles[leg])
+    return headings[leg] + curvature * (done - middles[leg]), curvature
+
+
+def _length_done(route: Array, marks: Array, pose: Pose) -> float:
+    leg = int(_distances_to_legs(route, pose).argmin())
+    along = route[leg + 1] - route[leg]
+    leg_length = np.hypot(*along)
+    done = (np.array(pose[:2]) - route[leg]) @ along / (leg_length or 1.0)
+    return float(marks[leg] + np.clip(done, 0.0, leg_length))
 
 
 def _distances_to_legs(route: Array, pose: Pose) -> Array:

@@ -7,6 +7,7 @@ the robot along the route.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from ...filters.belief import Belief
 from ...models.geometry import Array, Pose
 from ...settings.planning import PlannerSettings, RobotSettings
 from ..decision import Decision, Refusal, no_refusals, refuse
-from ..routing.free_space import Hazard
+from ..routing.free_space import MARGIN, Hazard
 from ..routing.ground import Ground
 from ..routing.hazards import LIKELY_ENOUGH
 from ..routing.paths import lengths_left, turn_to
@@ -54,7 +55,8 @@ class Weaver:
 
     def is_due(self, held: Decision, pose: Pose, age: float) -> bool:
         """A turn on the spot is finished first, or the robot would only dither."""
-        is_turning = held.goal and abs(turn_to(held.route, pose)) > _TURNING
+        is_at_start = held.goal and math.dist(held.route[0], pose[:2]) < MARGIN
+        is_turning = is_at_start and abs(turn_to(held.route, pose)) > _TURNING
         return not 0 <= age < self._arcs.duration / (1 if is_turning else LOOKS) - 1e-6
 
     def steer(

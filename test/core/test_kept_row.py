@@ -1,0 +1,86 @@
+"""The followed target keeps its id while it is hidden."""
+
+import numpy as np
+import pytest
+from core_support import configured
+from planner_support import map_of
+
+from phd_sensor_control.filters.tracker import Tracker
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.randomness import stream
+
+EYE = Pose(0.0, 0.0)
+PILLAR = [(2, -0.5, 2, 0.5)]
+"""It hides the line x = 4 for two metres."""
+every_filter = pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
+
+
+def watch(kind, paths, seconds, keeps=True):
+    """Yields the time and the tracker after each scan. It keeps the track of the first path."""
+    config = configured(
+        filter__type=kind,
+        filter__survival=0.3,
+        filter__max_spread=0.7,
+        filter__birth_rate=0.5,
+        motion__noise=0.3,
+        sensors__s__bearings=True,
+        sensors__s__bearing_std=0.02,
+        sensors__s__range_std=0.05,
+    )
+    tracker, is_named = Tracker(config, stream(0, "filter"), map_of(PILLAR)), False
+    for time in np.arange(0, seconds, 0.1):
+        places = [path(time) for path in paths]
+        seen = np.array([p for p in places if p is not None and abs(p.imag) > p.real / 4 + 0.1])
+        tracker.process(Scan(time, EYE, np.abs(seen), bearings=np.angle(seen)))
+        if keeps and not is_named and time > 1:
+            tracker.keep([id_at(tracker, places[0])])
+            is_named = True
+        yield time, tracker
+
+
+def id_at(tracker, place):
+    near = [e.id for e in tracker.estimates if abs(complex(*e.position) - place) < 0.4]
+    return near[0] if near else None
+
+
+def passing(time):
+    return complex(4, 0.6 * time - 2.4)
+
+
+@every_filter
+@pytest.mark.parametrize("keeps", [True, False])
+def test_a_walker_comes_out_under_the_same_id_only_if_the_row_is_kept(kind, keeps):
+    ids = [id_at(tracker, passing(time)) for time, tracker in watch(kind, [passing], 8, keeps)]
+    assert None not in (ids[15], ids[-1])
+    assert (ids[15] == ids[-1]) == keeps
+
+
+@every_filter
+def test_while_hidden_it_is_one_row_of_the_belief_with_an_honest_ellipse(kind):
+    *_, (time, tracker) = watch(kind, [passing], 5)
+    belief, truth = tracker.belief(), np.array([4, passing(time).imag])
+    (own,) = belief.estimates
+    offset = own.position - truth
+    assert offset @ np.linalg.solve(own.covariance[:2, :2], offset) < 5.99
+    assert belief.weights[: belief.group_sizes[0]].sum() == pytest.approx(own.existence)
+    assert tracker.expected_count == pytest.approx(own.existence, abs=0.05)
+    if kind == "cphd":
+        assert belief.count_distribution[1] == pytest.approx(own.existence, abs=0.05)
+
+
+@every_filter
+def test_someone_who_was_in_view_beside_the_target_is_not_taken_for_it(kind):
+    def bystander(_):
+        return complex(4.3, 1.4)
+
+    ids = [id_at(tracker, bystander(0)) for _, tracker in watch(kind, [passing, bystander], 5)]
+    assert len(set(ids[15:])) == 1 and ids[-1] is not None
+
+
+def test_a_target_that_vanishes_in_plain_view_is_soon_given_up():
+    def vanishing(time):
+        return complex(0, 3) if time < 2 else None
+
+    counts = {round(t, 1): len(tracker.estimates) for t, tracker in watch("lmb", [vanishing], 14)}
+    assert counts[3.5] == 1 and counts[13.9] == 0
