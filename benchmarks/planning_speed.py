@@ -1,4 +1,4 @@
-"""CPU time of one plan on a large map.
+"""CPU time of one plan, on a large map and among walkers.
 
 ./run.sh exec python benchmarks/planning_speed.py
 """
@@ -17,11 +17,12 @@ from functools import partial
 import numpy as np
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.control.planner import Planner
+from phd_sensor_control.control.planner import Planner, Task
 from phd_sensor_control.filters.belief import Belief, Estimate
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Array, Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 from phd_sensor_control.simulation.floor_plan import floor_plan
 
 SIDE = 100.0  # m
@@ -67,5 +68,19 @@ def large_map(rng: np.random.Generator) -> None:
     print(f"| Checking the held route, between plans | {checking:.1f} |")
 
 
+def among_walkers() -> None:
+    """Each plan starts afresh, so it scores both the routes and the arcs."""
+    config, times = load_config("hall"), []
+    planner = Planner(config, np.random.default_rng(0))
+    for step in run_closed_loop(config, 0, 400):
+        if step.number % 10 == 0:
+            planner.set_task(Task())
+            times.append(cpu_ms(partial(planner.plan, step.belief, step.poses, step.time)))
+    print("\n| `hall`, three walkers | CPU ms |\n|---|---|")
+    print(f"| A plan of routes and arcs, median | {np.median(times[1:]):.0f} |")
+    print(f"| The longest of {len(times) - 1} | {max(times[1:]):.0f} |")
+
+
 if __name__ == "__main__":
     large_map(np.random.default_rng(0))
+    among_walkers()

@@ -101,7 +101,7 @@ class RobotPlanner:
         speed = steered.speed
         if self._weaver and self._settings.standoff and self._ground.model.is_blind_to_direction:
             speed = min(speed, hazards.speed_among(belief, pose, self._robot))
-        self.decision = replace(steered, followed=mission.followed, speed=speed)
+        self.decision = replace(steered, followed=mission.followed, speed=round(speed, 3))
         return self.decision
 
     def _steered(

@@ -35,7 +35,8 @@ def speed_of(path: Path, route: Array | None) -> float:
     if route is None:
         return math.inf
     first, last = (from_stamp(path.poses[k].header.stamp) for k in (0, -1))
-    return float(milestones(route)[-1]) / (last - first) if last > first > 0 else math.inf
+    # The planner's speeds are whole millimetres a second, which stamps carry only roughly.
+    return round(milestones(route)[-1] / (last - first), 3) if last > first > 0 else math.inf
 
 
 def from_path(path: Path, frame: str) -> Array | None:

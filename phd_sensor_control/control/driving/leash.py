@@ -17,6 +17,7 @@ from .dispatch import REACH, Outcome
 from .supervisor import has_moved
 
 _SLOW_REACH = 1.3  # s of travel to the end of the path, below the top speed
+_FAST = 0.9  # share of the top speed
 _SPACING = 0.05  # m between the poses of a path, as in one of Nav2's own
 _PERIOD = 0.45  # s after which the path is sent anew
 _LINGERING = 5.0  # s for which paths go on after the last arc, as each change of action is a stop
@@ -50,7 +51,11 @@ class Leash:
         self._goal, self._sent = choice.goal, now
         if has_moved(self._stand, pose):
             self._stand, self._refusals = pose, 0
-        reach = REACH * self._speed if choice.speed >= self._speed else _SLOW_REACH * choice.speed
+        reach = (
+            REACH * self._speed
+            if choice.speed > _FAST * self._speed
+            else _SLOW_REACH * choice.speed
+        )
         stretch = stretch_ahead(choice.route, pose, reach)
         length = milestones(stretch)[-1]
         path = points_along(stretch, np.linspace(0, length, 2 + int(length / _SPACING)))

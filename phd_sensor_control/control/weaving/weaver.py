@@ -36,7 +36,6 @@ _WIDE = 2.2
 """Standoffs within which a target is a cost, as it may turn and shut the robot in."""
 _ROOM = 6.0
 """That cost for a target on the robot itself, in units of the divergence."""
-_BALANCE = 1.0
 
 
 class Weaver:
@@ -162,7 +161,7 @@ class Weaver:
         if (wanted := mission.concerns(belief) & (is_restless | is_following)).any():
             own, precision = futures.select(wanted), settings.precision or model.fair_precision
             divergences, in_view = gathered(looks, own, model, self._alpha, precision)
-            gains["tracking"] = _BALANCE * divergences @ own.masses
+            gains["tracking"] = divergences @ own.masses
             if mission.quarry and is_following:
                 ways = distances[:, :, wanted.argmax()].mean(axis=2) + _detours(looks, routed)
                 gains["follow"] = mission.quarry.keeping_up(ways, in_view[:, 0])

@@ -86,4 +86,6 @@ def _order(decision: Decision, path: Path) -> planner.Decision:
     route = routes.from_path(path, path.header.frame_id)
     if route is None or not decision.has_goal or decision.state == Decision.PAUSED:
         return planner.Decision()
-    return planner.Decision(Pose(*decision.goal.tolist()), route=route)
+    return planner.Decision(
+        Pose(*decision.goal.tolist()), route=route, speed=routes.speed_of(path, route)
+    )
