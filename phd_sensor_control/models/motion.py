@@ -19,7 +19,7 @@ from ..settings.tracking import MotionSettings
 from .geometry import Array
 
 _TERMS = 25  # of a power series whose argument is at most 2; the next is below 1e-17
-_GAITS = (0.004, 0.25, 4.0)
+_GAITS = (0.01, 0.25, 4.0)
 """m²/s³. The noises of `learned`: holding a course, a walker's turn, and a swerve or a start."""
 _GAIT_TIME = 6.0  # s after which a target draws its gait anew
 _TOP_SPEED = 4.0  # m/s
