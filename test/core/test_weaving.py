@@ -137,6 +137,15 @@ def test_it_slows_near_someone_whom_ranges_place_behind_it(policy):
     assert speeds[0] < 0.1 < speeds[1] < 0.55 and speeds[2] >= 0.55
 
 
+@pytest.mark.parametrize("side", [0.0, 0.2, 0.4])
+def test_inside_a_standoff_no_arc_leads_nearer(side):
+    person = np.array([0.55, side])
+    belief = belief_of([walker([*person, 0, 0], 0.05), walker([6, 1, 0, 0], 0.5)])
+    (decision,) = planner_for(configured(**RANGES)).plan(belief, [HERE], 0.0)
+    assert decision.goal
+    assert np.hypot(*(decision.route - person).T).min() > np.hypot(*person) - 0.03
+
+
 def test_a_robot_that_stalls_on_its_arcs_tries_another_way():
     planner, belief = planner_for(configured(**RANGES)), belief_of([walker([5, 0, 0, 0], 0.3)])
     decisions = [planner.plan(belief, [HERE], time)[0] for time in np.arange(0, 14, 0.5)]

@@ -136,9 +136,11 @@ class Weaver:
                 gaps = hazard.gaps(places[left].reshape(-1, 2)).reshape(-1, places.shape[1])
                 is_blocked = gaps.min(axis=1) < np.minimum(hazard.usual, gaps[:, 0])
                 of_arcs[left[is_blocked]] = hazard.refusal
-        inside = (distances[:, :_BINDING] < self._settings.standoff).mean(axis=3) * masses
-        is_too_near = (inside > np.maximum(inside[0], LIKELY_ENOUGH)).any(axis=(1, 2))
-        refuse(refusals, is_too_near, Refusal.TARGET)
+        # Inside a standoff already, the robot may only draw away.
+        depths = np.maximum(self._settings.standoff - distances[:, :_BINDING], 0.0)
+        inside, depth = (depths > 0).mean(axis=3) * masses, (depths**2).mean(axis=3)
+        is_too_near = (inside > LIKELY_ENOUGH) & ((inside > inside[0]) | (depth > depth[0]))
+        refuse(refusals, is_too_near.any(axis=(1, 2)), Refusal.TARGET)
         if (of_arcs[: -self._arcs.pivots] == "").any():
             pivots = of_arcs[-self._arcs.pivots :]
             pivots[pivots == ""] = Refusal.NEEDLESS_STOP
