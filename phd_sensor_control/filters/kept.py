@@ -56,15 +56,15 @@ class KeptRow:
         if self.is_hidden or own.existence >= min(self.estimate.existence, 1 - _LIKELY):
             self._states = self._drawn(own)
             self._pace = max(self._pace * math.exp(-dt / _PATIENCE), math.hypot(*own.velocity))
+            # A track that has never been apart from the target may be a copy that outlives it.
+            self._bystanders = {
+                other.id
+                for other in others
+                if other.id in self._bystanders or math.dist(other.position, own.position) > _NEAR
+            }
         else:
             self._move(look, dt)
         self.estimate, self.is_hidden, self._hidden_for = own, False, 0.0
-        # A track that has never been apart from the target may be a copy that outlives it.
-        self._bystanders = {
-            other.id
-            for other in others
-            if other.id in self._bystanders or math.dist(other.position, own.position) > _NEAR
-        }
 
     def predict(self, look: Look, dt: float) -> None:
         """After a scan at which it does not."""

@@ -5,9 +5,15 @@ import pytest
 from core_support import configured
 from planner_support import map_of
 
+from phd_sensor_control.filters.belief import Estimate
+from phd_sensor_control.filters.kept import KeptRow
+from phd_sensor_control.filters.look import Look
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.models.sensor import build_sensors
+from phd_sensor_control.models.terrain import Terrain
 from phd_sensor_control.randomness import stream
 
 EYE = Pose(0.0, 0.0)
@@ -76,6 +82,19 @@ def test_someone_who_was_in_view_beside_the_target_is_not_taken_for_it(kind):
 
     ids = [id_at(tracker, bystander(0)) for _, tracker in watch(kind, [passing, bystander], 5)]
     assert len(set(ids[15:])) == 1 and ids[-1] is not None
+
+
+@pytest.mark.parametrize(("existence", "is_claimed"), [(0.7, True), (1.0, False)])
+def test_a_track_that_drifts_undetected_makes_no_bystander_of_its_own_target(existence, is_claimed):
+    def at(number, x, existence=1.0):
+        return Estimate(number, np.array([x, 3.0, 0, 0]), 0.01 * np.eye(4), np.zeros(2), existence)
+
+    config, copy = configured(), at(1, 0.0)
+    (sensor,) = build_sensors(config.sensors).values()
+    look = Look(Scan(0.0, EYE, np.zeros(0)), sensor, Terrain(), interval=0.1)
+    row = KeptRow(at(0, 0.0), 0, build_motion(config.motion), np.random.default_rng(0))
+    row.note(at(0, 1.05, existence), [copy], look, 0.1)
+    assert (row.claim([copy]) is copy) == is_claimed
 
 
 def test_a_target_that_vanishes_in_plain_view_is_soon_given_up():
