@@ -49,6 +49,7 @@ class RobotPlanner:
         self._ground, self._source, self._policy, self._rng = ground, source, policy, rng
         self._progress, self._time = Progress(settings, ground.model.has_limited_view), 0.0
         self._weaver, self._routed_on = weaver, ground.free_space
+        self._limit = hazards.SpeedLimit(robot)
         self._routed = self._steering = Decision()
         """The route as it was chosen, and what is driven in its place for the next seconds."""
         self.decision, self._is_off_route = Decision(), False
@@ -100,7 +101,7 @@ class RobotPlanner:
         steered = self._steering = self._steered(routed, belief, pose, about)
         speed = steered.speed
         if self._weaver and self._settings.standoff and self._ground.model.is_blind_to_direction:
-            speed = min(speed, hazards.speed_among(belief, pose, self._robot))
+            speed = min(speed, self._limit.among(belief, pose, now))
         self.decision = replace(steered, followed=mission.followed, speed=round(speed, 3))
         return self.decision
 

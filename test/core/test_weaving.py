@@ -1,5 +1,7 @@
 """Arcs, the divergence that is gathered along them, and how a robot drives among walkers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from core_support import configured
@@ -135,6 +137,14 @@ def test_it_slows_near_someone_whom_ranges_place_behind_it(policy):
         (decision,) = planner.plan(belief_of([blob([-distance, 0, 0, 0])]), [HERE], 0.0)
         speeds.append(decision.speed)
     assert speeds[0] < 0.1 < speeds[1] < 0.55 and speeds[2] >= 0.55
+
+
+def test_it_stays_slow_when_the_track_of_someone_near_fades_for_a_moment():
+    planner, near = planner_for(configured(**RANGES)), belief_of([blob([-0.7, 0, 0, 0])])
+    faded = replace(near, weights=near.weights / 10)
+    steps = [(near, 0.0), (faded, 0.1), (faded, 2.0)]
+    first, second, last = (planner.plan(b, [HERE], time)[0].speed for b, time in steps)
+    assert first < second < 0.3 and last >= 1.0
 
 
 @pytest.mark.parametrize("side", [0.0, 0.2, 0.4])

@@ -26,6 +26,7 @@ LIKELY_ENOUGH = 0.25  # this much of a target's probability is kept away from li
 _WALKING = 0.2  # m/s
 _TRAIL = 1.5  # s for which the returns of a walker in view are remembered
 _STOPPING = 0.6  # s
+_PARTING = 0.5  # m/s
 _CREEP = 0.05  # m/s; a robot that stood would never learn on which side a target is
 _CLAIM = 2.0  # s of a robot's route that are its own, which covers a team-mate's late news
 
@@ -69,16 +70,26 @@ def targets(
     return Hazard(Refusal.TARGET, states[:2], least, standoff, comfortable, count)
 
 
-def speed_among(belief: Belief, pose: Pose, robot: RobotSettings) -> float:
+class SpeedLimit:
     """The speed from which a robot could stop short of a target, on whichever side that is.
 
-    Ranges say well how near someone is, but may mislead as to where.
+    Ranges say well how near someone is, but may mislead as to where. A miss or two can thin out
+    their track, so the limit rises no faster than they could really have drawn away.
     """
-    distances = np.hypot(belief.states[0] - pose.x, belief.states[1] - pose.y) - robot.radius - BODY
-    (near,) = (distances < _STOPPING * robot.speed).nonzero()
-    near = near[distances[near].argsort()]
-    likely = near[belief.weights[near].cumsum() > LIKELY_ENOUGH]
-    return max(float(distances[likely[0]]) / _STOPPING, _CREEP) if len(likely) else math.inf
+
+    def __init__(self, robot: RobotSettings) -> None:
+        self._robot, self._gap, self._time = robot, math.inf, 0.0
+
+    def among(self, belief: Belief, pose: Pose, now: float) -> float:
+        robot = self._robot
+        gaps = np.hypot(belief.states[0] - pose.x, belief.states[1] - pose.y) - robot.radius - BODY
+        (near,) = (gaps < _STOPPING * robot.speed).nonzero()
+        near = near[gaps[near].argsort()]
+        likely = gaps[near[belief.weights[near].cumsum() > LIKELY_ENOUGH]]
+        remembered = self._gap + _PARTING * abs(now - self._time)
+        self._gap, self._time = float(likely.min(initial=remembered)), now
+        speed = max(self._gap / _STOPPING, _CREEP)
+        return speed if speed < robot.speed else math.inf
 
 
 def claimed_length(robot: RobotSettings) -> float:
