@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from ...models.geometry import Array, wrap_angle
-from ...models.motion import MotionModel
+from ...models.motion import MotionModel, SwitchingMotion
 from ...models.scan import Horizon
 from ...models.sensor import Sensor
 from ..belief import Estimate
@@ -56,13 +56,14 @@ class _Record:
 class Learner:
     def __init__(self, is_on: bool, sensors: Mapping[str, Sensor], motion: MotionModel) -> None:
         self._is_on, self.refit = is_on, Refit(motion)
+        self._motion_is_stated = not (isinstance(motion, SwitchingMotion) and len(motion.gaits) > 1)
         self._records: dict[str, _Record] = {}
         for name, sensor in sensors.items():
             self.add_sensor(name, sensor)
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
         clutter = sensor.clutter_intensity(False) * sensor.volume(False)
-        belief = SensorBelief(sensor, clutter) if self._is_on else None
+        belief = SensorBelief(sensor, clutter, self._motion_is_stated) if self._is_on else None
         self._records[name] = _Record(sensor, belief, clutter, AnchorCheck(sensor.least_noise))
 
     def adjust(self, look: Look, received: int) -> Look:
@@ -119,8 +120,10 @@ class Learner:
         """
         found, offsets = look.adjustment, peaks.gaussians.mean[:, :2] - look.scan.pose[:2]
         distances = np.hypot(*offsets.T)
+        belief = self._records[look.scan.sensor].belief
+        is_held = own.holds_errors and not (belief and belief.allows_spells)
         in_range, in_bearing = (
-            rest_of_stated(white, lasting * own.holds_errors)
+            rest_of_stated(white, lasting * is_held)
             for white, lasting in zip(
                 (found.noise, found.bearing_noise), found.lasting, strict=True
             )

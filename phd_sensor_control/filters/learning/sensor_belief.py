@@ -83,13 +83,19 @@ class FactorBelief:
 
 
 class SensorBelief:
-    def __init__(self, sensor: Sensor, clutter: float) -> None:
+    def __init__(self, sensor: Sensor, clutter: float, motion_is_stated: bool) -> None:
         """`clutter` is the stated number of false detections in a scan."""
+        self.allows_spells = motion_is_stated and sensor.measures_bearings
+        """Whether the errors that fade are taken to be as large as they can be.
+
+        A spell of large errors gives birth to a second track, so their size cannot be learned from
+        the first. With ranges alone, or learned motion, such errors would take up a target's turns.
+        """
         self._noise_grows = noise_grows = sensor.noise_grows
         self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + noise_grows))
         self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
         self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
-        self._lasting = [_LASTING_RATIOS[1]] * 2
+        self._lasting = [_LASTING_RATIOS[2 if self.allows_spells else 1]] * 2
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
         self._false_detections = self._scans = 0.0
 
@@ -130,6 +136,8 @@ class SensorBelief:
 
     def learn_lasting(self, step: Outcome) -> None:
         """The size of the errors that fade, by expectation-maximisation."""
+        if self.allows_spells:
+            return
         least, _, most = _LASTING_RATIOS
         self._lasting = [
             min(max(ratio * math.exp(_LASTING_STEP * surplus), least), most)
