@@ -77,6 +77,15 @@ class Association(NamedTuple):
         return np.minimum(densities / np.maximum(self.support, TINY), 1.0)
 
 
+class Lasting(NamedTuple):
+    """Sums over a scan's detections, for the fading errors of range and of bearing."""
+
+    detections: float
+    squares: Array
+    """(2,) Of their estimates, in units of their assumed size."""
+    expected_squares: Array
+
+
 @dataclass(frozen=True)
 class Outcome:
     look: Look
@@ -95,8 +104,8 @@ class Outcome:
     """(M,) The probability that each detection is clutter or a new target."""
     newborn: Array
     """(M,) The probability that it is a new target."""
-    lasting: tuple[float, float] = (0.0, 0.0)
-    """By how much the squares of the fading errors of range and bearing exceed what is expected."""
+    lasting: Lasting | None = None
+    """None where the filter holds no errors that fade."""
 
     @classmethod
     def without_tracks(cls, look: Look, unexplained: Array, newborn: Array) -> Outcome:

@@ -62,7 +62,7 @@ def test_learning_leaves_a_marine_radars_ellipses_honest(second_half):
 
 
 def test_lmb_tracks_robots_and_landmarks_through_a_narrow_camera(second_half):
-    assert second_half("mrclam6_robot3", "mrclam", filter__type="lmb")["ospa"] <= 0.42
+    assert second_half("mrclam6_robot3", "mrclam", filter__type="lmb")["ospa"] <= 0.39
 
 
 def test_lmb_is_honest_where_targets_are_barely_observable(second_half):

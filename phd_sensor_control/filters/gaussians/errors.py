@@ -16,6 +16,7 @@ from ...models.geometry import Array
 from ..interface import StillFit
 from ..kalman import Gaussian
 from ..look import Look
+from ..outcome import Lasting
 from . import unit_offsets
 from .tracks import FIRST_PATH, Gaussians
 
@@ -69,12 +70,16 @@ class LookErrors(NamedTuple):
         size = self.look.adjustment.lasting[0] * self.look.least_noise
         return size * gaussians.means[:, self.states] @ [kind == "range" for kind in self.kinds]
 
-    def surpluses(self, gaussians: Gaussians, detected: Array) -> tuple[float, float]:
-        """As `Outcome.lasting`, from the Gaussians and how likely each was to be detected."""
+    def found(self, gaussians: Gaussians, detected: Array) -> Lasting | None:
+        """What the Gaussians hold of the errors that fade, by how likely each was detected."""
+        of_kind = np.array(self.kinds, dtype=str)[:, None] == ["range", "bearing"]
+        if not of_kind.any():
+            return None
         squares = np.minimum(gaussians.means[:, self.states] ** 2, _MOST_SQUARE)
-        squares += gaussians.covariances[:, self.states, self.states] - 1
-        by_kind = dict(zip(self.kinds, (detected @ squares).tolist(), strict=True))
-        return by_kind.get("range", 0.0), by_kind.get("bearing", 0.0)
+        expected = 1 - gaussians.covariances[:, self.states, self.states]
+        return Lasting(
+            float(detected.sum()), *(detected @ s @ of_kind for s in (squares, expected))
+        )
 
     def expected(self) -> Array:
         """(E,) The values that the look's view already allows for."""

@@ -114,7 +114,7 @@ class GaussianFilter:
                 posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
             )
         if any(look.adjustment.lasting):
-            step = replace(step, lasting=errors.surpluses(tracks.gaussians, step.detected))
+            step = replace(step, lasting=errors.found(tracks.gaussians, step.detected))
         posterior = self._standing.favoured(posterior, tracks, step, errors)
         if "unit offset" in errors.kinds:
             posterior = unit_offsets.weighed(posterior)

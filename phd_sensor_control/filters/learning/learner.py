@@ -49,7 +49,6 @@ class _Record:
     units: set[int] = field(default_factory=set)
     answer_chance: float = 1.0
     detects_shapes: bool = False
-    has_shown_lasting: bool = False
     view: dict[str, float] = field(default_factory=dict)
 
 
@@ -94,8 +93,8 @@ class Learner:
         if belief is None:
             return
         belief.learn_noise(step)
-        belief.learn_lasting(step)
-        record.has_shown_lasting |= any(step.lasting)
+        if step.lasting:
+            belief.learn_lasting(step.lasting)
         if not step.look.scan.tags:
             belief.learn_detection(step)
             belief.learn_clutter(step)
@@ -177,8 +176,8 @@ class Learner:
     def _settings(self, name: str, tag_periods: list[float] | None) -> dict[str, float]:
         record = self._records[name]
         found, sensor = self._adjustment(name, record.robot), record.sensor
-        stated = sensor.settings
-        in_range, in_bearing = (share * record.has_shown_lasting for share in found.lasting)
+        stated, seen = sensor.settings, record.belief.lasting_seen if record.belief else 0.0
+        in_range, in_bearing = (np.sqrt(seen) * found.lasting).tolist()
         values = {
             "range_scale": found.scale * stated.range_scale,
             "range_offset": found.scale * stated.range_offset + found.offset,

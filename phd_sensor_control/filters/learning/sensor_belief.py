@@ -17,7 +17,7 @@ from ...models.sensor import Sensor
 from ..conditions import visibility
 from ..kalman import Gaussian
 from ..look import SURE_DETECTION, Adjustment, Look, with_odds
-from ..outcome import Outcome, normal
+from ..outcome import Lasting, Outcome, normal
 from ..random_sets.groups import places_within
 
 _MEMORY = 300
@@ -96,6 +96,8 @@ class SensorBelief:
         self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
         self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
         self._lasting = [_LASTING_RATIOS[2 if self.allows_spells else 1]] * 2
+        self.lasting_seen = np.zeros(2)
+        """The share of their assumed variance that the fading errors have shown."""
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
         self._false_detections = self._scans = 0.0
 
@@ -134,14 +136,17 @@ class SensorBelief:
         self._false_detections = kept * self._false_detections + false_detections
         self._scans = kept * self._scans + 1
 
-    def learn_lasting(self, step: Outcome) -> None:
+    def learn_lasting(self, found: Lasting) -> None:
         """The size of the errors that fade, by expectation-maximisation."""
         if self.allows_spells:
+            surplus = found.squares - found.detections * self.lasting_seen
+            self.lasting_seen += surplus / max(_MEMORY / 3, found.detections)
             return
         least, _, most = _LASTING_RATIOS
+        surpluses, self.lasting_seen[:] = (found.squares - found.expected_squares).tolist(), 1.0
         self._lasting = [
             min(max(ratio * math.exp(_LASTING_STEP * surplus), least), most)
-            for ratio, surplus in zip(self._lasting, step.lasting, strict=True)
+            for ratio, surplus in zip(self._lasting, surpluses, strict=True)
         ]
 
     def learn_detection(self, step: Outcome) -> None:
