@@ -147,9 +147,9 @@ def test_it_stays_slow_when_the_track_of_someone_near_fades_for_a_moment():
     assert first < second < 0.3 and last >= 1.0
 
 
-@pytest.mark.parametrize("side", [0.0, 0.2, 0.4])
-def test_inside_a_standoff_no_arc_leads_nearer(side):
-    person = np.array([0.55, side])
+@pytest.mark.parametrize("place", [(0.55, 0.0), (0.55, 0.2), (0.55, 0.4), (0.2, 0.05)])
+def test_inside_a_standoff_no_arc_leads_nearer(place):
+    person = np.array(place)
     belief = belief_of([walker([*person, 0, 0], 0.05), walker([6, 1, 0, 0], 0.5)])
     (decision,) = planner_for(configured(**RANGES)).plan(belief, [HERE], 0.0)
     assert decision.goal

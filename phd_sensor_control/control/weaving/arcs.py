@@ -34,6 +34,10 @@ class Paths(NamedTuple):
         """(C, LOOKS, 3)"""
         return self.poses[:, _STEPS_A_LOOK::_STEPS_A_LOOK]
 
+    @property
+    def first_step_and_looks(self) -> Array:
+        return np.hstack([self.poses[:, 1:2], self.looks])
+
     def select(self, chosen: Array) -> Paths:
         return Paths(self.poses[chosen], self.speeds[chosen])
 

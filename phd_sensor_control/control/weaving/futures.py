@@ -42,10 +42,10 @@ class Futures:
         return own
 
     def distances(self, poses: Array) -> Array:
-        """(C, T, targets, COURSES) from poses (C, T, 3) at the last T of those times."""
+        """(C, T, targets, COURSES) from poses (C, T, 3) at those times."""
         origin = poses[0, 0, :2]
         robot = (poses[..., :2] - origin).astype(np.float32)[..., None, None]
-        places = (self.places[-poses.shape[1] :] - origin[:, None, None]).astype(np.float32)
+        places = (self.places - origin[:, None, None]).astype(np.float32)
         x, y = places[:, 0] - robot[:, :, 0], places[:, 1] - robot[:, :, 1]
         x *= x
         x += y * y

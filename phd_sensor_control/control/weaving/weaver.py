@@ -77,7 +77,7 @@ class Weaver:
             paths = paths.joined(arcs.around(pose))
         near = focus.nearest(belief, pose, mission.followed)
         futures = Futures(near, self._ground.model, arcs.duration, self._rng)
-        distances = futures.distances(paths.looks)
+        distances = futures.distances(paths.first_step_and_looks)
         refusals = self._refusals(paths, first_arc, hazards, distances, futures.masses)
         if goal and is_way_out:
             # No move draws away from every point of a ring, so the slowest is risked.
@@ -86,7 +86,7 @@ class Weaver:
         (allowed,) = (refusals == "").nonzero()
         parts = {}
         if self.weaves:
-            paths_allowed, distances = paths.select(allowed), distances[allowed]
+            paths_allowed, distances = paths.select(allowed), distances[allowed, 1:]
             parts = self._gains(paths_allowed, distances, routed, near, futures, mission)
         scores = sum(parts.values(), np.zeros(len(allowed)))
         # The fastest way along the route that is allowed, or else to stand.
@@ -136,8 +136,8 @@ class Weaver:
                 gaps = hazard.gaps(places[left].reshape(-1, 2)).reshape(-1, places.shape[1])
                 is_blocked = gaps.min(axis=1) < np.minimum(hazard.usual, gaps[:, 0])
                 of_arcs[left[is_blocked]] = hazard.refusal
-        # Inside a standoff already, the robot may only draw away.
-        depths = np.maximum(self._settings.standoff - distances[:, :_BINDING], 0.0)
+        # Inside a standoff already, the robot may only draw away, from its first step on.
+        depths = np.maximum(self._settings.standoff - distances[:, : 1 + _BINDING], 0.0)
         inside, depth = (depths > 0).mean(axis=3) * masses, (depths**2).mean(axis=3)
         is_too_near = (inside > LIKELY_ENOUGH) & ((inside > inside[0]) | (depth > depth[0]))
         refuse(refusals, is_too_near.any(axis=(1, 2)), Refusal.TARGET)
