@@ -147,13 +147,21 @@ def test_it_stays_slow_when_the_track_of_someone_near_fades_for_a_moment():
     assert first < second < 0.3 and last >= 1.0
 
 
-@pytest.mark.parametrize("place", [(0.55, 0.0), (0.55, 0.2), (0.55, 0.4), (0.2, 0.05)])
+@pytest.mark.parametrize("place", [(0.7, 0.0), (0.65, 0.2), (0.55, 0.4)])
 def test_inside_a_standoff_no_arc_leads_nearer(place):
     person = np.array(place)
     belief = belief_of([walker([*person, 0, 0], 0.05), walker([6, 1, 0, 0], 0.5)])
     (decision,) = planner_for(configured(**RANGES)).plan(belief, [HERE], 0.0)
     assert decision.goal
     assert np.hypot(*(decision.route - person).T).min() > np.hypot(*person) - 0.03
+
+
+def test_it_lets_someone_pass_who_may_be_touching_it_but_does_not_wait_for_ever():
+    planner = planner_for(configured(**RANGES))
+    belief = belief_of([walker([0.2, 0.05, 0, 0], 0.1), walker([6, 1, 0, 0], 0.5)])
+    decisions = [planner.plan(belief, [HERE], time)[0] for time in np.arange(0, 32, 0.5)]
+    assert not any(decision.goal for decision in decisions[:58])
+    assert decisions[-1].goal and decisions[-1].speed < 0.1
 
 
 def test_a_robot_that_stalls_on_its_arcs_tries_another_way():

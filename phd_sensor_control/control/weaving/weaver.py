@@ -19,7 +19,7 @@ from ...settings.planning import PlannerSettings, RobotSettings
 from ..decision import Decision, Refusal, no_refusals, refuse
 from ..routing.free_space import MARGIN, Hazard
 from ..routing.ground import Ground
-from ..routing.hazards import LIKELY_ENOUGH
+from ..routing.hazards import BODY, LIKELY_ENOUGH
 from ..routing.paths import lengths_left, turn_to
 from ..tasking import focus
 from ..tasking.mission import Mission
@@ -30,6 +30,7 @@ from .gathering import gathered
 _WORTH_A_DETOUR = 0.02
 """Of the reward, over one arc. For less, the robot keeps to its route or stands."""
 _TURNING = 0.6  # rad from its route, at which a robot does not drive yet
+_PATIENCE = 30.0  # s after which a target that stays so near is taken for a thing, and left
 _BINDING = 2
 """The first looks, at which the standoff must hold. The rest will be planned again."""
 _WIDE = 2.2
@@ -50,7 +51,7 @@ class Weaver:
         """With no `alpha`, the policy is not a divergence, and only the route's speed is chosen."""
         self._settings, self._robot, self._ground = settings, robot, ground
         self._arcs, self._alpha, self._rng = Arcs(robot, ground.model.scan_period), alpha, rng
-        self.weaves = alpha is not None
+        self.weaves, self._waited = alpha is not None, 0.0
 
     def is_due(self, held: Decision, pose: Pose, age: float) -> bool:
         """A turn on the spot is finished first, or the robot would only dither."""
@@ -79,7 +80,9 @@ class Weaver:
         futures = Futures(near, self._ground.model, arcs.duration, self._rng)
         distances = futures.distances(paths.first_step_and_looks)
         refusals = self._refusals(paths, first_arc, hazards, distances, futures.masses)
-        if goal and is_way_out:
+        if self._waits(distances[0, 0], futures.masses):
+            refusals[1:] = Refusal.TARGET
+        elif goal and is_way_out:
             # No move draws away from every point of a ring, so the slowest is risked.
             refusals[first_arc - 1] = ""
 
@@ -117,6 +120,16 @@ class Weaver:
             self._settings.standoff,
             speed=speed,
         )
+
+    def _waits(self, distances: Array, masses: Array) -> bool:
+        """Ranges cannot say on which side someone is who may be touching the robot already."""
+        touching = (distances < self._robot.radius + BODY).mean(axis=1) * masses
+        is_unsure = self._settings.standoff and self._ground.model.is_blind_to_direction
+        if not (is_unsure and (touching > LIKELY_ENOUGH).any()):
+            self._waited = 0.0
+            return False
+        self._waited += self._arcs.duration / LOOKS
+        return self._waited < _PATIENCE
 
     def _refusals(
         self,
