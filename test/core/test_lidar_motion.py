@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from lidar_support import FURNITURE, ORIGIN, ROOM, WALLS, Run, Walker
+from lidar_support import FURNITURE, ORIGIN, ROOM, WALLS, Run, Walker, discs
 
 from phd_sensor_control.models.geometry import TAU, Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
@@ -12,14 +12,16 @@ from phd_sensor_control.sensing.lidar import Sweep
 from phd_sensor_control.sensing.lidar.matching import Outline, Reference
 from phd_sensor_control.sensing.lidar.memory import SceneMemory
 from phd_sensor_control.sensing.lidar.sweep import Beams
+from phd_sensor_control.sensing.lidar.timing import SweepTiming, Taken
 
 DRIVERS = ["standard", "sllidar", "ldlidar", "instant"]
 
 
-def beams_from(pose, solids=ROOM + FURNITURE):
+def beams_from(pose, solids=ROOM + FURNITURE, is_timed=True):
     bearings = TAU / 720 * np.arange(720)
     ranges = solids.cast(np.array([[pose.x], [pose.y]]), bearings + pose.yaw)
-    return Beams.read(Sweep(0.0, TAU / 720, 0.1, 12.0, ranges), ORIGIN, 0.3).timed(0, 0)
+    beams = Beams.read(Sweep(0.0, TAU / 720, 0.1, 12.0, ranges), ORIGIN, 0.3)
+    return beams.timed(0, 0) if is_timed else beams
 
 
 def wall_errors(run, since):
@@ -46,6 +48,18 @@ def test_with_no_map_changes_of_the_turn_show_it(driver):
     run = Run(12, path=path, lidar_driver=driver, stray_returns=0)
     # Uncorrected, the worst are 0.6 m off.
     assert np.quantile(wall_errors(run, since=8), 0.99) < 0.08
+
+
+@pytest.mark.parametrize(("solids", "is_learned"), [(ROOM, True), (discs([1j], 0.2), False)])
+def test_timing_is_not_learned_from_returns_that_may_all_be_of_one_walker(solids, is_learned):
+    def pose_at(time):
+        return Pose(0.0, 0.0, math.sin(1.5 * time))
+
+    timing = SweepTiming(claims_a_duration=True)
+    for time in np.arange(0, 30, 0.2):
+        taken = Taken(beams_from(pose_at(time), solids, False), 0.2, time, pose_at(time))
+        timing.learn(taken, pose_at, None)
+    assert (timing.span(0.2) == (0, 0)) == is_learned
 
 
 def test_the_sweep_in_which_a_turn_begins_is_straightened_by_its_own_shape():

@@ -33,6 +33,8 @@ _MAP_ERROR = 0.15
 """Metres between a wall on the map and a well-localised robot's view of it."""
 _RETURNS_OF_A_SWEEP = 30
 """How many independent ones it is worth against the map, as neighbours share their error."""
+_PATCH, _LEAST_PATCHES = 0.5, 10
+"""A sweep with returns in fewer squares of this many metres may show nothing but walkers."""
 _KNOWN_TURN_RATE = 0.01
 """rad/s of error. A fit that could choose the rate would mend a wrong timing."""
 
@@ -78,6 +80,9 @@ class SweepTiming:
 
     def _try(self, sweep: Taken, known: float, pose_at: PoseAt, walls: OccupancyMap | None) -> None:
         beams, duration, time, pose = sweep
+        if len(np.unique(np.round(beams.points / _PATCH))) < _LEAST_PATCHES:
+            self._last = None
+            return
         straight, turn = [], 0.0
         for first, last in _TIMINGS:
             velocity = velocity_during(min((first + last) * duration, known), time, pose, pose_at)
