@@ -18,7 +18,7 @@ import numpy as np
 
 from phd_sensor_control.config import Config, config_from_flat
 from phd_sensor_control.control.planner import Planner
-from phd_sensor_control.filters.gaussians.tracks import Gaussians, Tracks
+from phd_sensor_control.filters.gaussians.tracks import FIRST_PATH, Gaussians, Tracks
 from phd_sensor_control.filters.particles.cloud import Cloud
 from phd_sensor_control.filters.particles.resampling import resample
 from phd_sensor_control.filters.random_sets import phd
@@ -91,7 +91,8 @@ def our_stages(scene: Scene) -> Stages:
     own, prior = tracker.table.untagged, scene.prior
     counts = np.eye(len(prior.sizes) + 1)[-1] if len(own.counts) else own.counts
     means, covariances = prior.at_height(0.0).gaussians()
-    gaussians = Gaussians(prior.presence, means, covariances, prior.conditions.T)
+    conditions = np.pad(prior.conditions.T, ((0, 0), (0, FIRST_PATH - len(prior.conditions))))
+    gaussians = Gaussians(prior.presence, means, covariances, conditions)
     tracks, times = Tracks(gaussians, 0 * prior.sizes + 1, prior.labels, prior.lifespans), count()
 
     def scan() -> None:
