@@ -153,11 +153,18 @@ def test_drops_a_goal_that_a_target_blocks():
     assert gap_to_points(planner.plan(belief, [HERE], 1.1)[0].route, goal[:2]) >= 1.0
 
 
+def first_move(config, belief):
+    """A robot that reads only ranges first waits for a target that may be touching it to pass."""
+    planner = planner_for(config)
+    decisions = (planner.plan(belief, [HERE], time)[0] for time in np.arange(1, 45, 0.5))
+    return next(decision for decision in decisions if decision.goal)
+
+
 @pytest.mark.parametrize("motion", ["drive", "jump"])
 def test_backs_away_from_a_near_target(motion):
     config = configured(robot__motion=motion, planner__step=0.2, **YARD)
     belief = belief_of([blob([0.4, 0, 0, 0])], undetected=belief_after(config).undetected)
-    route = planner_for(config).plan(belief, [HERE], 1.0)[0].route
+    route = first_move(config, belief).route
     assert gap_to_points(route, (0.4, 0)) >= 0.39
     assert np.hypot(*(route[-1] - (0.4, 0))) > 0.42
 
@@ -176,7 +183,7 @@ def test_moves_off_the_centre_of_a_tight_ring(radius):
     config, angles = configured(**YARD), np.linspace(0, 2 * np.pi, 500)
     ring = np.array([radius * np.cos(angles), radius * np.sin(angles), 0 * angles, 0 * angles])
     belief = replace(belief_of([ring], undetected=belief_after(config).undetected), estimates=())
-    assert planner_for(config).plan(belief, [HERE], 1.0)[0].goal.distance_to(HERE) > 0.3
+    assert first_move(config, belief).goal.distance_to(HERE) > 0.3
 
 
 def test_turns_aside_to_tell_a_target_from_its_mirror_image():
