@@ -68,12 +68,13 @@ class Planner:
             else Drives(settings, robot, ground, self._rng)
         )
         alpha = None if self._own_policy else alpha_of(settings)
-        weaver = (
+        weavers = (
             Weaver(settings, robot, ground, alpha, self._rng) if robot.motion == "drive" else None
+            for _ in range(robot.count)
         )
         self._planners = [
             RobotPlanner(k, settings, robot, ground, self._source, weaver, policy, self._rng)
-            for k in range(robot.count)
+            for k, weaver in enumerate(weavers)
         ]
         for planner, task in zip(self._planners, tasks, strict=False):
             planner.set_task(task if task.track is None else Task())

@@ -164,6 +164,14 @@ def test_it_lets_someone_pass_who_may_be_touching_it_but_does_not_wait_for_ever(
     assert decisions[-1].goal and decisions[-1].speed < 0.1
 
 
+def test_a_robot_far_away_does_not_prolong_the_wait_of_another():
+    planner, poses = planner_for(configured(robot__count=2, **RANGES)), [HERE, Pose(-8.0, 0.0)]
+    belief = belief_of([walker([0.2, 0.05, 0, 0], 0.1), walker([6, 1, 0, 0], 0.5)])
+    decisions = [planner.plan(belief, poses, time)[0] for time in np.arange(0, 32, 0.5)]
+    assert not any(decision.goal for decision in decisions[:58])
+    assert decisions[-1].goal
+
+
 def test_a_robot_that_stalls_on_its_arcs_tries_another_way():
     planner, belief = planner_for(configured(**RANGES)), belief_of([walker([5, 0, 0, 0], 0.3)])
     decisions = [planner.plan(belief, [HERE], time)[0] for time in np.arange(0, 14, 0.5)]
