@@ -70,6 +70,8 @@ class Table:
 
     def keep(self, ids: Collection[int], look: Look, dt: float, rng: np.random.Generator) -> None:
         """After a scan: go on with these untagged tracks where the filter has lost them."""
+        if not (ids or self._kept):
+            return
         reported = {estimate.id: estimate for estimate in self.untagged_estimates}
         for number in (reported.keys() & ids) - self._kept.keys():
             label = self._reporter.label_by_id[number]
