@@ -108,7 +108,9 @@ def outliers(
     errors, spread, noise = found.range, found.range_variance, found.range_noise
     wide = _WIDE_SHARE * normal(errors, spread + (WIDE * noise) ** 2)
     if found.bearing is not None and found.bearing_variance is not None:
-        wide *= normal(found.bearing, found.bearing_variance + (WIDE * look.bearing_noise) ** 2)
+        wide *= normal(
+            found.bearing, found.bearing_variance + (WIDE * look.learned.bearing_noise) ** 2
+        )
     if found.bearing is not None or not (look.hears_tags and look.sensor.reads_distance):
         return Outliers(np.full(len(wide), 1 - _WIDE_SHARE), 0 * wide, wide)
     now = Conditions(*conditions.take(pairs.group, axis=1))

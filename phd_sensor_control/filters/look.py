@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,46 +12,12 @@ from ..models.scan import Scan
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
 from .heights import Heights
-from .kalman import Gaussian
-
-SURE_DETECTION = 0.99
-"""A stated pD of 1 counts as this once it is adjusted, as no evidence can move infinite odds."""
+from .learned_sensor import LearnedSensor
 
 
-@dataclass(frozen=True)
-class Adjustment:
-    """How a sensor has been found to differ from its model. The defaults change nothing."""
-
-    scale: float = 1.0
-    offset: float = 0.0
-    noise: float = 1.0
-    """A factor on the range noise at distance zero."""
-    noise_growth: float = 1.0
-    """A factor on the rest of the range noise."""
-    bearing_noise: float = 1.0
-    lasting: tuple[float, float] = (0.0, 0.0)
-    """The errors of range and of bearing that last, as factors on the stated noise."""
-    has_several_units: bool = False
-    """Whether it has been heard from more than one anchor, antenna or cone."""
-    calibration: Gaussian | None = None
-    """What is known of the errors of scale and offset that one target's distances have."""
-    detection_odds: float = 1.0
-    far_odds: float = 1.0
-    """A further factor on the odds of detection, reached at the sensor's reach."""
-    clutter: float | None = None
-    """False detections in a scan."""
-
-
-def with_odds(probability: Array | float, factor: Array | float) -> Array:
-    """The probability whose odds are `factor` times as high."""
-    capped = np.minimum(probability, SURE_DETECTION)
-    return capped * factor / (1 + capped * (factor - 1))
-
-
-@dataclass(frozen=True)
-class Look:
+class Look(NamedTuple):
     scan: Scan
-    sensor: Sensor
+    learned: LearnedSensor
     terrain: Terrain
     interval: float
     """Seconds since this sensor's last scan."""
@@ -63,7 +28,11 @@ class Look:
     """Of new targets; None where the sensor sees only its own plane."""
     velocity: tuple[float, float] = (0.0, 0.0)
     """Of the sensor."""
-    adjustment: Adjustment = field(default_factory=Adjustment)
+
+    @property
+    def sensor(self) -> Sensor:
+        """As stated."""
+        return self.learned.stated
 
     @property
     def volume(self) -> float:
@@ -71,9 +40,7 @@ class Look:
 
     @property
     def clutter_intensity(self) -> float:
-        if self.adjustment.clutter is None:
-            return self.sensor.clutter_intensity(self.scan.bearings is not None)
-        return self.adjustment.clutter / self.volume
+        return self.learned.clutter_intensity(self.scan.bearings is not None)
 
     @property
     def least_background(self) -> float:
@@ -85,78 +52,48 @@ class Look:
         return self.sensor.kind.needs_transponder or bool(self.scan.tags)
 
     @property
-    def bearing_noise(self) -> float:
-        return self.sensor.bearing_noise * self.adjustment.bearing_noise
-
-    @property
     def least_noise(self) -> float:
-        """The range noise at distance zero, before adjustment."""
+        """The range noise at distance zero, as stated."""
         return self.scan.range_std or self.sensor.least_noise
-
-    def view(self, positions: Array, heights: Array | None = None) -> View:
-        """Targets at positions (2, N) and heights (N,), as the adjusted sensor sees them."""
-        poses = np.array([self.scan.pose], dtype=float)
-        if heights is not None and self.heights:
-            # A sensor sees in the plane, so each target is laid down at its slant range.
-            origin = poses[0, :2, None]
-            offsets = positions - origin
-            squared = np.maximum(offsets[0] ** 2 + offsets[1] ** 2, 1e-12)
-            positions = origin + offsets * np.sqrt(1 + (heights - self.scan.height) ** 2 / squared)
-        view, found = (
-            self.sensor.view(poses, positions, self.terrain.walls, self.scan),
-            self.adjustment,
-        )
-        detection, readings = view.detection, view.range
-        if self.answer_chance != 1:
-            detection = detection * self.answer_chance
-        if (found.detection_odds, found.far_odds) != (1, 1):
-            far = np.minimum(readings / self.sensor.reach, 1) * math.log(found.far_odds)
-            detection = with_odds(detection, found.detection_odds * np.exp(far))
-        if (found.scale, found.offset) != (1, 0):
-            readings = found.scale * readings + found.offset
-        bearing_std = view.bearing_std * found.bearing_noise
-        return View(detection, readings, self.noise(view.range_std), view.bearing, bearing_std)
-
-    def noise(self, stated: Array) -> Array:
-        """The adjusted range noise, where the sensor states this much."""
-        found = self.adjustment
-        if (found.noise, found.noise_growth) == (1, 1):
-            return stated
-        growth = np.maximum(stated - self.least_noise, 0)
-        return found.noise * (stated - growth) + found.noise_growth * growth
-
-    @property
-    def coarseness(self) -> float:
-        """How many times its white noise all of the error in a range is."""
-        return math.hypot(1.0, self.adjustment.lasting[0] / self.adjustment.noise / 2)
 
     def stated_noise(self, distances: Array) -> Array:
         reported = self.scan.range_std
         return np.full_like(distances, reported) if reported else self.sensor.noise(distances)
 
+    def noise(self, distances: Array) -> Array:
+        """The white noise of a range, as learned."""
+        return self.learned.noise(self.stated_noise(distances), self.scan)
+
+    def view(self, positions: Array, heights: Array | None = None) -> View:
+        """Targets at positions (2, N) and heights (N,), as the learned sensor sees them."""
+        if heights is not None and self.heights:
+            # A sensor sees in the plane, so each target is laid down at its slant range.
+            origin = np.array(self.scan.pose[:2])[:, None]
+            offsets = positions - origin
+            squared = np.maximum(offsets[0] ** 2 + offsets[1] ** 2, 1e-12)
+            positions = origin + offsets * np.sqrt(1 + (heights - self.scan.height) ** 2 / squared)
+        return self.learned.view(positions, self.terrain.walls, self.scan, self.answer_chance)
+
     def select(self, detections: Array) -> Look:
-        scan = self.scan.select(detections)
-        return self if scan is self.scan else replace(self, scan=scan)
+        return self._replace(scan=self.scan.select(detections))
 
     def by_tag(self) -> tuple[Look, list[Look]]:
         """The look with its untagged detections, and with each tagged one."""
         if not (tags := self.scan.tags):
             return self, []
-        untagged = self.scan.select(np.array([not tag for tag in tags]))
         answers = [self.select(np.array([k])) for k, tag in enumerate(tags) if tag]
-        return replace(self, scan=replace(untagged, tags=None)), answers
+        return self.select(np.array([not tag for tag in tags])), answers
 
     def distances(self, draws: Array) -> tuple[Array, Array]:
         """(M, N) How far off each detection may be, for these standard normal draws (M or 1, N).
 
         Also returns the metres of distance for each unit of the draw.
         """
-        sensor, found = self.sensor, self.adjustment
-        readings = (self.scan.ranges[:, None] - found.offset) / found.scale
-        noise = self.noise(self.stated_noise(sensor.distance(readings))) / found.scale
-        return sensor.propose(
-            readings, noise, np.broadcast_to(draws, (len(readings), draws.shape[1]))
-        )
+        sensor, learned = self.sensor, self.learned
+        readings = (self.scan.ranges[:, None] - learned.offset) / learned.scale
+        noise = self.noise(sensor.distance(readings)) / learned.scale
+        draws = np.broadcast_to(draws, (len(readings), draws.shape[1]))
+        return sensor.propose(readings, noise, draws)
 
     def locate(self, draws: Array) -> tuple[Array, Array]:
         """Places (3, M, N) that could have caused each detection, and their weights (M, N).
@@ -179,7 +116,7 @@ class Look:
             angles = angular * self.sensor.field_of_view + yaw
             weights *= self.sensor.field_of_view
         else:
-            angles = scan.bearings[:, None] + angular * self.bearing_noise + yaw
+            angles = scan.bearings[:, None] + angular * self.learned.bearing_noise + yaw
         places[0] = scan.pose.x + distances * np.cos(angles)
         places[1] = scan.pose.y + distances * np.sin(angles)
         view = self.view(places[:2].reshape(2, -1), places[2].ravel())

@@ -14,18 +14,20 @@ from ..models.area import Area
 from ..models.geometry import Array
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
-from ..models.scan import Scan
+from ..models.scan import Scan, ScanError
 from ..models.sensor import Sensor, build_sensors
 from ..models.terrain import Terrain
+from ..sensing.ordering import MAX_LATE
 from .belief import Belief, Estimate
 from .births import Births
 from .gaussians.filter import GaussianFilter
 from .gaussians.modes import Modes
 from .heights import Heights
 from .intake import Intake
-from .interface import LONGEST_STEP, Filter
+from .interface import LONGEST_STEP, Filter, Peaks
 from .jumps import Jumps
 from .learning.learner import Learner
+from .learning.refit import Refit
 from .look import Look
 from .particles.filter import ParticleFilter
 from .particles.published import PublishedFilter
@@ -69,8 +71,11 @@ class Tracker:
         if area and settings.birth == "search":
             self.undetected = UndetectedTargets(area, self.sensors.values(), settings, self.motion)
         self.set_map(self.terrain.walls)
-        self.intake = Intake(self.sensors, self.terrain, self._period, settings)
-        self.learner = Learner(settings.learns, self.sensors, self.motion)
+        self._refit = Refit(self.motion)
+        self._intakes: dict[str, Intake] = {}
+        self._learners: dict[str, Learner] = {}
+        for name, sensor in self.sensors.items():
+            self.add_sensor(name, sensor)
         births = Births(settings, self.undetected)
         if settings.type == "lmb":
             untagged: Filter = GaussianFilter(settings, self._modes, births, rng)
@@ -78,7 +83,7 @@ class Tracker:
             kind = PublishedFilter if settings.extraction == "paper" else ParticleFilter
             untagged = kind(settings, self.motion, births, rng)
         new_tag = partial(GaussianFilter, settings, self._tag_modes, births, rng)
-        self.table = Table(untagged, new_tag, self.motion, self.learner.doubt)
+        self.table = Table(untagged, new_tag, self.motion, self._doubt)
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = Jumps(robot.speed, robot.turn_rate) if may_jump else None
@@ -86,6 +91,10 @@ class Tracker:
         self._followed: set[int] = set()
         self._tidied_at = -np.inf
         self.estimates: tuple[Estimate, ...] = ()
+        self.time: float | None = None
+        """Of the newest scan."""
+        self.ignored_detections = 0
+        """Readings so far that lay outside their sensor's span."""
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.terrain.walls = walls
@@ -94,8 +103,10 @@ class Tracker:
 
     def add_sensor(self, name: str, sensor: Sensor) -> None:
         """Accept scans of one more sensor."""
+        settings, motion_is_stated = self._settings, not self._modes.learns
         self.sensors[name] = sensor
-        self.learner.add_sensor(name, sensor)
+        self._intakes[name] = Intake(name, sensor, self.terrain, self._period, settings.heights)
+        self._learners[name] = Learner(name, sensor, self._refit, settings.learns, motion_is_stated)
 
     def keep(self, ids: Iterable[int | None]) -> None:
         """Robots follow these tracks, so each goes on under its id while its target is hidden."""
@@ -104,7 +115,7 @@ class Tracker:
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
         before, table = self.time, self.table
-        look = self.learner.adjust(self.intake.admit(scan), len(scan.ranges))
+        look = self._admit(scan)
         # One look holds the untagged detections, and each tag's answer is a look of its own.
         untagged, answers = without_teammates(look, self.estimates).by_tag()
         now = self.time or 0.0
@@ -127,26 +138,18 @@ class Tracker:
         return self.estimates
 
     @property
-    def time(self) -> float | None:
-        """Of the newest scan."""
-        return self.intake.time
-
-    @property
-    def ignored_detections(self) -> int:
-        """Readings so far that lay outside their sensor's span."""
-        return self.intake.ignored_detections
-
-    @property
     def expected_count(self) -> float:
         return self.table.expected_count
 
     def learned(self) -> dict[str, dict[str, float]]:
         """For each sensor, the settings as the data have shown them to be."""
-        return self.learner.settings(self.table.tags.periods())
+        periods = self.table.tags.periods()
+        found = {name: own.settings(periods.get(name)) for name, own in self._learners.items()}
+        return {name: values for name, values in found.items() if values}
 
     def misfits(self) -> list[str]:
         """Each way in which the data contradict the model, with its likely cause."""
-        found = self.learner.misfits()
+        found = [text for learner in self._learners.values() for text in learner.misfits()]
         if left_out := self.table.tags.left_out:
             found.append(f"{left_out} readings were left out, as there are over {MOST_TAGS} tags")
         return found
@@ -187,6 +190,23 @@ class Tracker:
         sensor = (max if tag else min)(self.sensors.values(), key=attrgetter("kind.survival"))
         return self.table.add(states, existence, detections, own, sensor)
 
+    def _admit(self, scan: Scan) -> Look:
+        """Raises ScanError, and changes nothing, for a scan that cannot be used."""
+        name = scan.sensor or (next(iter(self.sensors)) if len(self.sensors) == 1 else "")
+        if name not in self.sensors:
+            raise ScanError(f"sensor {scan.sensor!r} is not one of {', '.join(self.sensors)}")
+        scan.check(self._settings.max_detections)
+        if self.time is not None and scan.time < self.time - MAX_LATE:
+            raise ScanError(f"it is {self.time - scan.time:.3f} s older than the last scan")
+        self.time = scan.time if self.time is None else max(self.time, scan.time)
+        received, scan = len(scan.ranges), self._intakes[name].usable(scan)
+        self.ignored_detections += received - len(scan.ranges)
+        learned = self._learners[name].sensor_for(scan, received)
+        return self._intakes[name].look(scan, learned, self.time)
+
+    def _doubt(self, own: Filter, peaks: Peaks, look: Look) -> Array:
+        return self._learners[look.scan.sensor].doubt(own, peaks, look)
+
     def _predict(self, dt: float) -> None:
         self.table.untagged.predict(dt, self.terrain)
         if self.undetected:
@@ -199,11 +219,11 @@ class Tracker:
         # A radio that has only ever named its tags says nothing of any other target.
         is_blind = has_tags and is_radio and scan.sensor not in self._hears_untagged
         if not len(scan.ranges) and (is_blind or not len(own.labels)):
-            self.learner.note_silence(look)
+            self._learners[scan.sensor].note_silence(look)
             self.table.report_untagged(look)
             return
         step = own.update(look)
-        self.learner.learn(own, step)
+        self._learners[scan.sensor].learn(own, step)
         self.table.report_untagged(look)
         # Detections that no target explains may be new ones, reported from the next scan on.
         own.give_birth(step)
@@ -214,9 +234,10 @@ class Tracker:
         step = tag.filter.update(look)
         tag.filter.give_birth(step)
         carriers.weigh(tag.name, seen, before, carriers.nearness(tag.filter, seen))
-        self.learner.learn(tag.filter, step)
+        learner = self._learners[look.scan.sensor]
+        learner.learn(tag.filter, step)
         self.table.report_tag(tag, look)
-        self.learner.check_anchor(look, self.table.tags.estimates.get(tag.name))
+        learner.check_anchor(look, self.table.tags.estimates.get(tag.name))
 
     def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
         if self._jumps is None or untagged.scan.anchor:
@@ -226,16 +247,16 @@ class Tracker:
             return
         evidence, pose = 0.0, suspected.inverse().compose(untagged.scan.pose)
         for own, look in [(self.table.untagged, untagged), *((t.filter, k) for t, k in heard)]:
-            unmoved = replace(look, scan=replace(look.scan, pose=pose))
+            unmoved = look._replace(scan=replace(look.scan, pose=pose))
             evidence += own.log_likelihood(unmoved) - own.log_likelihood(look)
         if shift := self._jumps.weigh(evidence):
-            self.learner.refit.move(shift)
+            self._refit.move(shift)
             for own in self.table.filters:
                 own.move(shift)
 
     def _forget_ended_tracks(self, now: float) -> None:
         if now > self._tidied_at + _TIDYING:
             labels = {label for own in self.table.filters for label in own.labels.tolist()}
-            self.learner.refit.keep_only(labels)
+            self._refit.keep_only(labels)
             self.table.carriers.keep_only(self.table.tags.estimates)
             self._tidied_at = now

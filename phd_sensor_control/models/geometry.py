@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,14 @@ class Pose(NamedTuple):
 
     def distance_to(self, other: Pose) -> float:
         return math.hypot(other.x - self.x, other.y - self.y)
+
+
+@cache
+def identity(size: int) -> Array:
+    """Shared, as making one costs more than most uses of it."""
+    matrix = np.eye(size)
+    matrix.flags.writeable = False
+    return matrix
 
 
 def wrap_angle(angle: Any) -> Any:

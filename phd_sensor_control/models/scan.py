@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -65,6 +67,20 @@ class Scan:
     anchor: str = ""
     """The id of the fixed anchor that made it; empty for a sensor on a robot."""
 
+    def check(self, most_detections: int) -> None:
+        """Raises ScanError unless a filter can use it."""
+        if (count := len(self.ranges)) > most_detections:
+            raise ScanError(f"{count} detections exceed filter.max_detections ({most_detections})")
+        for name in ("bearings", "tags", "evidence"):
+            if (values := getattr(self, name)) is not None and len(values) != count:
+                raise ScanError(f"{count} ranges come with {len(values)} {name}")
+        errors = self.range_std or 0.0, self.position_std, self.yaw_std
+        arrays = (part for part in (self.ranges, self.bearings, self.evidence) if part is not None)
+        if not all(map(math.isfinite, chain(self.pose, errors, (self.time, self.height), *arrays))):
+            raise ScanError("its time, pose, noise, ranges and bearings must all be finite")
+        if min(errors) < 0:
+            raise ScanError("its noise is negative")
+
     def among(self, teammates: Sequence[Pose], radius: float) -> Scan:
         """The scan, with other robots of this radius at these poses."""
         rows = [(pose.x, pose.y, radius) for pose in teammates]
@@ -76,10 +92,11 @@ class Scan:
         kept = every[kept]
         if kept.tobytes() == every.tobytes():
             return self
+        tags = tuple(self.tags[k] for k in kept.tolist()) if self.tags else ()
         return replace(
             self,
             ranges=self.ranges[kept],
             bearings=None if self.bearings is None else self.bearings[kept],
-            tags=None if self.tags is None else tuple(self.tags[k] for k in kept.tolist()),
+            tags=tags if any(tags) else None,
             evidence=None if self.evidence is None else self.evidence[kept],
         )

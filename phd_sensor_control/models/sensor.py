@@ -95,6 +95,12 @@ class RangeSensor:
         low, high = self.distance((readings if self.reads_distance else drawn) + _STEPS * noise)
         return self.distance(drawn), np.abs(high - low)
 
+    def share_of_reach(self, readings: Array) -> Array:
+        """From 0 for the reading of a target at the sensor to 1 for that of one at its reach."""
+        return np.minimum(
+            (readings if self.reads_distance else self.distance(readings)) / self.reach, 1
+        )
+
     def noise(self, distances: Array) -> Array:
         """The standard deviation of the reading of a target this far away."""
         return np.interp(distances, self._profile.distances, self._profile.noises)

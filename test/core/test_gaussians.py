@@ -13,6 +13,7 @@ from phd_sensor_control.filters.gaussians.modes import Modes
 from phd_sensor_control.filters.gaussians.readings import read
 from phd_sensor_control.filters.gaussians.tracks import Gaussians, Tracks
 from phd_sensor_control.filters.kalman import Mixture
+from phd_sensor_control.filters.learned_sensor import LearnedSensor
 from phd_sensor_control.filters.look import Look
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose
@@ -36,7 +37,10 @@ def blobs(weights, places, spread, sizes=None):
 
 def look_at(*ranges):
     return Look(
-        Scan(0, HERE, np.array(ranges)), RangeSensor(configured().sensors["main"]), Terrain(), 1.0
+        Scan(0, HERE, np.array(ranges)),
+        LearnedSensor(RangeSensor(configured().sensors["main"])),
+        Terrain(),
+        1.0,
     )
 
 

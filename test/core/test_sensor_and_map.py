@@ -3,6 +3,7 @@ import pytest
 from core_support import configured
 
 from phd_sensor_control.config import load_config
+from phd_sensor_control.filters.learned_sensor import LearnedSensor
 from phd_sensor_control.filters.look import Look
 from phd_sensor_control.filters.particles.newborn import random_draws
 from phd_sensor_control.models.area import Area
@@ -73,7 +74,7 @@ def test_a_turned_map_with_unknown_cells():
 def test_birth_positions_integrate_the_likelihood(growth):
     sensor = sensor_for(max_range=30, range_std=0.5, range_std_growth=growth, range_scale=1.2)
     scan = Scan(0, Pose(0, 0), np.array([12.0]))
-    look = Look(scan, sensor, Terrain(), interval=1.0)
+    look = Look(scan, LearnedSensor(sensor), Terrain(), interval=1.0)
     positions, weights = look.locate(random_draws(look, 200_000, np.random.default_rng(0)))
     distance = np.linspace(0, 30, 30_001)
     std = 0.5 + growth * distance**2

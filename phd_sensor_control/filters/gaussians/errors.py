@@ -49,7 +49,7 @@ class LookErrors(NamedTuple):
 
     def slopes(self, ranges: Array) -> Array:
         """(N, Z, E) How the readings of targets at these ranges change with each."""
-        look, (in_range, in_bearing) = self.look, self.look.adjustment.lasting
+        look, (in_range, in_bearing) = self.look, self.look.learned.lasting
         sensor, distances = look.sensor, look.sensor.distance(ranges)
         slopes = np.zeros((len(ranges), 1 + (look.scan.bearings is not None), len(self.kinds)))
         for column, kind in enumerate(self.kinds):
@@ -67,7 +67,7 @@ class LookErrors(NamedTuple):
 
     def fading(self, gaussians: Gaussians) -> Array:
         """(N,) What each Gaussian holds of the error in range that fades, near the sensor."""
-        size = self.look.adjustment.lasting[0] * self.look.least_noise
+        size = self.look.learned.lasting[0] * self.look.least_noise
         return size * gaussians.means[:, self.states] @ [kind == "range" for kind in self.kinds]
 
     def found(self, gaussians: Gaussians, detected: Array) -> Lasting | None:
@@ -84,7 +84,7 @@ class LookErrors(NamedTuple):
     def expected(self) -> Array:
         """(E,) The values that the look's view already allows for."""
         values = np.zeros(len(self.kinds))
-        if calibration := self.look.adjustment.calibration:
+        if calibration := self.look.learned.calibration:
             values[:2] = calibration.mean
         return values
 
@@ -104,7 +104,7 @@ class ErrorStates:
 
     def of(self, look: Look, gaussians: Gaussians) -> tuple[LookErrors, Gaussians]:
         """The look's errors, and the Gaussians with any that are new."""
-        scan, found = look.scan, look.adjustment
+        scan, found = look.scan, look.learned
         source = scan.sensor, scan.robot
         errors = [_Error(kind, *source) for kind in _STEADY if found.calibration]
         own = _Error("range", *source, scan.unit, 1 / look.sensor.kind.fading_time)

@@ -113,7 +113,7 @@ class GaussianFilter:
             cut_at_edges(
                 posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
             )
-        if any(look.adjustment.lasting):
+        if any(look.learned.lasting):
             step = replace(step, lasting=errors.found(tracks.gaussians, step.detected))
         posterior = self._standing.favoured(posterior, tracks, step, errors)
         if "unit offset" in errors.kinds:

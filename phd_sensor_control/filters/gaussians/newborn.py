@@ -56,10 +56,8 @@ class Newborn:
         if len(errors.states):
             # Where a new target is depends on the errors of the reading that found it.
             slopes = errors.slopes(look.scan.ranges)
-            slopes[:, 0] /= look.noise(look.stated_noise(look.sensor.distance(look.scan.ranges)))[
-                :, None
-            ]
-            slopes[:, 1:] /= look.bearing_noise
+            slopes[:, 0] /= look.noise(look.sensor.distance(look.scan.ranges))[:, None]
+            slopes[:, 1:] /= look.learned.bearing_noise
             shifts = (moves[..., : slopes.shape[1]] @ slopes[:, None])[kept]
             matrices = np.tile(np.eye(born.means.shape[1]), (len(born.weights), 1, 1))
             matrices[:, modes.place[:, None], errors.states] = -shifts.repeat(modes.count, axis=0)

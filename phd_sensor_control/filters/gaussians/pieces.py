@@ -31,11 +31,11 @@ _NEGLIGIBLE = 1e-5
 def widths(look: Look, distances: Array) -> Array:
     """Metres, at these distances from the sensor."""
     sensor = look.sensor
-    share = _WIDEST if look.scan.bearings is None else min(_WIDEST, 2 * look.bearing_noise**0.5)
+    share = (
+        _WIDEST if look.scan.bearings is None else min(_WIDEST, 2 * look.learned.bearing_noise**0.5)
+    )
     noise = (
-        look.coarseness * look.noise(look.stated_noise(distances))
-        if sensor.reads_distance
-        else distances / 4
+        look.learned.coarseness * look.noise(distances) if sensor.reads_distance else distances / 4
     )
     return (
         np.maximum(np.minimum(np.sqrt(_BEND * noise * distances), share * distances), noise / 2)

@@ -60,7 +60,9 @@ class PredictedReadings(NamedTuple):
         detection = first[group] + places_within(counts)
         if found.bearing is not None and found.bearing_variance is not None:
             assert scan.bearings is not None
-            margin = _GATE * np.sqrt(found.bearing_variance + (widening * look.bearing_noise) ** 2)
+            margin = _GATE * np.sqrt(
+                found.bearing_variance + (widening * look.learned.bearing_noise) ** 2
+            )
             is_near = (
                 np.abs(wrap_angle(scan.bearings[detection] - found.bearing[group])) < margin[group]
             )
@@ -125,7 +127,7 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
     changes = values @ differences
     bends, unroot = changes[:, :, len(used) :], np.linalg.inv(root)
     bent = np.abs(bends[:, :, :2] / noise[:, :, None]).max(axis=1)
-    bent *= math.sqrt(0.5) / look.coarseness
+    bent *= math.sqrt(0.5) / look.learned.coarseness
     bends = bends * _FRESH_BEND
     means = values[:, :, 0] + bends.sum(axis=2) / 2
     slopes = np.zeros((*noise.shape, gaussians.means.shape[1]))

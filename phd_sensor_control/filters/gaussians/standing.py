@@ -64,7 +64,7 @@ class Standing:
         Real errors wander smoothly within the stated noise, and from one antenna that looks just
         like a slow walk. Several antennas can tell the two apart.
         """
-        is_alone = not errors.look.adjustment.has_several_units
+        is_alone = not errors.look.learned.has_several_units
         if not (is_alone and self._modes.learns and any(self._is_settled.values())):
             return posterior
         misses = step.innovations.range + errors.fading(prior.gaussians)[step.pairs.group]

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..look import Adjustment
+from ..learned_sensor import LearnedSensor
+from ..outcome import Outcome
 
 _MEMORY = 200
 _ENOUGH = 30
+_LASTING = 0.9
+"""The existence of a track whose readings count."""
 _SIGNS = {
     "outside": (
         0.3,
@@ -45,12 +48,24 @@ class Misfit:
         counts = self._counts[sign]
         counts[:] = kept * counts[0] + bad, kept * counts[1] + total
 
-    def findings(self, found: Adjustment) -> Iterator[str]:
+    def count_readings(self, step: Outcome) -> None:
+        look, found = step.look, step.innovations
+        if not (count := len(look.scan.ranges)):
+            return
+        made = step.association.probabilities * (step.existence > _LASTING)[step.pairs.group]
+        noise, total = found.range_noise / min(look.learned.noise_factor, 1.0), float(made.sum())
+        is_outlier = found.range**2 > 9 * (found.range_variance + noise**2)
+        self.count("outlier", float(made @ is_outlier), total)
+        if look.sensor.kind.needs_transponder:
+            # Other sensors may see any amount of clutter, but a radio hears only tags.
+            self.count("unexplained", count - total, count)
+
+    def findings(self, found: LearnedSensor) -> Iterator[str]:
         for sign, (bad, total) in self._counts.items():
             limit, text = _SIGNS[sign]
             if total >= _ENOUGH and bad > limit * total:
                 yield text.format(bad / total)
-        if (noise := max(found.noise, found.bearing_noise)) > _MOST_NOISE:
+        if (noise := max(found.noise_factor, found.bearing_factor)) > _MOST_NOISE:
             yield (
                 f"it is {noise:.0f} times as noisy as its settings say; the poses may be wrong or "
                 "late, or the targets may move more than the motion settings allow"

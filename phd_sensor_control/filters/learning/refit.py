@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from ...models.geometry import Pose
 from ...models.motion import LinearMotion, MotionModel
+from ...models.scan import Scan
+from ...models.sensor import Sensor
 from ..conditions import Conditions
 from ..interface import Filter, StillFit
 from ..look import Look
@@ -34,14 +36,15 @@ class Refit:
         """By label, how far from a fitted target's centre the point that is ranged may be."""
         self._surveys: dict[int, Survey] = {}
 
-    def applies_to(self, look: Look) -> bool:
+    def applies_to(self, sensor: Sensor, scan: Scan) -> bool:
         # Tags are put down and left, whatever their motion model.
-        return (self._may_stand or look.hears_tags) and look.sensor.ranges_alone_locate
+        of_tags = sensor.kind.needs_transponder or bool(scan.tags)
+        return (self._may_stand or of_tags) and sensor.ranges_alone_locate
 
     def renew(self, own: Filter, step: Outcome, misfit: Misfit) -> None:
         """Remember the scan's detections, and fit each track for which that is due."""
         look, scan = step.look, step.look.scan
-        if not self.applies_to(look):
+        if not self.applies_to(look.sensor, scan):
             # The fit would throw away what this sensor has added.
             for label in self._surveys.keys() & dict(step.sightings) if self._surveys else ():
                 self._forget(label)

@@ -16,7 +16,8 @@ from ...models.geometry import TINY, Array
 from ...models.sensor import Sensor
 from ..conditions import visibility
 from ..kalman import Gaussian
-from ..look import SURE_DETECTION, Adjustment, Look, with_odds
+from ..learned_sensor import SURE_DETECTION, LearnedSensor, with_odds
+from ..look import Look
 from ..outcome import Lasting, Outcome, normal
 from ..random_sets.groups import places_within
 
@@ -91,8 +92,8 @@ class SensorBelief:
         A spell of large errors gives birth to a second track, so their size cannot be learned from
         the first. With ranges alone, or learned motion, such errors would take up a target's turns.
         """
-        self._noise_grows = noise_grows = sensor.noise_grows
-        self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + noise_grows))
+        self._sensor, self._noise_grows = sensor, sensor.noise_grows
+        self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + self._noise_grows))
         self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
         self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
         self._lasting = [_LASTING_RATIOS[2 if self.allows_spells else 1]] * 2
@@ -101,42 +102,47 @@ class SensorBelief:
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
         self._false_detections = self._scans = 0.0
 
-    def adjustment(
-        self,
-        scale: float,
-        offset: float,
-        calibration: Gaussian | None,
-        has_several_units: bool,
-        caution: float,
-    ) -> Adjustment:
-        """Too little noise splits a target in two, and too much only blurs it: hence `caution`."""
+    def sensor(
+        self, errors: Gaussian | None, has_several_units: bool, caution: float
+    ) -> LearnedSensor:
+        """With these errors of scale and offset in its distances.
+
+        Too little noise splits a target in two, and too much only blurs it: hence `caution`.
+        """
+        stated, (scale, offset) = self._sensor.settings, errors.mean.tolist() if errors else (0, 0)
         white = self._noise.factor(0, caution), self._bearing_noise.factor(0, caution)
         in_range, in_bearing = (
             min(ratio * w, rest_of_stated(w)) for ratio, w in zip(self._lasting, white, strict=True)
         )
-        return Adjustment(
-            scale,
-            offset,
-            white[0],
-            self._noise.factor(int(self._noise_grows), caution),
-            white[1],
-            (in_range, in_bearing),
-            has_several_units,
-            calibration,
-            self._odds.factor(0),
-            self._odds.factor(1),
-            (_CLUTTER_SHAPE + self._false_detections) / (self._prior_scans + self._scans),
+        return LearnedSensor(
+            self._sensor,
+            scale=1 + scale,
+            offset=offset * stated.range_scale - scale * stated.range_offset,
+            calibration=errors,
+            noise_factor=white[0],
+            growth_factor=self._noise.factor(int(self._noise_grows), caution),
+            bearing_factor=white[1],
+            lasting=(in_range, in_bearing),
+            detection_odds=self._odds.factor(0),
+            far_odds=self._odds.factor(1),
+            clutter=(_CLUTTER_SHAPE + self._false_detections) / (self._prior_scans + self._scans),
+            has_several_units=has_several_units,
         )
 
-    def learn_clutter(self, step: Outcome) -> None:
-        self.count_clutter(float((step.unexplained - step.newborn).sum()))
+    def learn(self, step: Outcome) -> None:
+        self._learn_noise(step)
+        if step.lasting:
+            self._learn_lasting(step.lasting)
+        if not step.look.scan.tags:
+            self._learn_detection(step)
+            self.count_clutter(float((step.unexplained - step.newborn).sum()))
 
     def count_clutter(self, false_detections: float) -> None:
         kept = 1 - 1 / _MEMORY
         self._false_detections = kept * self._false_detections + false_detections
         self._scans = kept * self._scans + 1
 
-    def learn_lasting(self, found: Lasting) -> None:
+    def _learn_lasting(self, found: Lasting) -> None:
         """The size of the errors that fade, by expectation-maximisation."""
         if self.allows_spells:
             surplus = found.squares - found.detections * self.lasting_seen
@@ -149,14 +155,14 @@ class SensorBelief:
             for ratio, surplus in zip(self._lasting, surpluses, strict=True)
         ]
 
-    def learn_detection(self, step: Outcome) -> None:
+    def _learn_detection(self, step: Outcome) -> None:
         found, existence = step.expected, step.existence
         tracks = np.flatnonzero((existence > _CONFIRMED) & (found.in_view > 0.9))[:_MOST_TRACKS]
         if not len(tracks):
             return
         in_view, used = found.in_view[tracks, None], found.detection[tracks, None]
-        far = np.minimum(found.range[tracks, None, None] / step.look.sensor.reach, 1.0)
-        now = step.look.adjustment
+        far = self._sensor.share_of_reach(found.range[tracks, None, None])
+        now = step.look.learned
         factors = (
             _ODDS_FACTORS[:, None] / now.detection_odds * (_FAR_ODDS_FACTORS / now.far_odds) ** far
         )
@@ -167,7 +173,7 @@ class SensorBelief:
         likelihoods = detected * tried / used + (1 - detected) * if_missed
         self._odds.add(likelihoods.reshape(factors.shape), float(used.sum()))
 
-    def learn_noise(self, step: Outcome) -> None:
+    def _learn_noise(self, step: Outcome) -> None:
         expected, look, existence = step.expected, step.look, step.existence
         located = expected.range_variance < (_WELL_PREDICTED * expected.range_noise) ** 2
         tracks = np.flatnonzero(located & (existence > 0.5) & (expected.in_view > 0.5))
@@ -192,17 +198,17 @@ class SensorBelief:
             tried = look.sensor.bearing_noise * _NOISE_FACTORS
             in_range = normal(errors, spread + noise**2)
             learn(self._bearing_noise, turns, turn_spread[:, None] + tried**2, weights * in_range)
-            weights *= normal(turns, turn_spread + step.look.bearing_noise**2)
+            weights *= normal(turns, turn_spread + step.look.learned.bearing_noise**2)
         if look.sensor.reads_range:
             tried = self._noises_tried(noise[:, None], look)
             learn(self._noise, errors, spread[:, None] + tried**2, weights)
 
     def _noises_tried(self, used: Array, look: Look) -> Array:
         """(pairs, grid) The range noise under each factor, from the noise (pairs, 1) used."""
-        found = look.adjustment
+        found = look.learned
         if not self._noise_grows:
-            return used / found.noise * _NOISE_FACTORS
-        growth = np.maximum(used - found.noise * look.least_noise, 0.0) / found.noise_growth
+            return used / found.noise_factor * _NOISE_FACTORS
+        growth = np.maximum(used - found.noise_factor * look.least_noise, 0.0) / found.growth_factor
         tried = look.least_noise * _NOISE_FACTORS[:, None] + growth[:, :, None] * _NOISE_FACTORS
         return tried.reshape(len(used), len(_NOISE_FACTORS) ** 2)
 
@@ -213,7 +219,7 @@ def _nearest_pairs(tracks: Array, step: Outcome) -> tuple[Array, Array]:
     found = step.innovations
     misfits = found.range**2 / (found.range_variance + found.range_noise**2)
     if found.bearing is not None and found.bearing_variance is not None:
-        misfits += found.bearing**2 / (found.bearing_variance + step.look.bearing_noise**2)
+        misfits += found.bearing**2 / (found.bearing_variance + step.look.learned.bearing_noise**2)
     best_first = np.lexsort([misfits[pairs], rows])
     kept = best_first[places_within(np.bincount(rows)) < _NEAREST_DETECTIONS]
     return rows[kept], pairs[kept]

@@ -91,8 +91,8 @@ class Survey:
             self._keep(slice(old, None))
         self._thin()
         seen, count = self._seen, len(self)
-        in_range = look.noise(seen.noise[-1:])[0] / seen.noise[-1]
-        learned = np.array([in_range, look.adjustment.bearing_noise])
+        in_range = look.learned.noise(seen.noise[-1:], look.scan)[0] / seen.noise[-1]
+        learned = np.array([in_range, look.learned.bearing_factor])
         if not self._fits_made:
             self.spread = learned.copy()
         # The sudden step with which a blocked spell begins shows in the filter, not in a fit.

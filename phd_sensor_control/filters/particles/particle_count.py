@@ -44,8 +44,8 @@ def for_births(look: Look, motion: MotionModel) -> float:
 
 def _noise(look: Look, distances: Array) -> tuple[Array, Array]:
     """The variance of a detection's place, along the line of sight and across it."""
-    across = distances * look.bearing_noise
-    return look.noise(look.stated_noise(distances)) ** 2, across**2 + 1e-12
+    across = distances * look.learned.bearing_noise
+    return look.noise(distances) ** 2, across**2 + 1e-12
 
 
 def _kept_share(along: Array, across: Array) -> Array:
