@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import Array, identity
 from ..randomness import mirrored_normals
 
 
@@ -61,8 +61,7 @@ def squared_distance(offset: Array, covariance: Array) -> Array:
 
 def invertible(covariance: Array) -> Array:
     """The covariance with a trace of spread added, for a state that all particles agree on."""
-    identity = np.eye(covariance.shape[-1])
-    return covariance * (1 + 1e-6 * identity) + 1e-10 * identity
+    return covariance + (1e-6 * covariance + 1e-10) * identity(covariance.shape[-1])
 
 
 def bhattacharyya(places: Gaussian, first: Array, second: Array) -> Array:

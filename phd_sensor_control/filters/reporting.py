@@ -6,7 +6,7 @@ import itertools
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import Array, identity
 from ..models.motion import MotionModel
 from ..models.scan import Scan
 from .belief import Estimate
@@ -78,7 +78,7 @@ def _is_located(peaks: Peaks) -> Array:
 
 def _pose_error(means: Array, scan: Scan) -> Array:
     """(K, 2, 2) The pose's error is shared by all recent scans, so none of it averages away."""
-    error = scan.position_std**2 * np.eye(2)
+    error = scan.position_std**2 * identity(2)
     if scan.bearings is None or not scan.yaw_std:
         return error
     lever = np.column_stack([scan.pose.y - means[:, 1], means[:, 0] - scan.pose.x]) * scan.yaw_std

@@ -73,7 +73,7 @@ class RangeSensor:
         changed: dict[str, Any] = dict(values)
         other = copy(self)
         RangeSensor.__init__(other, replace(self.settings, **changed))
-        for cached in ("_profile", "ranges_alone_locate"):
+        for cached in ("_profile", "least_noise", "ranges_alone_locate"):
             vars(other).pop(cached, None)
         return other
 
@@ -105,7 +105,7 @@ class RangeSensor:
         """The standard deviation of the reading of a target this far away."""
         return np.interp(distances, self._profile.distances, self._profile.noises)
 
-    @property
+    @cached_property
     def least_noise(self) -> float:
         return float(self._profile.noises[0])
 

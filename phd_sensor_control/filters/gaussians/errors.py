@@ -50,19 +50,19 @@ class LookErrors(NamedTuple):
     def slopes(self, ranges: Array) -> Array:
         """(N, Z, E) How the readings of targets at these ranges change with each."""
         look, (in_range, in_bearing) = self.look, self.look.learned.lasting
-        sensor, distances = look.sensor, look.sensor.distance(ranges)
+        sensor, stated = look.sensor, look.sensor.settings
         slopes = np.zeros((len(ranges), 1 + (look.scan.bearings is not None), len(self.kinds)))
         for column, kind in enumerate(self.kinds):
             if kind == "bearing":
                 slopes[:, 1:, column] = in_bearing * sensor.bearing_noise
             elif kind == "range":
-                slopes[:, 0, column] = in_range * look.stated_noise(distances)
+                slopes[:, 0, column] = in_range * look.stated_noise(sensor.distance(ranges))
             elif kind == "unit offset":
                 slopes[:, 0, column] = sensor.least_noise
+            elif kind == "scale":
+                slopes[:, 0, column] = ranges - stated.range_offset
             else:
-                slopes[:, 0, column] = sensor.settings.range_scale * (
-                    distances if kind == "scale" else 1
-                )
+                slopes[:, 0, column] = stated.range_scale
         return slopes
 
     def fading(self, gaussians: Gaussians) -> Array:
@@ -72,14 +72,12 @@ class LookErrors(NamedTuple):
 
     def found(self, gaussians: Gaussians, detected: Array) -> Lasting | None:
         """What the Gaussians hold of the errors that fade, by how likely each was detected."""
-        of_kind = np.array(self.kinds, dtype=str)[:, None] == ["range", "bearing"]
-        if not of_kind.any():
+        if "range" not in self.kinds and "bearing" not in self.kinds:
             return None
-        squares = np.minimum(gaussians.means[:, self.states] ** 2, _MOST_SQUARE)
-        expected = 1 - gaussians.covariances[:, self.states, self.states]
-        return Lasting(
-            float(detected.sum()), *(detected @ s @ of_kind for s in (squares, expected))
-        )
+        states, of_kind = self.states, [(kind == "range", kind == "bearing") for kind in self.kinds]
+        squares = np.minimum(gaussians.means.take(states, axis=1) ** 2, _MOST_SQUARE)
+        expected = 1 - gaussians.covariances.diagonal(axis1=1, axis2=2).take(states, axis=1)
+        return Lasting(float(detected.sum()), *(detected @ np.array([squares, expected]) @ of_kind))
 
     def expected(self) -> Array:
         """(E,) The values that the look's view already allows for."""

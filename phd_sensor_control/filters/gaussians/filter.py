@@ -109,7 +109,7 @@ class GaussianFilter:
         step, posterior = weigh(
             tracks, readings, errors, background, self._standing.held(tracks, look), learns
         )
-        if len(edge := readings.on_an_edge):
+        if not look.scan.tags and len(edge := readings.on_an_edge):
             cut_at_edges(
                 posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
             )
@@ -147,7 +147,7 @@ class GaussianFilter:
     def give_birth(self, step: Outcome) -> None:
         """A tag that may have been lost gets the new ring as a part of its one track."""
         is_tag, room = bool(step.look.scan.tags), self._room(self.tracks)
-        chosen = np.flatnonzero([self._may_be_lost(step)]) if is_tag else parents(step, room)
+        chosen = np.arange(int(self._may_be_lost(step))) if is_tag else parents(step, room)
         if not len(chosen):
             return
         errors, masses = self._add_error_states(step.look.select(chosen)), step.newborn[chosen]

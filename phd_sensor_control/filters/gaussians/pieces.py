@@ -79,15 +79,14 @@ def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
     gaussians, counts = tracks.gaussians, tracks.sizes // modes
     if len(gaussians.weights) == modes * len(counts):
         return tracks
+    # Pieces that believe in different offsets are different families of one track.
+    families = 2 * owners_of(counts) + unit_offsets.are_free(gaussians)[::modes]
+    if (members := np.bincount(families)).max() == 1:
+        return tracks
     weights = gaussians.weights.reshape(-1, modes) + TINY
     totals = weights.sum(axis=1)
     places = (gaussians.means[:, :2] @ [1, 1j]).reshape(-1, modes)
-    places = (places * weights).sum(axis=1) / totals
-    # Pieces that believe in different offsets are different families of one track.
-    families = 2 * owners_of(counts) + unit_offsets.are_free(gaussians)[::modes]
-    order, members = np.lexsort([totals, families]), np.bincount(families)
-    if members.max() == 1:
-        return tracks
+    places, order = (places * weights).sum(axis=1) / totals, np.lexsort([totals, families])
     # Each family's grid is centred on its heaviest piece.
     leaders = order[members.cumsum() - 1][families]
     sides = widths(look, np.abs(places[leaders] - complex(*look.scan.pose[:2])))

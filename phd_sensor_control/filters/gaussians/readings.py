@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...models.geometry import TAU, TINY, Array, wrap_angle
+from ...models.geometry import TAU, TINY, Array, identity, wrap_angle
 from ..kalman import invertible
 from ..look import Look
 from ..outcome import Expected, Innovations
@@ -139,7 +139,7 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
     cross = gaussians.covariances @ slopes.transpose(0, 2, 1)
     spread = slopes @ cross + bends @ bends.transpose(0, 2, 1) / 2
     variances = spread.diagonal(axis1=1, axis2=2)
-    total = spread + noise[:, :, None] ** 2 * np.eye(1 + has_bearing)
+    total = spread + noise[:, :, None] ** 2 * identity(1 + has_bearing)
     whitening = np.linalg.inv(np.linalg.cholesky(invertible(total))) if has_bearing else total**-0.5
 
     detection = (

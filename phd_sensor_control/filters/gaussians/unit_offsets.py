@@ -27,7 +27,7 @@ def variances(gaussians: Gaussians) -> Array:
 
 
 def are_free(gaussians: Gaussians) -> Array:
-    return gaussians.conditions[:, OFFSET_STD] > _STDS.mean()
+    return gaussians.conditions[:, OFFSET_STD] > _STDS[1] / 2
 
 
 def forked(gaussians: Gaussians, offsets: Array, modes: int) -> Gaussians:
@@ -48,11 +48,12 @@ def forked(gaussians: Gaussians, offsets: Array, modes: int) -> Gaussians:
 
 def weighed(gaussians: Gaussians) -> Gaussians:
     """One track's Gaussians after a reading, with the two beliefs weighed against each other."""
-    totals = _totals(gaussians)
-    wanted = totals * [1.0, _HANDICAP]
-    wanted = np.maximum(wanted / wanted.sum(), _LEAST_SHARE) * totals.sum()
-    factors = (wanted / totals).take(are_free(gaussians))
-    return gaussians._replace(weights=gaussians.weights * factors)
+    held, free = _totals(gaussians).tolist()
+    shares = np.maximum(
+        np.array([held, _HANDICAP * free]) / (held + _HANDICAP * free), _LEAST_SHARE
+    )
+    factors = shares * [(held + free) / held, (held + free) / free]
+    return gaussians._replace(weights=gaussians.weights * factors.take(are_free(gaussians)))
 
 
 def _totals(gaussians: Gaussians) -> Array:

@@ -12,7 +12,7 @@ import math
 
 import numpy as np
 
-from ...models.geometry import TINY, Array
+from ...models.geometry import TINY, Array, identity
 from .. import conditions
 from ..outcome import Association, Innovations, Outcome
 from ..random_sets import lmb
@@ -153,7 +153,7 @@ def _corrected(
     taken, first, second = sums[:, :1, :1], sums[:, 1:, :1], sums[:, 1:, 1:]
     if is_held is None:
         return _shifted(
-            prior.means, prior.covariances, gains, first, second - taken * np.eye(size - 1)
+            prior.means, prior.covariances, gains, first, second - taken * identity(size - 1)
         )
     held = gains * is_held[:, :, None]
     learned = gains @ gains.transpose(0, 2, 1) - held @ held.transpose(0, 2, 1)
