@@ -26,6 +26,7 @@ from speed_scene import (
     build_scene,
     floor_stages,
     our_stages,
+    paper_stages,
     plain_step_stages,
     stone_soup_stages,
 )
@@ -82,6 +83,14 @@ def compare(seconds: float) -> None:
         )
 
 
+def closed_loop(seconds: float) -> None:
+    ours, theirs = measure([paper_stages(), stone_soup_stages(build_scene(*SIZES[0]))], seconds)
+    step, peer = ours["paper"], theirs["stone_soup"]
+    print(
+        f"\nA step of `paper`: {1e3 * step:.1f} ms, or {step / peer:.2f} of Stone Soup's first row"
+    )
+
+
 def growth(seconds: float) -> None:
     print("\n| Cycle | 20,000 x 20, 17 candidates | 10x particles | 10x detections ", end="")
     print("| 161 candidates | 10x targets, the scan alone |\n" + "|---" * 6 + "|")
@@ -118,6 +127,7 @@ def main() -> None:
             print(f"{name}: {megabytes:.0f} MB at 1,000,000 x 200, with planning")
     print()
     compare(arguments.seconds)
+    closed_loop(arguments.seconds)
     growth(arguments.seconds)
 
 

@@ -11,12 +11,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
-from phd_sensor_control.config import Config, config_from_flat
+from phd_sensor_control.config import Config, config_from_flat, load_config
 from phd_sensor_control.control.planner import Planner
 from phd_sensor_control.filters.gaussians.tracks import FIRST_PATH, Gaussians, Tracks
 from phd_sensor_control.filters.particles.cloud import Cloud
@@ -31,6 +31,7 @@ from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.models.sensor import RangeSensor
 from phd_sensor_control.randomness import stream
+from phd_sensor_control.simulation.closed_loop import run_closed_loop
 
 Stages = dict[str, Callable[[], object]]
 """Called in order; one pass is one cycle, from the same prior each time."""
@@ -100,6 +101,13 @@ def our_stages(scene: Scene) -> Stages:
         tracker.process(replace(scene.scan, time=next(times)))
 
     return {"scan": scan, "plan": lambda: planner.plan(tracker.belief(), [OBSERVER], 0.0)}
+
+
+def paper_stages() -> Stages:
+    """One step of `paper` in closed loop: the world, the filter and the plan."""
+    config = load_config("paper")
+    steps = chain.from_iterable(run_closed_loop(config, seed) for seed in count())
+    return {"paper": lambda: next(steps)}
 
 
 def plain_step_stages(scene: Scene) -> Stages:
