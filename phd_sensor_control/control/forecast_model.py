@@ -57,6 +57,12 @@ class ForecastModel:
         """A range that is known to three times the sensor's noise is known well enough."""
         return 3 * min(sensor.least_noise for sensor in self._sensors.values())
 
+    def moved(self, states: Array, dt: float, rng: np.random.Generator) -> Array:
+        """One random successor of each state, on the same side of every wall."""
+        later = self.motion.propagate(states, dt, rng)
+        self.terrain.confine(states, later, self.motion)
+        return later
+
     def noises(self, states: Array, dt: float) -> Array:
         """(D, D, N) What each state's own way of moving adds to its covariance in this time."""
         motion = self.motion

@@ -50,10 +50,11 @@ class RobotPlanner:
         self._progress, self._time = Progress(settings, ground.model.has_limited_view), 0.0
         self._weaver, self._routed_on = weaver, ground.free_space
         self._limit = hazards.SpeedLimit(robot)
-        self._routed = self._steering = Decision()
+        self._routed = self._last_steered = Decision()
         """The route as it was chosen, and what is driven in its place for the next seconds."""
-        self.decision, self._is_off_route = Decision(), False
-        self._last_scoring = self._last_steering = -math.inf
+        self.decision, self._weaver_overrides = Decision(), False
+        """What the robot is to do now, and whether that is an arc or a stand, not its route."""
+        self._scored_at = self._steered_at = -math.inf
         self.set_task(Task(settings.task))
 
     def set_task(self, task: Task) -> None:
@@ -61,7 +62,7 @@ class RobotPlanner:
         self.stand("no plan yet")
 
     def give_up(self) -> None:
-        if self._is_off_route and self.decision.goal:
+        if self._weaver_overrides and self.decision.goal:
             self._progress.note_snag(self.decision.route, self._time, self._robot.radius)
         else:
             self._progress.give_up(self._time)
@@ -74,49 +75,50 @@ class RobotPlanner:
         teammates: Sequence[Teammate],
         now: float,
         driving: bool,
-    ) -> Decision:
+    ) -> None:
         """Check the held route at every belief, and choose a goal when that is due."""
         mission, progress, self._time = self.mission, self._progress, now
         if pose is None or mission.task.kind == "pause":
-            return self.stand("paused by its task" if pose else "the robot's pose is unknown")
+            self.stand("paused by its task" if pose else "the robot's pose is unknown")
+            return
         if mission.quarry:
             mission.quarry.recognise(belief)
             if mission.followed != self.decision.followed:
-                self._last_scoring = self._last_steering = -math.inf
+                self._scored_at = self._steered_at = -math.inf
         strays = [(other, hazards.stray(other, self._robot)) for other in teammates if other.stray]
         for other, reached in strays:
             if pose.distance_to(other.pose) < reached.least:
-                return self._stand_for(other, pose)
+                self._stand_for(other, pose)
+                return
         teammates = [other for other in teammates if not other.stray]
         had_goal = progress.goal is not None
-        if self._is_off_route:
+        if self._weaver_overrides:
             progress.note_detour(self.decision, pose, now, driving, self._robot.radius)
-        progress.advance(pose, now, driving and not self._is_off_route, self._robot.radius)
+        progress.advance(pose, now, driving and not self._weaver_overrides, self._robot.radius)
         about = self._hazards(belief, teammates) + [reached for _, reached in strays]
-        is_due = not 0 <= now - self._last_scoring < mission.period
+        is_due = not 0 <= now - self._scored_at < mission.period
         if is_due or (had_goal and not self._is_safe(pose, about)):
-            self._last_scoring, self._routed_on = now, self._ground.free_space
+            self._scored_at, self._routed_on = now, self._ground.free_space
             self._routed = self._choose(belief, pose, teammates, about)
         routed = replace(self._routed, goal=progress.goal, route=progress.route)
-        steered = self._steering = self._steered(routed, belief, pose, about)
+        steered = self._last_steered = self._steered(routed, belief, pose, about)
         speed = steered.speed
         if self._weaver and self._settings.standoff and self._ground.model.is_blind_to_direction:
             speed = min(speed, self._limit.among(belief, pose, now))
         self.decision = replace(steered, followed=mission.followed, speed=round(speed, 3))
-        return self.decision
 
     def _steered(
         self, routed: Decision, belief: Belief, pose: Pose, about: Sequence[Hazard]
     ) -> Decision:
         """Among moving targets, the next few seconds are chosen apart from the route."""
-        weaver, ground, robot, held = self._weaver, self._ground, self._robot, self._steering
+        weaver, ground, robot, held = self._weaver, self._ground, self._robot, self._last_steered
         if weaver is None:
             return routed
-        if not weaver.is_due(held, pose, self._time - self._last_steering):
-            if not self._is_off_route:
+        if not weaver.is_due(held, pose, self._time - self._steered_at):
+            if not self._weaver_overrides:
                 return replace(routed, speed=held.speed, is_exact=held.is_exact)
             return held
-        self._last_steering, steered = self._time, routed
+        self._steered_at, steered = self._time, routed
         if self.mission.followed is not None or ground.is_restless(belief, robot.speed).any():
             fixed = [h for h in about if h.refusal not in (Refusal.TARGET, Refusal.OBSTACLE)]
             if (points := hazards.apart_from_walkers(ground.obstacles.points, belief)).size:
@@ -125,27 +127,25 @@ class RobotPlanner:
                 routed, belief, pose, fixed, self.mission, routed.status == _HEMMED_IN
             )
             steered = replace(steered, is_exact=True)
-        self._is_off_route = steered.goal != routed.goal
+        self._weaver_overrides = steered.goal != routed.goal
         return steered
 
-    def stand(self, why: str) -> Decision:
+    def stand(self, why: str) -> None:
         """Drop the goal, and choose anew at the next belief."""
         self._progress.drop()
-        self.decision = self._routed = self._steering = Decision(status=why)
-        self._last_scoring = self._last_steering = -math.inf
-        self._is_off_route = False
-        return self.decision
+        self.decision = self._routed = self._last_steered = Decision(status=why)
+        self._scored_at = self._steered_at = -math.inf
+        self._weaver_overrides = False
 
-    def _stand_for(self, stray: Teammate, pose: Pose) -> Decision:
-        standing = self.stand(
+    def _stand_for(self, stray: Teammate, pose: Pose) -> None:
+        self.stand(
             f"{stray.name} has gone silent and could be here by now; "
             "if it has left the team, launch this robot again"
         )
         here, refusals = np.array([pose]), (Refusal.ROBOT,)
         self.decision = replace(
-            standing, candidates=here, rewards=np.array([-np.inf]), refusals=refusals
+            self.decision, candidates=here, rewards=np.array([-np.inf]), refusals=refusals
         )
-        return self.decision
 
     def _hazards(self, belief: Belief, teammates: Sequence[Teammate]) -> list[Hazard]:
         robot, ground, period = self._robot, self._ground, self.mission.period

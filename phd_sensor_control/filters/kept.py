@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..models.geometry import TINY, Array
+from ..models.geometry import TINY, Array, Pose
 from ..models.motion import MotionModel
 from ..randomness import spaced_indices
 from .belief import Estimate
@@ -63,12 +63,12 @@ class KeptRow:
                 if other.id in self._bystanders or math.dist(other.position, own.position) > _NEAR
             }
         else:
-            self._move(look, dt)
+            self._walk(look, dt)
         self.estimate, self.is_hidden, self._hidden_for = own, False, 0.0
 
     def predict(self, look: Look, dt: float) -> None:
         """After a scan at which it does not."""
-        self._move(look, dt)
+        self._walk(look, dt)
         missed = np.exp(-look.view(self._states[:2]).detection[0] * (dt / _UNNOTICED)) + TINY
         existence = (self.estimate.existence if self.is_hidden else 1.0) * float(missed.mean())
         states = self._states = self._states[
@@ -94,6 +94,10 @@ class KeptRow:
         shares = self._shares_near(np.transpose([estimate.position for estimate in new]))
         return new[int(shares.argmax())] if shares.max() >= _LIKELY else None
 
+    def move(self, shift: Pose) -> None:
+        """The map frame has moved."""
+        self._states = np.vstack([shift.apply(self._states[:2]), self._states[2:]])
+
     def _shares_near(self, places: Array) -> Array:
         distances = np.hypot(*(places[:, :, None] - self._states[:2, None]))
         return np.asarray((distances < _NEAR).mean(axis=1))
@@ -102,7 +106,7 @@ class KeptRow:
         own = Mixture(np.ones(1), estimate.state[None], estimate.covariance[None])
         return own.draw(np.zeros(_PARTICLES, dtype=np.intp), self._rng)
 
-    def _move(self, look: Look, dt: float) -> None:
+    def _walk(self, look: Look, dt: float) -> None:
         before, self._states = self._states, self._motion.propagate(self._states, dt, self._rng)
         # Unchecked by any sensor, a motion model's noise would soon have a stroller run.
         steps = self._states[:2] - before[:2]

@@ -28,7 +28,7 @@ class _Motion:
     was_impossible: bool = False
 
 
-class Jumps:
+class PoseJumps:
     def __init__(self, speed: float, turn_rate: float) -> None:
         self._limits = (speed, turn_rate)
         self._source: tuple[str, int] | None = None

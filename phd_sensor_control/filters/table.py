@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from ..models.geometry import Array
+from ..models.geometry import Array, Pose
 from ..models.motion import MotionModel
 from ..models.sensor import Sensor
 from .belief import Estimate
@@ -68,7 +68,9 @@ class Table:
         united = self.carriers.united(self.untagged_estimates, self.tags.estimates)
         return tuple(sorted(united + [row.estimate for row in self._hidden], key=attrgetter("id")))
 
-    def keep(self, ids: Collection[int], look: Look, dt: float, rng: np.random.Generator) -> None:
+    def carry_followed(
+        self, ids: Collection[int], look: Look, dt: float, rng: np.random.Generator
+    ) -> None:
         """After a scan: go on with these untagged tracks where the filter has lost them."""
         if not (ids or self._kept):
             return
@@ -90,6 +92,13 @@ class Table:
                 row.note(reported[number], list(reported.values()), look, dt)
         self._kept = {k: row for k, row in self._kept.items() if k in ids and not row.is_given_up}
         self.untagged_estimates = list(reported.values())
+
+    def move(self, shift: Pose) -> None:
+        """The map frame has moved."""
+        for own in self.filters:
+            own.move(shift)
+        for row in self._kept.values():
+            row.move(shift)
 
     @property
     def _hidden(self) -> list[KeptRow]:

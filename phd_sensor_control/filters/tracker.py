@@ -25,12 +25,12 @@ from .gaussians.modes import Modes
 from .heights import Heights
 from .intake import Intake
 from .interface import LONGEST_STEP, Filter, Peaks
-from .jumps import Jumps
 from .learning.learner import Learner
 from .learning.refit import Refit
 from .look import Look
 from .particles.filter import ParticleFilter
 from .particles.published import PublishedFilter
+from .pose_jumps import PoseJumps
 from .table import Table
 from .tags import MOST_TAGS, Tag
 from .teammates import without_teammates
@@ -86,8 +86,9 @@ class Tracker:
         self.table = Table(untagged, new_tag, self.motion, self._doubt)
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
-        self._jumps = Jumps(robot.speed, robot.turn_rate) if may_jump else None
-        self._hears_untagged: set[str] = set()
+        self._jumps = PoseJumps(robot.speed, robot.turn_rate) if may_jump else None
+        self._names_every_target: dict[str, bool] = {}
+        """By each radio that has been answered, whether every answer had a tag."""
         self._followed: set[int] = set()
         self._tidied_at = -np.inf
         self.estimates: tuple[Estimate, ...] = ()
@@ -123,15 +124,17 @@ class Tracker:
         self._predict(dt)
         heard = [(tag, answer) for answer in answers if (tag := table.tags.hear(answer, now))]
         self._follow_jump(untagged, heard)
-        self._update_untagged(untagged, bool(answers))
-        table.keep(self._followed, untagged, dt, self._rng)
+        hears_only_tags = self._hears_only_tags(untagged, answers)
+        self._update_untagged(untagged, hears_only_tags)
+        table.carry_followed(self._followed, untagged, dt, self._rng)
         for tag, answer in heard:
             self._update_tag(tag, answer)
         # Tags that have not been heard lately are predicted and reported again.
         for tag in table.tags.predict_overdue(now):
             table.report_tag(tag, tag.look or look)
-        if self.undetected:
-            # Where the sensor looked, few targets are left undetected.
+        # Where the sensor looked, few targets are left undetected, unless they may have no tag.
+        all_have_tags = all(sensor.kind.needs_transponder for sensor in self.sensors.values())
+        if self.undetected and (all_have_tags or not hears_only_tags):
             self.undetected.wear(look.view(self.undetected.centres).detection[0])
         self._forget_ended_tracks(now)
         self.estimates = table.estimates()
@@ -212,12 +215,15 @@ class Tracker:
         if self.undetected:
             self.undetected.regrow(dt)
 
-    def _update_untagged(self, look: Look, has_tags: bool) -> None:
-        own, scan, is_radio = self.table.untagged, look.scan, look.sensor.kind.needs_transponder
-        if len(scan.ranges):
-            self._hears_untagged.add(scan.sensor)
-        # A radio that has only ever named its tags says nothing of any other target.
-        is_blind = has_tags and is_radio and scan.sensor not in self._hears_untagged
+    def _hears_only_tags(self, untagged: Look, answers: Sequence[Look]) -> bool:
+        """A radio that has only ever named its tags says nothing of any other target."""
+        scan, names = untagged.scan, self._names_every_target
+        if untagged.sensor.kind.needs_transponder and (answers or len(scan.ranges)):
+            names[scan.sensor] = names.get(scan.sensor, True) and not len(scan.ranges)
+        return names.get(scan.sensor, False)
+
+    def _update_untagged(self, look: Look, is_blind: bool) -> None:
+        own, scan = self.table.untagged, look.scan
         if not len(scan.ranges) and (is_blind or not len(own.labels)):
             self._learners[scan.sensor].note_silence(look)
             self.table.report_untagged(look)
@@ -251,8 +257,7 @@ class Tracker:
             evidence += own.log_likelihood(unmoved) - own.log_likelihood(look)
         if shift := self._jumps.weigh(evidence):
             self._refit.move(shift)
-            for own in self.table.filters:
-                own.move(shift)
+            self.table.move(shift)
 
     def _forget_ended_tracks(self, now: float) -> None:
         if now > self._tidied_at + _TIDYING:

@@ -13,7 +13,7 @@ from std_msgs.msg import Header
 from phd_sensor_control.msg import Decision, Reasons
 
 from ..control import planner as planning
-from ..control.driving.supervisor import Knowledge
+from ..control.driving.supervisor import Freshness
 from ..models.geometry import Array, Pose
 from . import topics
 from .conversions import to_floats, to_header
@@ -99,7 +99,7 @@ class Commander:
         if self._navigator:
             self._navigator.hand_back()
 
-    def act(self, is_asked_to_drive: bool, known: Knowledge) -> None:
+    def act(self, is_asked_to_drive: bool, known: Freshness) -> None:
         supervisor, navigator, choice = self._supervisor, self._navigator, self._choice
         takeover = navigator.takeover() if navigator and is_asked_to_drive else ""
         if takeover and not self.takeover:

@@ -14,7 +14,7 @@ from std_srvs.srv import SetBool
 from phd_sensor_control.msg import Intensity
 
 from ..config import ConfigError
-from ..control.driving.supervisor import Knowledge
+from ..control.driving.supervisor import Freshness
 from ..control.planner import Planner
 from ..filters.belief import Belief
 from ..models.geometry import Pose
@@ -195,13 +195,13 @@ class PlannerNode(ConfiguredNode):
         for robot, commander in enumerate(self._commanders):
             commander.act(self._is_asked_to_drive, self._knowledge(robot))
 
-    def _knowledge(self, robot: int) -> Knowledge:
+    def _knowledge(self, robot: int) -> Freshness:
         world = (self._map.walls is not None, self._map.problem)
         if self._planned is None:
             silence = self.drops.recent or explain_silence(self, topics.INTENSITY, Intensity)
-            return Knowledge(None, silence, 0.0, *world)
+            return Freshness(None, silence, 0.0, *world)
         last_scan = conversions.from_stamp(self._planned.message.last_scans[robot])
-        return Knowledge(self._planned.belief.time, "", last_scan, *world)
+        return Freshness(self._planned.belief.time, "", last_scan, *world)
 
     def _scene(self) -> Scene:
         estimates = self._planned.belief.estimates if self._planned else ()

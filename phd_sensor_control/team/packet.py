@@ -30,6 +30,7 @@ MAX_SECTORS = 90
 _MAX_TEXT = 10 * MAX_BYTES
 _MAX_DETECTIONS = 5000
 _MAX_NAME = 200
+_MAX_UNITS = 1000
 _MAX_COUNT = 2**53
 _LATEST_TIME = 2.0**32  # s; what a ROS stamp can hold
 _UNSTATED_SPEED = 1.0  # m/s
@@ -184,6 +185,7 @@ def _scan(body: Any) -> Scan:
         height=_number(body["height"]),
         position_std=_number(body["position_std"], 0),
         yaw_std=_number(body["yaw_std"], 0),
+        unit=int(_number(body["unit"], 0, _MAX_UNITS)),
     )
 
 

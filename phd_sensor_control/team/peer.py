@@ -68,7 +68,7 @@ class Peer:
 
     def process(self, scan: Scan) -> None:
         """Take in one of the robot's own scans. Raises ScanError if it is unusable."""
-        scan = replace(scan, sensor=scan.sensor or next(iter(self._sensors)), robot=0, unit=0)
+        scan = replace(scan, sensor=scan.sensor or next(iter(self._sensors)), robot=0)
         self._fuse(scan, self.roster.name)
         self._outbox.add(scan, self.tracker.sensors[scan.sensor])
 

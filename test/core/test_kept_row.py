@@ -104,3 +104,12 @@ def test_a_target_that_vanishes_in_plain_view_is_soon_given_up():
 
     counts = {round(t, 1): len(tracker.estimates) for t, tracker in watch("lmb", [vanishing], 14)}
     assert counts[3.5] == 1 and counts[13.9] == 0
+
+
+def test_a_hidden_target_moves_with_the_map_frame():
+    tracker = next(tracker for time, tracker in watch("lmb", [passing], 5) if time > 4)
+    (before,) = tracker.estimates
+    tracker.table.move(Pose(0.0, 20.0))
+    (after,) = tracker.process(Scan(4.2, Pose(0.0, 20.0), np.zeros(0), bearings=np.zeros(0)))
+    assert after.id == before.id
+    assert after.position == pytest.approx(before.position + [0, 20], abs=2.0)

@@ -339,3 +339,17 @@ def test_simulated_peers_that_start_side_by_side_part_without_touching():
     gaps = [step.poses[0].distance_to(step.poses[1]) for step in steps]
     assert min(gaps) > 0.6
     assert max(gaps) > 4.0
+
+
+def test_each_antenna_stays_apart_in_both_filters():
+    sender, receiver, units = new_peer("b"), new_peer("a"), []
+    for peer in (sender, receiver):
+        process = peer.tracker.process
+        peer.tracker.process = lambda scan, process=process: (
+            units.append(scan.unit),
+            process(scan),
+        )
+    for unit in (0, 3):
+        sender.process(Scan(100 + unit / 50, PLACES["b"], np.zeros(0), np.zeros(0), unit=unit))
+    receiver.receive(sender.packet(100.1, PLACES["b"]), 100.1)
+    assert units == [0, 3, 0, 3]

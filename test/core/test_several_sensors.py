@@ -197,3 +197,27 @@ def test_an_adopted_tag_is_reported_at_once_and_at_the_stated_height():
     tracker.adopt(states, 1.0, 50, "a")
     (estimate,) = tracker.process(Scan(0.01, HERE, np.zeros(0)))
     assert (*estimate.position, estimate.height) == pytest.approx((4, 1, 2), abs=0.1)
+
+
+def test_a_radio_that_names_its_tags_says_nothing_of_people_without_one():
+    def after(hears_radio):
+        area = {
+            "area__x": [-20, 20],
+            "area__y": [-20, 20],
+            "filter__survival": 0.99,
+            "filter__max_spread": 99,
+        }
+        tracker, rng = (
+            tracker_for(preset="lidar", **RADIO, **LIDAR, **area),
+            np.random.default_rng(0),
+        )
+        for step in range(10):
+            tracker.process(sweep(step / 10, HERE, [(3, 0)], rng))
+        if hears_radio:
+            tracker.process(answer(1.0, HERE, "a", (0, 9), rng))
+            for step in range(50):
+                tracker.process(Scan(1 + step / 10, HERE, np.zeros(0), sensor="radio"))
+        (person,) = (e for e in tracker.process(sweep(6.0, Pose(99, 0), [], rng)) if not e.tag)
+        return person.existence, tracker.belief().undetected.mass.sum()
+
+    assert after(True) == pytest.approx(after(False), rel=0.01)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import t as student
 
-from phd_sensor_control.filters.jumps import Jumps
 from phd_sensor_control.filters.learning.still_fit import Detections, Information, fit_still
+from phd_sensor_control.filters.pose_jumps import PoseJumps
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.randomness import spaced_indices
@@ -83,7 +83,7 @@ def test_the_delay_of_the_stamps_is_learned_from_a_path_driven_both_ways():
 
 
 def test_a_step_that_no_robot_drives_is_suspected_and_settled_by_evidence():
-    jumps, shift = Jumps(speed=0.5, turn_rate=1.0), Pose(1.0, -2.0, 0.3)
+    jumps, shift = PoseJumps(speed=0.5, turn_rate=1.0), Pose(1.0, -2.0, 0.3)
     for step in range(10):
         jumps.follow(Scan(step / 10, Pose(step / 20, 0.0), np.zeros(0)))
     assert jumps.suspected is None

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.config import load_config
-from phd_sensor_control.control.driving.supervisor import Knowledge, Limits, Orders, Supervisor
+from phd_sensor_control.control.driving.supervisor import Freshness, Limits, Orders, Supervisor
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
 
@@ -43,7 +43,7 @@ class Run:
         return self.supervisor.following_hazard(replace(orders, **changes))
 
     def planning(self, **changes):
-        known = Knowledge(self.now, "", self.now, False, "")
+        known = Freshness(self.now, "", self.now, False, "")
         return self.supervisor.planning_hazard(replace(known, **changes))
 
 

@@ -34,7 +34,7 @@ _SLACK = 0.05  # m by which a robot that is too near already may come nearer, fo
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class Freshness:
     """What the planner has to go on."""
 
     belief_time: float | None
@@ -119,7 +119,7 @@ class Supervisor:
     def fresh_pose(self) -> Pose | None:
         return self.pose if self.has_fresh_pose else None
 
-    def planning_hazard(self, known: Knowledge) -> str:
+    def planning_hazard(self, known: Freshness) -> str:
         if hazard := known.map_problem or self._own_hazard():
             return hazard
         if known.belief_time is None:

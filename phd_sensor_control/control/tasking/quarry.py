@@ -43,11 +43,9 @@ class Quarry:
 
     def look_ahead(self, belief: Belief, lead: float) -> None:
         """Work out where the target may be in `lead` seconds, for the methods below."""
-        own, motion = is_group_of(belief, self.id).repeat(belief.group_sizes), self._model.motion
+        own = is_group_of(belief, self.id).repeat(belief.group_sizes)
         now = belief.states[:, own][:, spaced_indices(belief.weights[own] + 1e-12, _PARTICLES)]
-        later = motion.propagate(now, lead, self._rng)
-        self._model.terrain.confine(now, later, motion)
-        self._places = later[:2]
+        self._places = self._model.moved(now, lead, self._rng)[:2]
 
     def viewpoints(self) -> Array:
         """(N, 3) Poses round the target, which face it."""

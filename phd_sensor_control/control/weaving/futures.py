@@ -29,8 +29,7 @@ class Futures:
         """(D, targets, COURSES) Now."""
         places = [states[:2]]
         for _ in range(LOOKS):
-            before, states = states, model.motion.propagate(states, self.step, rng)
-            model.terrain.confine(before, states, model.motion)
+            states = model.moved(states, self.step, rng)
             places.append(states[:2])
         self.places = np.reshape(places, (LOOKS + 1, 2, len(sizes), COURSES))
         """Now, and at each look."""

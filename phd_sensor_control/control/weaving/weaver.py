@@ -70,6 +70,8 @@ class Weaver:
     ) -> Decision:
         """What to drive in place of `routed`. `hazards` are those that stay where they are."""
         arcs, goal = self._arcs, routed.goal
+        # Row 0 stands, and is never refused. Then come the route at each speed, the fastest first,
+        # and from `first_arc` on the arcs, with the turns on the spot last.
         paths = arcs.standing(pose)
         if goal:
             paths = paths.joined(arcs.along(routed.route, pose, goal.yaw))

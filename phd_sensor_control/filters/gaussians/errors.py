@@ -18,7 +18,7 @@ from ..kalman import Gaussian
 from ..look import Look
 from ..outcome import Lasting
 from . import unit_offsets
-from .tracks import FIRST_PATH, Gaussians
+from .tracks import FIRST_PATH, LATEST_PATH, Gaussians
 
 _LEAST_SCALE_STD = 0.01
 """Of anchors. Else their stated noise is taken to cover the error of scale at half their reach."""
@@ -44,7 +44,7 @@ class LookErrors(NamedTuple):
     """(E,) Where they are in a state."""
     kinds: list[str]
     look: Look
-    path: slice = slice(1, 3)
+    path: slice = LATEST_PATH
     """The columns of a Gaussian's conditions that say how the path to this unit is blocked."""
 
     def slopes(self, ranges: Array) -> Array:

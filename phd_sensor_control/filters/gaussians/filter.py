@@ -37,7 +37,7 @@ from .newborn import Newborn, around_detections
 from .readings import PredictedReadings, read
 from .standing import Standing
 from .summary import by_track
-from .tracks import FIRST_PATH, Gaussians, Tracks
+from .tracks import COMMON, FIRST_PATH, Gaussians, Tracks
 from .update import cut_at_edges, weigh
 
 _PARTICLES_A_GAUSSIAN = 20
@@ -72,7 +72,7 @@ class GaussianFilter:
     @property
     def rows(self) -> Rows:
         (gaussians, sizes, labels, _), existence = self.tracks, self.tracks.existence
-        table = np.vstack([gaussians.conditions.T[:4], self._modes.stills(gaussians)])
+        table = np.vstack([gaussians.conditions.T[COMMON], self._modes.stills(gaussians)])
         found = sum_groups(table * gaussians.weights, sizes) / (existence + TINY)
         return Rows(labels, existence, found[:-1], found[-1])
 
@@ -93,7 +93,8 @@ class GaussianFilter:
         weights = weights * (Lifespans(*lifespans).survival ** dt).repeat(sizes)
         if terrain.area or terrain.walls:
             weights[terrain.excludes(means[:, :2].T)] *= math.exp(-dt / _EXCLUDED_LIFE)
-        later = np.hstack([conditions.predict(now.T[:4], self._faint_onset, dt).T, now[:, 4:]])
+        later = now.copy()
+        later[:, COMMON] = conditions.predict(now.T[COMMON], self._faint_onset, dt).T
         later[:, FIRST_PATH::2] *= conditions.still_blocked(dt)
         gaussians = Gaussians(weights, means, covariances, later)
         self.tracks = Tracks(gaussians, sizes, labels, aged(lifespans, dt))
@@ -190,7 +191,7 @@ class GaussianFilter:
         born = self._new.sampled(states, existence, detections)
         if len(self.labels) and len(born.weights) > self._room(self.tracks):
             return None
-        self._start(born, np.array([len(born.weights)]), np.array([existence / 2]), sensor)
+        self._start(born, np.array([len(born.weights)]), np.array([existence]), sensor)
         return int(self.labels[-1])
 
     def drop(self, labels: Array) -> None:

@@ -18,7 +18,7 @@ from ..random_sets.groups import first_of_each
 from .errors import ErrorStates, LookErrors
 from .modes import Modes
 from .pieces import widths
-from .tracks import OFFSET_STD, Gaussians
+from .tracks import COMMON, OFFSET_STD, Gaussians
 
 _OVERLAP = 0.6
 """Gaussians this wide, in their own spacing, sum to an even density."""
@@ -93,7 +93,7 @@ class Newborn:
         moving = np.flatnonzero(~modes.stills(born))
         born.means[moving, own] = states[own].T[moving // modes.count]
         born.covariances[moving, own, own] = np.diag(states[own].var(axis=1) / 4)
-        Conditions(*born.conditions.T[:4]).detections[:] = detections
+        Conditions(*born.conditions.T[COMMON]).detections[:] = detections
         return born
 
     def _at(self, places: Mixture, still_share: float) -> Gaussians:

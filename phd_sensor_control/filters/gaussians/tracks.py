@@ -15,9 +15,11 @@ from ..interface import LEAST_TO_MERGE, SAME_TARGET
 from ..kalman import Gaussian, bhattacharyya
 from ..random_sets.groups import first_of_each, owners_of, sum_groups
 
-OFFSET_STD, FIRST_PATH = 4, 5
-"""Columns of conditions. The first is for `unit_offsets`. From the second on, the path to each
-anchor or antenna has its own `blocked` and `excess`. `Conditions` shows the latest path's."""
+COMMON, OFFSET_STD, FIRST_PATH = slice(4), 4, 5
+"""Columns of conditions: those of `Conditions`, one for `unit_offsets`, and from there on a
+`blocked` and an `excess` for the path to each anchor or antenna."""
+LATEST_PATH = slice(1, 3)
+"""The `blocked` and `excess` among the common columns, which are a copy of the last path's."""
 _SURE = 0.9
 _SHADOW = 0.25
 """Of a doubtful track's density, how much the sure ones must have to hide it."""
@@ -34,7 +36,7 @@ class Gaussians(NamedTuple):
     """(N, S)"""
     covariances: Array
     conditions: Array
-    """(N, C) The columns of `Conditions`, and then those from `OFFSET_STD` on."""
+    """(N, C) See `COMMON`."""
 
     def take(self, indices: Array) -> Gaussians:
         return Gaussians(*(part.take(indices, axis=0) for part in self))

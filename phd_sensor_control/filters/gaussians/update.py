@@ -21,7 +21,7 @@ from ..random_sets.weights import Pairs
 from .errors import LookErrors
 from .readings import PredictedReadings
 from .summary import pairs_of_tracks
-from .tracks import FIRST_PATH, Gaussians, Tracks
+from .tracks import COMMON, FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
 _WILD_SHARE = 0.01
 """Of a tag's readings, those that say nothing of where it is."""
@@ -42,13 +42,16 @@ def weigh(
     `background` is as `Births` gives it, or None for the one reading of a tag.
     """
     prior, expected, look = tracks.gaussians, readings.expected, errors.look
-    before = prior.conditions.T[[0, errors.path.start, errors.path.start + 1, 3]]
+    before = prior.conditions.T[COMMON].copy()
+    before[LATEST_PATH] = prior.conditions.T[errors.path]
     pairs = readings.pairs(look, conditions.widening(look) if learns else 1.0)
     found = Innovations.of(expected, look.scan, pairs)
     residuals, usual = readings.residuals(pairs, found)
     outliers = conditions.no_outliers(pairs)
     if learns:
-        other_paths = prior.conditions[:, FIRST_PATH::2].sum(axis=1) - before[1]
+        other_paths = (
+            prior.conditions[:, FIRST_PATH::2].sum(axis=1) - conditions.Conditions(*before).blocked
+        )
         outliers = conditions.outliers(before, pairs, found, look, other_paths)
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
     if background is None and learns:
@@ -59,10 +62,8 @@ def weigh(
         # The tag did answer, from one of its Gaussians or from where none is.
         lost, claims = _LOST_SHARE / look.volume, prior.weights[pairs.group] * densities
         total = claims.sum(keepdims=True) + lost
-        made, missed = (
-            Association(claims / total, densities, 0 * claims + 1 / lost),
-            0.0 * prior.weights,
-        )
+        made = Association(claims / total, densities, availability=np.full(len(claims), 1 / lost))
+        missed = np.zeros(len(prior.weights))
         unexplained = newborn = lost / total
     else:
         births, births_and_clutter = background[0], background[1] + math.sqrt(TINY)
@@ -85,8 +86,8 @@ def weigh(
     moments = _corrected(prior, readings.gains, pairs, residuals, shares, trust, is_held)
     after = prior.conditions.copy()
     if learns:
-        after[:, :4] = conditions.updated(step, weights).T
-        after[:, errors.path] = after[:, 1:3]
+        after[:, COMMON] = conditions.updated(step, weights).T
+        after[:, errors.path] = after[:, LATEST_PATH]
     return step, Gaussians(weights, *moments, after)
 
 

@@ -190,7 +190,7 @@ class ParticleFilter:
             return None
         drawn = states[:, self._rng.permutation(sizes[0]) % states.shape[1]]
         drawn[:2] += sample_gap(states) * self._rng.standard_normal((2, sizes[0]))
-        lifespans, label = lifespans_of(sensor, settings, mass / 2), self._births.new_labels(1)
+        lifespans, label = lifespans_of(sensor, settings, mass), self._births.new_labels(1)
         group = Cloud.of(drawn, sizes, mass, lifespans, label)
         conditions.Conditions(*group.conditions).detections[:] = detections
         self._set_cloud(self.cloud.joined(group, float(drawn[size:].sum()) / sizes[0]))
