@@ -101,6 +101,8 @@ def _track(
                 if data.walls is not run.walls:
                     run.set_map(data.walls)
                 estimates = run.process(scan, report)
+            if isinstance(data, BagScans):
+                data.feed_back(scan, estimates)
             watch(scan, estimates)
     except (KeyboardInterrupt, Exception) as stop:
         if not run.scans:

@@ -54,7 +54,7 @@ class BagScans:
         poses = PoseBuffer(ros, robots, lambda robot: "the bag has had none so far")
         sources = sources_in(bag, self.config)
         self._feed = ScanFeed(limits, sources, poses, self._map, self, lambda: self._now)
-        self.scans = self._read()
+        self.scans, self.feed_back = self._read(), self._feed.feed_back
 
     def __len__(self) -> int:
         """The number of sensor messages. Each is one scan, unless it lists several anchors."""

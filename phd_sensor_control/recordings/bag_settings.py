@@ -132,8 +132,9 @@ class _PoseSurvey:
         options = [option for option in options if "ros.map_frame" not in option] or options
         what = " or ".join(sorted(self._needed)) if ros.pose_source == "tf" else "the robot"
         problem = f"no {ros.pose_source} that places {what} in frame {ros.map_frame}"
-        # The area's corners would mean another place in another frame.
-        moves_area = self._config.area.corners and any("ros.map_frame" in o for o in options)
+        # A polygon's corners would mean another place in another frame.
+        corners = self._config.area.corners or self._config.laser.ignore
+        moves_area = corners and any("ros.map_frame" in o for o in options)
         if len(options) == 1 and not moves_area:
             notes.append(f"The bag has {problem}; using {_as_options(options[0])}.")
             notes += self._assumptions(options[0])

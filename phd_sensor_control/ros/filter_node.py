@@ -85,7 +85,9 @@ class FilterNode(ConfiguredNode):
         header = Header(stamp=stamp, frame_id=self.config.ros.map_frame)
         if scan.obstacles is not None:
             self._obstacles[scan.robot].publish(conversions.to_points(scan.obstacles, header))
-        (self._peer or self._tracker).process(scan)
+        tracker = self._peer or self._tracker
+        tracker.process(scan)
+        self._feed.feed_back(scan, tracker.estimates)
         self._fused_at = self.now()
         if self._tracker.time == scan.time:  # A late scan does not set the tracks' stamp back.
             self._header = header

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import array
 import math
 import time
 from collections import deque
 from collections.abc import Iterator
+from copy import copy
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+from sensor_msgs.msg import LaserScan
+
 from phd_sensor_control.msg import Coverage as CoverageMessage
 
 from ..config import ConfigError
+from ..models.scan import Scan
 from ..sensing.coverage import Coverage
 from ..sensing.feed import Consumer, ScanFeed
+from ..sensing.lidar import LidarDetector
 from ..sensing.source import Source, build_sources
 from . import topics
 from .conversions import to_coverage
@@ -41,6 +48,13 @@ class LiveFeed(ScanFeed):
             )
             for k in range(node.config.robot.count)
         ]
+        self._without_people = {
+            source: node.create_publisher(
+                LaserScan, source.topic + topics.WITHOUT_PEOPLE, topics.RELIABLE
+            )
+            for source in sources
+            if isinstance(source.decoder.detector, LidarDetector)
+        }
         for index, source in enumerate(sources):
             receive = partial(self._on_message, index)
             node.create_subscription(_message_class(source), source.topic, receive, topics.SENSOR)
@@ -60,6 +74,18 @@ class LiveFeed(ScanFeed):
     def _on_coverage(self, robot: int, coverage: Coverage) -> None:
         if self._coverages[robot].get_subscription_count():
             self._coverages[robot].publish(to_coverage(coverage, self._node.config.ros.map_frame))
+
+    def _on_sweep(self, source: Source, message: Any, scan: Scan | None) -> None:
+        publisher, detector = self._without_people.get(source), source.decoder.detector
+        if not (publisher and publisher.get_subscription_count()):
+            return
+        assert isinstance(detector, LidarDetector)
+        ranges, cleaned = np.array(message.ranges, dtype=np.float32), copy(message)
+        if scan:
+            # REP 117's "no reading", which neither marks a costmap nor clears it.
+            ranges[detector.beams_on_targets()] = np.nan
+        cleaned.ranges = array.array("f", ranges.tobytes())
+        publisher.publish(cleaned)
 
     def _on_message(self, index: int, message: Any) -> None:
         self.receive(index, message, self._node.uses_sim_time)

@@ -14,6 +14,7 @@ TRACK_TAGS = "track_tags"
 OBSTACLES = "obstacles"
 COVERAGE = "coverage"
 BACKGROUND = "background"
+WITHOUT_PEOPLE = "_without_people"  # After the name of each lidar's topic.
 ANCHORS = "view/anchors"
 UNDETECTED = "undetected"
 DECISION = "decision"

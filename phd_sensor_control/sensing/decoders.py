@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from ..settings.sensing import SensorSettings
 from .coverage import Coverage
 from .fields import Ranges, read_named_fields
 from .frames import Placement
-from .lidar import Detector, Sweep, build_detector
+from .lidar import Detector, LidarDetector, Sweep, Track, build_detector
 from .lidar.plane import as_rows
 from .lidar.sweep import Beams
 from .readings import is_far_beyond, keep_returns, read_echo, too_near
@@ -94,6 +94,12 @@ class Decoder:
         self._lidar, self._sonar = LidarVitals(self.settings.max_range), SonarVitals()
         if self.detector:
             self.detector.reset()
+
+    def feed_back(self, scan: Scan, tracks: Sequence[Track]) -> None:
+        """The filter's tracks after a scan. A lidar's detector learns from those after its own."""
+        is_own = (scan.sensor, scan.robot, scan.unit) == (self.name, self.robot, self.unit)
+        if is_own and isinstance(self.detector, LidarDetector):
+            self.detector.recognise(tracks)
 
     def read(
         self,

@@ -17,6 +17,7 @@ from ..models.scan import Scan
 from ..settings.inputs import InputSettings
 from .coverage import Coverage
 from .frames import Placement, PoseUnknown
+from .lidar import Track
 from .messages import seconds
 from .ordering import MAX_LATE, Instant, Queued, ScanQueue, TeamClocks
 from .poses import PoseBuffer
@@ -106,6 +107,11 @@ class ScanFeed:
         waiting = sorted((queue.oldest, robot) for robot, queue in enumerate(self._queues) if queue)
         return any(self._settle_stamp(robot, has_unread) for _, robot in waiting)
 
+    def feed_back(self, scan: Scan, tracks: Sequence[Track]) -> None:
+        """The filter's tracks after one of this feed's scans."""
+        for source in self.sources:
+            source.decoder.feed_back(scan, tracks)
+
     def _settle_stamp(self, robot: int, has_unread: bool) -> bool:
         time = self._queues[robot].oldest.time
         while (queue := self._queues[robot]) and queue.oldest.time == time:
@@ -184,6 +190,8 @@ class ScanFeed:
         scan = source.decoder.read(message, placement, self._map.walls, mount, pose_at)
         if coverage := source.decoder.coverage:
             self._on_coverage(source.robot, coverage)
+        if source.decoder.detector:
+            self._on_sweep(source, message, scan)
         if scan is None:
             return None
         others = (self.poses.lately(r, scan.time) for r in self._robots if r != source.robot)
@@ -224,6 +232,9 @@ class ScanFeed:
 
     def _on_coverage(self, robot: int, coverage: Coverage) -> None:
         """For a feed that a robot drives by. It is called before the scan is fused."""
+
+    def _on_sweep(self, source: Source, message: Any, scan: Scan | None) -> None:
+        """For a feed that passes a lidar's messages on. `scan` is what was found in this one."""
 
     def _earlier_pose(self, source: Source, frame: str, latest: float, time: float) -> Pose | None:
         """Whether a later one has arrived yet is chance, which must not change the tracks."""

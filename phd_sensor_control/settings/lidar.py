@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .declaration import ConfigError, setting
+from .declaration import ConfigError, Floats, setting
+from .planning import check_polygon
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,26 @@ class LaserSettings:
     wall_margin: float = setting(
         0.2, "m", "A lidar return or sonar echo this near a mapped wall is the wall.", minimum=0
     )
+    ignore: Floats = setting(
+        (),
+        "m",
+        "x, y of each corner of polygons in the map in which nobody is detected. Returns there are "
+        "still obstacles. To end one polygon and start another, repeat its first corner.",
+        columns=2,
+    )
+
+    @property
+    def ignored_polygons(self) -> list[Floats]:
+        polygons, start = [], 0
+        for end in range(2, len(self.ignore) + 1, 2):
+            corners = self.ignore[start:end]
+            if end == len(self.ignore) or (len(corners) > 2 and corners[-2:] == corners[:2]):
+                polygons.append(corners)
+                start = end
+        return polygons
 
     def __post_init__(self) -> None:
+        for corners in self.ignored_polygons:
+            check_polygon("ignore", corners)
         if self.min_width >= self.max_width:
             raise ConfigError(f"min_width: must be below max_width ({self.max_width:g})")

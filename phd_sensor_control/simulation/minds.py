@@ -26,7 +26,7 @@ class CentralMind:
         self._planner.set_task(task)
 
     def see(self, scan: Scan) -> None:
-        self._tracker.process(scan)
+        self._simulation.feed_back(scan, self._tracker.process(scan))
         if scan.obstacles is not None:
             self._planner.see(scan.obstacles, scan.time)
 
@@ -59,7 +59,9 @@ class PeerMinds:
 
     def see(self, scan: Scan) -> None:
         self._talk(scan.time - 1e-6)
-        self._team.peers[scan.robot].process(scan)
+        peer = self._team.peers[scan.robot]
+        peer.process(scan)
+        self._simulation.feed_back(scan, peer.estimates)
         if scan.obstacles is not None:
             self._planners[scan.robot].see(scan.obstacles, scan.time)
 

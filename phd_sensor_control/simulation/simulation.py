@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from ..randomness import stream
 from ..sensing.coverage import Coverage
 from ..sensing.decoders import Decoder
 from ..sensing.frames import History, Placement, PoseUnknown
+from ..sensing.lidar import Track
 from ..sensing.rigid import Transform
 from ..settings.sensing import SensorSettings
 from .chance import world_stream
@@ -145,6 +146,11 @@ class Simulation:
         """What the filter node makes of them, with the truth behind each detection."""
         self.coverages = []
         return [scan for scan in map(self._decode, readings) if scan]
+
+    def feed_back(self, scan: Scan, tracks: Sequence[Track]) -> None:
+        """The filter's tracks after one of these scans."""
+        for unit in self._units.values():
+            unit.decoder.feed_back(scan, tracks)
 
     def _range(
         self, source: Source, ranger: SimulatedRanger, pose: Pose, truth: Targets

@@ -10,6 +10,7 @@ from phd_sensor_control.models.geometry import TAU, Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import ScanError
 from phd_sensor_control.sensing.lidar import MAX_BEAMS, LidarDetector, Sweep
+from phd_sensor_control.settings.declaration import ConfigError
 from phd_sensor_control.settings.lidar import LaserSettings
 from phd_sensor_control.settings.sensing import SensorSettings
 
@@ -39,9 +40,9 @@ def read(ranges, walls=None, angles=ANGLES, pose=Pose(0.0, 0.0)):  # noqa: B008
     return read_sweep(sweep, pose, walls)
 
 
-def read_sweep(sweep, pose=Pose(0.0, 0.0), walls=None):  # noqa: B008
+def read_sweep(sweep, pose=Pose(0.0, 0.0), walls=None, ignore=()):  # noqa: B008
     sensor = SensorSettings(input="laser", max_range=12.0)
-    detector = LidarDetector(LaserSettings(detector="objects"), "lidar", sensor, 0.3)
+    detector = LidarDetector(LaserSettings("objects", ignore=ignore), "lidar", sensor, 0.3)
     return detector.read(sweep, 1.0, pose, Pose(0.0, 0.0), lambda time: None, walls)
 
 
@@ -60,6 +61,17 @@ def test_walls_are_removed_by_their_shape(walls):
 def test_two_legs_are_one_target_and_two_people_are_two():
     legs = [(2, y, 0.06) for y in (-0.12, 0.12)] + [(2.1, y, 0.06) for y in (0.6, 0.84)]
     assert_finds(read(trace(legs, ROOM)), [(2, 0), (2.1, 0.72)])
+
+
+def test_nobody_is_detected_in_ignored_polygons_and_their_returns_stay_obstacles():
+    ranges = trace([(2, 0, 0.2), (0, 2, 0.2), (-2, 0, 0.2)])
+    sweep = Sweep(ANGLES[0], ANGLES[1] - ANGLES[0], 0.05, 12.0, ranges)
+    square, triangle = (11, -1, 13, -1, 13, 1, 11, 1, 11, -1), (9, 1, 11, 1, 10, 4)
+    scan = read_sweep(sweep, Pose(10.0, 0.0), ignore=square + triangle)
+    assert_finds(scan, [(-2, 0)])
+    assert scan.obstacles.shape[1] == np.isfinite(ranges).sum()
+    with pytest.raises(ConfigError, match="ignore: needs three or more corners"):
+        LaserSettings(ignore=(*square, 5, 5))
 
 
 def test_wall_seen_between_two_shadows_is_no_target():

@@ -425,6 +425,23 @@ def test_every_return_is_an_obstacle_in_the_map_frame_even_on_a_wall(rig):
     assert (clouds[1].width, clouds[1].header) == (0, sensor.tracks[-1].header)
 
 
+@pytest.mark.parametrize("step", [0.01, -0.01], ids=["anticlockwise", "clockwise"])
+def test_each_sweep_is_passed_on_without_its_targets(rig, step):
+    sensor = Filter(rig, {"sensors.main.input": "laser", "laser.detector": "objects"})
+    copies = rig.record(LaserScan, "detections_without_people")
+    rig.wait(lambda: sensor.node.count_subscribers("detections_without_people"))
+    ranges = np.full(200, 4.0)
+    ranges[140:150], ranges[20] = 2.0, math.inf
+    limits = {"angle_min": -100 * step, "angle_increment": step, "range_max": 9.0}
+    rig.advance()
+    sweep = LaserScan(header=to_header(rig.time, ""), ranges=ranges.tolist(), **limits)
+    rig.publish("detections", sweep)
+    rig.wait(lambda: copies)
+    ranges[140:150] = math.nan
+    np.testing.assert_array_equal(copies[0].ranges, ranges)
+    assert (copies[0].header, copies[0].angle_increment) == (sweep.header, pytest.approx(step))
+
+
 def test_a_drivers_own_message_with_no_header_gives_a_track_with_its_tag(rig):
     own = {
         "message_type": "sensor_msgs/ChannelFloat32",

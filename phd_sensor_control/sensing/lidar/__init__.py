@@ -1,6 +1,6 @@
 """From a 2-D lidar's sweeps to detections of people."""
 
-from .detector import Detector, LidarDetector, build_detector
+from .detector import Detector, LidarDetector, Track, build_detector
 from .sweep import MAX_BEAMS, Sweep
 
-__all__ = ["MAX_BEAMS", "Detector", "LidarDetector", "Sweep", "build_detector"]
+__all__ = ["MAX_BEAMS", "Detector", "LidarDetector", "Sweep", "Track", "build_detector"]

@@ -54,7 +54,7 @@ class Candidate:
         self._first_seen, self._lidar = time, complex(pose.x, pose.y)
         self._velocity, self._lidar_velocity, self._sightings = 0j, 0j, 0
         self._footprint: list[complex] = []
-        self._credit = self._walked = self._still_for = self._path = 0.0
+        self._credit = self._walked = self.still_for = self._path = 0.0
         self._recalled: Array | float = 0.0
         self.on_new_ground, self.cues = False, np.empty(0)
         if all(part.walker_before for part in parts):
@@ -98,11 +98,11 @@ class Candidate:
         self.on_new_ground = abs(centre - self._anchor) > _NEW_GROUND
         if self.on_new_ground or self._sightings == 1:
             self._path += abs(centre - self._anchor)
-            self._anchor, self._still_for = centre, 0.0
+            self._anchor, self.still_for = centre, 0.0
             self._footprint = [place(part.surface, pose) for part in parts]
             self._walked = max(self._walked, abs(centre - self._origin))
         elif not (len(parts) == 2 and all(_LEG[0] < part.width < _LEG[1] for part in parts)):
-            self._still_for += interval
+            self.still_for += interval
 
         stance = abs(parts[0].centre - parts[-1].centre)
         of_body = [self.novelty, len(parts), stance, *left, surprise, min(interval, _STEP_TIME)]
@@ -129,7 +129,7 @@ class Candidate:
         """Take the classifier's verdict. Whoever has walked stays a person when they stop."""
         if self.on_new_ground:
             self._credit = min(max(self._credit + max(log_odds, _WORST_STEP), 0.0), _MOST_CREDIT)
-        if self._still_for > _PATIENCE * min(self._walked, _LONGEST_WALK):
+        if self.still_for > _PATIENCE * min(self._walked, _LONGEST_WALK):
             self._credit = 0.0
         self.log_odds = max(log_odds, _KNOWN_WALKER) if self.is_walker else log_odds
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from ...models.area import Area
 from ...models.geometry import Array, Pose
 from ...models.occupancy import OccupancyMap
 from ...models.scan import Horizon, Scan
@@ -18,7 +20,7 @@ from .classifier import shipped_network
 from .objects import find_objects
 from .odometry import LidarOdometry
 from .people import PeopleFinder
-from .plane import as_rows, place
+from .plane import as_rows, place, seen_from
 from .sweep import Beams, Sweep
 from .timing import PoseAt, SweepTiming, Taken, velocity_during
 
@@ -30,6 +32,12 @@ _WIDEST_SPACING = 0.2
 """Metres between beams beyond which a person slips through most sweeps."""
 _PEEK = 0.03
 """Radians. A person shows on one side or the other of a shadow this narrow."""
+
+
+class Track(Protocol):
+    @property
+    def position(self) -> Array:
+        """x and y in the map."""
 
 
 class Detector(Protocol):
@@ -63,11 +71,12 @@ class LidarDetector:
     ) -> None:
         self._settings, self._name, self._sensor = settings, name, sensor
         self._body_radius = body_radius
+        self._ignored = [Area(np.reshape(p, (-1, 2)).T) for p in settings.ignored_polygons]
         self.reset()
 
     def reset(self) -> None:
         self._timing: SweepTiming | None = None
-        self._time = -np.inf
+        self._time, self._pose = -np.inf, Pose(0.0, 0.0)
         self._forget_the_scene()
 
     def _forget_the_scene(self) -> None:
@@ -76,6 +85,19 @@ class LidarDetector:
 
     def background(self) -> Array:
         return self._background.points()
+
+    def recognise(self, tracks: Sequence[Track]) -> None:
+        """Take the filter's tracks after the last sweep for people."""
+        places = np.array([complex(*track.position) for track in tracks], dtype=complex)
+        self._people.recognise(place(seen_from(places, self._pose), self._odometry.pose))
+
+    def beams_on_targets(self) -> Array:
+        """Which of the last sweep's ranges ended on what was detected in it."""
+        sweep, beams, on_targets = self._last
+        found = np.zeros(len(beams.depths), dtype=bool)
+        found[beams.hits[on_targets]] = True
+        # A turn's first beams may be repeated at its end.
+        return np.resize(found[:: 1 if sweep.angle_increment > 0 else -1], len(sweep.ranges))
 
     def read(
         self,
@@ -102,6 +124,12 @@ class LidarDetector:
             centres, evidence, scene = self._people.find(beams, mapped, self._odometry.pose, time)
             self._background.add(beams.points[scene], time, pose, self._odometry.pose, walls)
         self._odometry.remember(beams.points[scene], time)
+        for area in self._ignored:
+            outside = ~area.contains(as_rows(place(centres, pose)))
+            centres, evidence = centres[outside], evidence[outside]
+        gaps = np.abs(beams.points[:, None] - centres)
+        on_targets = (gaps < self._settings.max_width / 2).any(axis=1)
+        self._pose, self._last = pose, (sweep, beams, on_targets)
 
         scan = Scan(
             time,
@@ -109,7 +137,7 @@ class LidarDetector:
             np.abs(centres),
             np.angle(centres),
             self._name,
-            horizon=self._horizon(beams, centres),
+            horizon=self._horizon(beams, on_targets),
             evidence=evidence,
             obstacles=obstacles,
         )
@@ -142,13 +170,11 @@ class LidarDetector:
         velocity = velocity_during(sum(span), time, pose, pose_at)
         return self._odometry.follow(beams.timed(*span), time, pose, velocity)
 
-    def _horizon(self, beams: Beams, centres: Array) -> Horizon:
+    def _horizon(self, beams: Beams, on_targets: Array) -> Horizon:
         """How far a target would have been seen along each beam."""
         depths = beams.depths.copy()
         # A target's centre lies behind its own surface, and must not count as hidden by it.
-        half_width = self._settings.max_width / 2
-        on_target = (np.abs(beams.points[:, None] - centres) < half_width).any(axis=1)
-        depths[beams.hits[on_target]] += half_width
+        depths[beams.hits[on_targets]] += self._settings.max_width / 2
         depths = maximum_filter1d(depths, 1 + 2 * round(_PEEK / 2 / beams.step))
         reach = min(beams.reach, self._sensor.max_range, _WIDEST_SPACING / beams.step)
         # Straightening stretches or shrinks the fan a little.

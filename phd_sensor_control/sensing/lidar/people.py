@@ -33,6 +33,12 @@ class PeopleFinder:
         self.walkers = Walkers(classifier, settings.merge_distance)
         self._standing = Standing()
 
+    def recognise(self, places: Array) -> None:
+        """The filter has tracks at these places, which are in the memory's frame."""
+        for candidate in self.walkers.candidates:
+            if candidate.is_walker and (np.abs(places - candidate.position) < _SAME_PERSON).any():
+                candidate.still_for = 0.0
+
     def find(
         self, beams: Beams, mapped: Array | None, pose: Pose, time: float
     ) -> tuple[Array, Array, Array]:
