@@ -16,6 +16,7 @@ from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
 from ..settings.tracking import FilterSettings
 
+_TRAIL_POSES = 32
 _NEWS = 0.05  # relative change of a learned value that is worth planning with
 
 
@@ -34,6 +35,8 @@ class ForecastModel:
         self.is_as_published = settings.extraction == "paper"
         self.mounts = {name: list(sensor.mounts) for name, sensor in sensors.items()}
         self.reach = max(sensor.reach for sensor in sensors.values())
+        self.homes = not any(sensor.is_calibrated for sensor in sensors.values())
+        """Whether it has only the strength of signals to go by."""
         self.has_limited_view = any(sensor.has_limited_view for sensor in sensors.values())
         self.is_blind_to_direction = not any(
             sensor.measures_bearings or sensor.settings.sees_obstacles
@@ -42,6 +45,7 @@ class ForecastModel:
         self._configured, self._sensors = sensors, dict(sensors)
         self._learned: dict[str, Mapping[str, float]] = {}
         self._layout: object = None
+        self.trail, self._spacing = np.zeros((0, 3)), self.reach / _TRAIL_POSES
 
     def use_learned(self, learned: Mapping[str, Mapping[str, float]]) -> None:
         """Imagine the sensors as the filter has learned them to be."""
@@ -51,6 +55,14 @@ class ForecastModel:
             if not all(math.isclose(old.get(k, math.nan), new[k], rel_tol=_NEWS) for k in new):
                 self._learned[name] = dict(new)
                 self._sensors[name] = self._configured[name].with_values(new)
+
+    def note_poses(self, poses: Sequence[Pose]) -> None:
+        """Remember evenly spread places from which the robots have looked."""
+        for pose in poses if self.homes else ():
+            if np.hypot(*(self.trail[:, :2] - pose[:2]).T).min(initial=np.inf) > self._spacing:
+                self.trail = np.vstack([self.trail, pose])
+        if len(self.trail) > _TRAIL_POSES:
+            self.trail, self._spacing = self.trail[::2], 2 * self._spacing
 
     @property
     def fair_precision(self) -> float:

@@ -130,6 +130,7 @@ class Planner:
         """
         planners, present = self._planners, [pose for pose in poses if pose]
         self._model.use_learned(belief.learned)
+        self._model.note_poses(present)
         if any(peer.stray for peer in peers) and self._sees_traffic:
             peers = [peer for peer in peers if not peer.stray]
         self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)

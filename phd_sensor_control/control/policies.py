@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ..models.geometry import Array, Pose
+from . import homing
 from .candidates.source import Source
 from .forecast import Forecast, Knowledge, Reward
 from .rewards import Terms
@@ -76,7 +77,11 @@ class Greedy:
 
     def scores(self, situation: Situation) -> Array:
         gains, _ = situation.gains(self._terms)
-        return situation.explained(self._terms.named(gains / situation.costs))
+        terms, forecast = self._terms.named(gains), situation.forecast
+        if forecast.model.homes and "tracking" in terms:
+            way = situation.pose, situation.candidates, situation.delays
+            terms["tracking"] = homing.information(forecast.belief, forecast.model, *way)
+        return situation.explained({name: term / situation.costs for name, term in terms.items()})
 
 
 class RandomChoice:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +29,8 @@ class Intake:
         self._last_look: float | None = None
         self._rhythms: dict[int, tuple[float, float]] = {}
         self._trailing: dict[tuple[int, int], tuple[float, complex, complex]] = {}
+        self._anchors: set[str] = set()
+        self._span = math.inf, math.inf, -math.inf, -math.inf
 
     def usable(self, scan: Scan) -> Scan:
         """With only what this sensor can read. Sorted, so that their order changes nothing."""
@@ -59,7 +62,19 @@ class Intake:
             lag=now - scan.time,
             heights=heights,
             velocity=self._velocity(scan),
+            ground=None if self._sensor.is_calibrated else self._ground(scan),
         )
+
+    def _ground(self, scan: Scan) -> tuple[float, float, float, float] | None:
+        """The area, or else the ground that fixed receivers span, once they span any."""
+        if self._terrain.area:
+            return self._terrain.area.bounds
+        if not scan.anchor:
+            return None
+        (x, y, _), (left, bottom, right, top) = scan.pose, self._span
+        self._span = min(left, x), min(bottom, y), max(right, x), max(top, y)
+        self._anchors.add(scan.anchor)
+        return self._span if len(self._anchors) > 2 and left < right and bottom < top else None
 
     def _usual_interval(self, scan: Scan) -> float:
         last, usual = self._rhythms.get(scan.robot, (scan.time - self._period, self._period))

@@ -96,6 +96,10 @@ class LearnedSensor(NamedTuple):
             "range_std": max(math.hypot(self.noise_factor, in_range) * stated.range_std, 1e-4),
             "clutter": self.clutter or 0.0,
         }
+        if not sensor.is_calibrated:
+            # They must stay a path loss, whatever the readings were.
+            values["range_scale"] = max(values["range_scale"], 0.1)
+            values["range_offset"] = min(values["range_offset"], -1.0)
         if sensor.noise_grows:
             growth = math.hypot(self.growth_factor, in_range)
             values["range_std_growth"] = growth * stated.range_std_growth

@@ -28,6 +28,8 @@ class Look(NamedTuple):
     """Of new targets; None where the sensor sees only its own plane."""
     velocity: tuple[float, float] = (0.0, 0.0)
     """Of the sensor."""
+    ground: tuple[float, float, float, float] | None = None
+    """The lowest and highest x and y of targets, for a sensor that cannot tell far from faint."""
 
     @property
     def sensor(self) -> Sensor:
@@ -121,6 +123,10 @@ class Look(NamedTuple):
         places[1] = scan.pose.y + distances * np.sin(angles)
         view = self.view(places[:2].reshape(2, -1), places[2].ravel())
         noise = view.range_std.reshape(weights.shape)
+        if (doubt := self.learned.calibration) and not self.sensor.is_calibrated:
+            noise = np.hypot(
+                noise, self.sensor.settings.range_scale * doubt.covariance[1, 1] ** 0.5
+            )
         errors = (view.range.reshape(weights.shape) - scan.ranges[:, None]) / noise
         weights *= np.exp((radial**2 - errors**2) / 2) / noise
         # A tag that has answered was within reach, whatever the model says.

@@ -106,6 +106,8 @@ class Outcome:
     """(M,) The probability that it is a new target."""
     lasting: Lasting | None = None
     """None where the filter holds no errors that fade."""
+    calibration: Array | None = None
+    """(2,) The errors of scale and offset that a tag has shown of an uncalibrated sensor."""
 
     @classmethod
     def without_tracks(cls, look: Look, unexplained: Array, newborn: Array) -> Outcome:

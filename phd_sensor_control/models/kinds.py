@@ -57,6 +57,13 @@ class Lidar(Scanner):
     survival, max_spread = 0.5, 0.7
 
 
+class Radar(Scanner):
+    """Gives the places of moving bodies, as a camera's detector does too. They come and go."""
+
+    is_planar = True
+    survival, max_spread, burst = 0.9, 1.5, 0.4
+
+
 class Sonar(Scanner):
     """Hears the nearest echo in its cone. A target that slips between two cones is soon lost."""
 
@@ -84,5 +91,6 @@ class Radio(Scanner):
 
 
 def kind_of(settings: SensorSettings) -> Scanner:
-    of_all = Lidar if settings.input == "laser" else Scanner
+    gives_places = settings.reads_points or settings.target_size
+    of_all = Lidar if settings.input == "laser" else Radar if gives_places else Scanner
     return {"all": of_all, "nearest": Sonar, "one": Radio}[settings.returns](settings)

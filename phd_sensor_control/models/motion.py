@@ -22,7 +22,6 @@ _TERMS = 25  # of a power series whose argument is at most 2; the next is below 
 _GAITS = (0.01, 0.25, 4.0)
 """m²/s³. The noises of `learned`: holding a course, a walker's turn, and a swerve or a start."""
 _GAIT_TIME = 6.0  # s after which a target draws its gait anew
-_TOP_SPEED = 4.0  # m/s
 
 
 class MotionModel(Protocol):
@@ -173,7 +172,7 @@ def build_motion(settings: MotionSettings) -> MotionModel:
     if settings.model == "stop_and_go":
         return SwitchingMotion([settings.noise], settings, math.inf)
     if settings.model == "learned":
-        return SwitchingMotion(_GAITS, settings, _TOP_SPEED)
+        return SwitchingMotion(_GAITS, settings, settings.top_speed)
     if settings.model == "linear":
         size = len(settings.state_noise)
         matrix = np.reshape(settings.matrix, (size, size))

@@ -23,6 +23,9 @@ _PROFILE_POINTS = 400
 _STEPS = np.array([-0.5, 0.5])[:, None, None]
 _SPAN_MARGIN = 5
 """Noise can carry a reading this many deviations past the sensor's span."""
+_EXPONENT_DOUBT, _POWER_DOUBT = 0.3, 15.0  # a share, and dB
+_WEAKEST = -170.0  # dBm, which is below the noise of any receiver
+_NEAR_FIELD = 0.5  # m, within which a signal grows no stronger
 
 
 @dataclass(frozen=True)
@@ -58,12 +61,16 @@ class RangeSensor:
     inverse and its simulated scans all follow from `view`, so a subclass need change only that.
     """
 
+    is_calibrated = True
+    """Whether its stated scale and offset are near enough to place a target by one reading."""
+
     def __init__(self, settings: SensorSettings) -> None:
         self.settings = settings
         self.reach = settings.max_range
         self.field_of_view = min(settings.field_of_view, TAU)
         self.has_limited_view = has_limited_view(settings)
         self.measures_bearings = settings.measures_bearings
+        self.has_direction = self.has_limited_view or self.measures_bearings
         self.mounts = configured_mounts(settings)
         self.best_detection = settings.detection_probability
         self.kind = kind_of(settings)
@@ -88,7 +95,7 @@ class RangeSensor:
 
         Also returns the metres of distance for each unit of the draw.
         """
-        if not self.reads_range:
+        if not (self.reads_range and self.is_calibrated):
             return self.reach * ndtr(draws), self.reach * np.exp(-(draws**2) / 2) / math.sqrt(TAU)
         drawn = readings + draws * noise
         # Where the reading is a distance, its slope hardly changes from one draw to the next.
@@ -145,6 +152,11 @@ class RangeSensor:
         )
         is_confined = self.has_limited_view and not self.measures_bearings
         return is_radial and self.reads_distance and not (self.kind.is_planar or is_confined)
+
+    @property
+    def calibration_stds(self) -> tuple[float, float, float]:
+        """How far off its scale, its offset (in units of that) and its stamps (s) may be."""
+        return self.kind.calibration_stds(self.least_noise)
 
     def can_read(self, readings: Array, reported_noise: float) -> Array:
         """Which readings a target within its reach could give."""
@@ -224,11 +236,8 @@ class RangeSensor:
         else:
             range_std = np.multiply(squared, settings.range_std_growth, out=squared)
             range_std += settings.range_std
-        if (settings.range_scale, settings.range_offset) != (1, 0):
-            distance = settings.range_scale * distance + settings.range_offset
-        return View(
-            detection, distance, range_std, bearing if measured else None, settings.bearing_std
-        )
+        readings, bearing = self._reading(distance), bearing if measured else None
+        return View(detection, readings, range_std, bearing, settings.bearing_std)
 
     def volume(self, with_bearings: bool) -> float:
         """Size of the space of measurements, over which clutter is spread."""
@@ -242,6 +251,10 @@ class RangeSensor:
         count, half = rng.poisson(self.settings.clutter), self.field_of_view / 2
         return rng.uniform(*self._profile.span, count), rng.uniform(-half, half, count)
 
+    def _reading(self, distance: Array) -> Array:
+        scale, offset = self.settings.range_scale, self.settings.range_offset
+        return distance if (scale, offset) == (1, 0) else scale * distance + offset
+
     def _detection(self, distance: Array) -> Array:
         settings = self.settings
         within = (distance >= settings.min_range) & (distance <= settings.max_range)
@@ -254,10 +267,36 @@ class RangeSensor:
 Sensor = RangeSensor
 
 
+class SignalStrength(RangeSensor):
+    """dBm, under the log-distance model of path loss with normal shadowing (Rappaport, 2002).
+
+    `range_offset` is the reading at one metre, and `range_scale` the exponent of the loss. Both
+    differ much between tags and places, so they are only where learning starts.
+    """
+
+    is_calibrated = False
+
+    @property
+    def calibration_stds(self) -> tuple[float, float, float]:
+        return _EXPONENT_DOUBT, _POWER_DOUBT / self.settings.range_scale, 1e-6
+
+    def can_read(self, readings: Array, reported_noise: float) -> Array:
+        return (readings > _WEAKEST) & (readings < 0)
+
+    def _reading(self, distance: Array) -> Array:
+        loss = np.log10(distance * distance + _NEAR_FIELD**2) * (5 * self.settings.range_scale)
+        return self.settings.range_offset - loss
+
+
+MODELS = {"range": RangeSensor, "rssi": SignalStrength}
+
+
 def build_sensors(settings: Mapping[str, SensorSettings]) -> dict[str, Sensor]:
     """The model of each configured sensor, by name."""
     return {
-        name: build_named(f"sensors.{name}.model", s.model, s) if ":" in s.model else RangeSensor(s)
+        name: build_named(f"sensors.{name}.model", s.model, s)
+        if ":" in s.model
+        else MODELS[s.model](s)
         for name, s in settings.items()
     }
 

@@ -17,6 +17,12 @@ class InputSettings:
         "Where the robot's pose comes from. Odometry must be given in `map_frame`.",
         choices=("tf", "odometry"),
     )
+    pose_stamps: str = setting(
+        "header",
+        "",
+        "Use `arrival` if the poses' stamps are [on another clock](inputs.md#clocks).",
+        choices=("header", "arrival"),
+    )
     odometry_topic: str = setting("odom", "", "The topic for `pose_source: odometry`.")
     covariance_topic: str = setting(
         "amcl_pose",

@@ -17,7 +17,8 @@ _INTRODUCTION = """\
 ## The ones to know
 
 Copy the example for your sensor, which is [`lidar`](../config/lidar.yaml),
-[`radio`](../config/radio.yaml), [`anchors`](../config/anchors.yaml) or
+[`radio`](../config/radio.yaml), [`anchors`](../config/anchors.yaml),
+[`rssi`](../config/rssi.yaml), [`radar`](../config/radar.yaml) or
 [`sonar`](../config/sonar.yaml), and check these. Most users need none of the others. `NAME`
 stands for your own name for a sensor.
 """

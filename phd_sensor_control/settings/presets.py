@@ -45,13 +45,33 @@ PRESETS: dict[str, dict[str, object]] = {
         "motion.noise": 0.01,
         "motion.speed_std": 0.5,
         "motion.switch_rate": 0.1,
+        "filter.type": "lmb",
         "filter.birth_rate": 0.1,
         "filter.particles_per_target": 500,
         "filter.birth_particles": 500,
     },
+    "radar": {
+        "sensors.NAME.input": "points",
+        "sensors.NAME.heights": [0.1, 2.2],
+        "sensors.NAME.target_size": 0.8,
+        "sensors.NAME.field_of_view": 3.14,
+        "sensors.NAME.clutter": 3.0,
+        "motion.model": "learned",
+        "motion.noise": 1.5,
+        "motion.switch_rate": 0.1,
+        "filter.type": "lmb",
+        "filter.particles_per_target": 500,
+    },
 }
 PRESETS["anchors"] = PRESETS["radio"]
-_SENSOR_NAMES = {"anchors": "radio"}
+PRESETS["rssi"] = PRESETS["radio"] | {
+    "sensors.NAME.model": "rssi",
+    "sensors.NAME.range_offset": -50.0,
+    "sensors.NAME.range_scale": 2.0,
+    "sensors.NAME.range_std": 6.0,
+    "motion.top_speed": 0.7,  # Readings hardly show a speed, so it is taken to be a walker's.
+}
+_SENSOR_NAMES = {"anchors": "radio", "rssi": "radio"}
 
 PRESET = Setting(
     "",

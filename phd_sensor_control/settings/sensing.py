@@ -8,22 +8,29 @@ from dataclasses import dataclass
 from .anchors import parse_anchors
 from .declaration import ConfigError, Floats, Strings, setting
 
+POINT_TYPES = (
+    "sensor_msgs/msg/PointCloud2",
+    "geometry_msgs/msg/PoseArray",
+    "vision_msgs/msg/Detection3DArray",
+    "radar_msgs/msg/RadarScan",
+)
+
 
 @dataclass(frozen=True)
 class SensorSettings:
     model: str = setting(
         "range",
         "",
-        "What the sensor measures of a target.",
-        choices=("range",),
+        "Whether it measures the range to a target, or the [strength](rssi.md) of its signal.",
+        choices=("range", "rssi"),
         importable=True,
     )
     input: str = setting(
         "scan",
         "",
         "The message type: `scan` is this package's RangeScan, `range` is sensor_msgs/Range, "
-        "and `laser` is sensor_msgs/LaserScan.",
-        choices=("scan", "range", "laser"),
+        "`laser` is sensor_msgs/LaserScan, and `points` is any message of [points](radar.md).",
+        choices=("scan", "range", "laser", "points"),
     )
     topics: Strings = setting(
         ("detections",), "", "Its topic, or one for each of several identical sensors."
@@ -33,6 +40,12 @@ class SensorSettings:
     )
     range_field: str = setting("range", "", "With `message_type`, the field that holds the range.")
     range_unit: str = setting("m", "", "The unit of `range_field`.", choices=("m", "cm", "mm"))
+    bearing_field: str = setting(
+        "",
+        "",
+        "With `message_type`, the field that holds the bearing. If it is empty and `bearings` is "
+        "set, it is the `azimuth` or `bearing` beside the range.",
+    )
     tag_field: str = setting("", "", "With `message_type`, the field that says who answered.")
     anchor_field: str = setting(
         "",
@@ -56,6 +69,24 @@ class SensorSettings:
         "m, m, rad",
         "x, y, yaw of the sensor on the robot, for each topic. They take the place of tf.",
         columns=3,
+    )
+    stamps: str = setting(
+        "header",
+        "",
+        "Use `arrival` if its stamps are zero or [on another clock](inputs.md#clocks).",
+        choices=("header", "arrival"),
+    )
+    heights: Floats = setting(
+        (),
+        "m",
+        "For points, the lowest and highest that count, above the robot's frame.",
+        columns=2,
+    )
+    target_size: float = setting(
+        0.0,
+        "m",
+        "Points that lie within about this of each other are one target. With 0, each is its own.",
+        minimum=0,
     )
     returns: str = setting(
         "all",
@@ -104,7 +135,24 @@ class SensorSettings:
 
     @property
     def measures_bearings(self) -> bool:
-        return self.bearings or self.input == "laser"
+        return (
+            self.bearings or self.input == "laser" or self.reads_points or bool(self.bearing_field)
+        )
+
+    @property
+    def full_type(self) -> str:
+        """`message_type` as `package/msg/Name`."""
+        parts = self.message_type.split("/")
+        return f"{parts[0]}/msg/{parts[-1]}"
+
+    @property
+    def reads_points(self) -> bool:
+        """A RadarScan is also a list of ranges, which a user may read by its fields."""
+        if self.input == "points" and not self.message_type:
+            return True
+        return self.full_type in POINT_TYPES[: None if self.input == "points" else -1] and (
+            self.input == "points" or self.range_field == "range"
+        )
 
     @property
     def sees_obstacles(self) -> bool:
@@ -116,7 +164,10 @@ class SensorSettings:
         if not self.topics or not all(self.topics):
             raise ConfigError("topics: needs at least one topic, and no empty name")
         if len(self.mounts) not in (0, 3 * len(self.topics)):
-            raise ConfigError(f"mounts: needs x, y, yaw for each of {len(self.topics)} topics")
+            raise ConfigError(
+                f"mounts: needs x, y, yaw for each of {len(self.topics)} topics; "
+                "where several frames share a topic, tf places them, and mounts must be []"
+            )
         if len(self.frames) not in (0, len(self.topics)):
             raise ConfigError(f"frames: needs one frame for each of {len(self.topics)} topics")
         if len(self.tags) not in (0, len(self.topics)):
@@ -128,6 +179,15 @@ class SensorSettings:
             )
         if self.input == "range" and self.bearings:
             raise ConfigError("bearings: a Range message holds no bearing")
+        if len(self.heights) > 2 or self.heights != tuple(sorted(self.heights)):
+            raise ConfigError(f"heights: must be [lowest, highest], got {list(self.heights)}")
+        if self.input == "points" and (self.returns != "all" or self.model == "rssi"):
+            raise ConfigError("input: points come from a sensor of ranges with returns: all")
+        if self.model == "rssi" and (self.range_offset >= 0 or self.returns == "nearest"):
+            raise ConfigError(
+                "model: rssi needs returns: one or all, and first guesses such as the rssi "
+                "preset's: range_offset: -50 (dBm at 1 m), range_scale: 2 and range_std: 6 (dB)"
+            )
         if parse_anchors(self.anchors) and (self.returns != "one" or self.input == "laser"):
             raise ConfigError("anchors: only a radio has them; set returns to 'one'")
         if self.anchors and self.mounts:

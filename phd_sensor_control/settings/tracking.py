@@ -64,6 +64,9 @@ class MotionSettings:
         minimum=0,
     )
     speed_std: float = setting(1.0, "m/s", "Spread of a new target's velocity, per axis.", above=0)
+    top_speed: float = setting(
+        4.0, "m/s", "`learned`: the spread, per axis, of a velocity that no reading shows.", above=0
+    )
     acceleration_std: float = setting(
         0.1, "m/s²", "Spread of a new target's acceleration, per axis.", above=0
     )

@@ -14,7 +14,7 @@ from ..config import config_from_flat
 from ..filters.tracker import Tracker
 from ..models.geometry import TAU
 from ..models.scan import Horizon, Scan
-from ..models.sensor import RangeSensor, Sensor
+from ..models.sensor import Sensor, build_sensors
 from ..sensing.ordering import MAX_LATE
 from ..settings.sensing import SensorSettings
 from .packet import MAX_ROBOTS, MAX_SCANS, MAX_SECTORS, Packet
@@ -22,7 +22,7 @@ from .packet import MAX_ROBOTS, MAX_SCANS, MAX_SECTORS, Packet
 _SENDINGS = 4
 """Of each scan. At 30% loss, fewer than one scan in a hundred is then missed."""
 _WIRING = ("topics", "frames", "mounts", "tags")
-_DECODING = ("message_type", "range_field", "range_unit", "tag_field")
+_DECODING = ("message_type", "range_field", "range_unit", "tag_field", "stamps", "heights")
 _MOST_EVIDENCE = 1e6
 _MOST_SENSORS = 2 * MAX_ROBOTS
 
@@ -100,10 +100,11 @@ class Inbox:
         for name, own in self._own.items():
             if own == described:
                 return self._tracker.sensors[name]
-        if "model" in described:
+        if ":" in str(described.get("model", "")):
             raise ValueError("its sensor has a model of its own, which this robot does not have")
         values = {f"sensors.peer.{key}": value for key, value in described.items()}
-        return RangeSensor(config_from_flat(values).sensors.get("peer", SensorSettings()))
+        (sensor,) = build_sensors(config_from_flat(values).sensors).values()
+        return sensor
 
 
 def _coarse(horizon: Horizon, scan: Scan, sensor: Sensor) -> Horizon:

@@ -72,7 +72,9 @@ class Drives:
         """The paper's moves, those that are wanted, viewpoints, and last the goal that is held."""
         tolerance, held = self._settings.goal_tolerance, [progress.goal] if progress.goal else []
         routes = Routes(self._ground.roadmap(pose), pose, hazards)
-        nearby = np.vstack([self.moves.goals(pose), wanted])
+        # A signal says most from close by, and the viewpoints may all be far from its tag.
+        tags = [(*e.position, pose.yaw) for e in belief.estimates if self._model.homes]
+        nearby = np.vstack([self.moves.goals(pose), wanted, *tags])
         further = viewpoints.chosen(routes, belief, self._model.reach, self._rng)
         # The robot would count as there already, and never get the view that it was promised.
         further = further[np.hypot(*(further[:, :2] - pose[:2]).T) > tolerance]

@@ -127,7 +127,10 @@ class Supervisor:
         if age := self._staleness("intensity", known.belief_time):
             return f"the filter or its scans have stopped: the intensity is {age}"
         if self._staleness("scans", known.last_scan):
-            return "a sensor's scans are stale or blank; the filter's diagnostics say which"
+            return (
+                "a sensor's scans are stale or blank, or contradict the poses; "
+                "the filter's diagnostics say which"
+            )
         if known.has_map or self._settings.area_is_clear:
             return ""
         if self._steady - self._started < _DISCOVERY:

@@ -50,7 +50,9 @@ class Ground:
     def is_restless(self, belief: Belief, speed: float) -> Array:
         """Which groups of a belief will have wandered off before a robot can look again."""
         model, sizes = self.model, belief.group_sizes
-        if model.motion.discretise(_ERRAND * self.tile / speed)[1][0, 0] < model.fair_precision**2:
+        wander = model.motion.discretise(_ERRAND * self.tile / speed)[1][0, 0]
+        # Signal strength shows a place only from far-flung points, whatever its target does.
+        if wander < model.fair_precision**2 or model.homes:
             return np.zeros(len(sizes), dtype=bool)
         moving = belief.weights
         if isinstance(model.motion, LinearMotion):

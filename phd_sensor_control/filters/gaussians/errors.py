@@ -79,6 +79,10 @@ class LookErrors(NamedTuple):
         expected = 1 - gaussians.covariances.diagonal(axis1=1, axis2=2).take(states, axis=1)
         return Lasting(float(detected.sum()), *(detected @ np.array([squares, expected]) @ of_kind))
 
+    def calibration(self, gaussians: Gaussians) -> Array:
+        """(2,) The errors of scale and offset that one track's Gaussians hold."""
+        return np.average(gaussians.means[:, self.states[:2]], 0, gaussians.weights)
+
     def expected(self) -> Array:
         """(E,) The values that the look's view already allows for."""
         values = np.zeros(len(self.kinds))
@@ -119,7 +123,7 @@ class ErrorStates:
         if found.calibration:
             self._prior.mean[states[:2]] = found.calibration.mean
             self._prior.covariance[states[:2, None], states[:2]] = found.calibration.covariance
-            if scan.anchor:
+            if scan.anchor and look.sensor.is_calibrated:
                 # A wider prior takes a tag's steady turning for an error of scale.
                 std = max(2 * look.sensor.least_noise / look.sensor.reach, _LEAST_SCALE_STD)
                 scale = states[0], states[0]
@@ -127,7 +131,9 @@ class ErrorStates:
         gaussians = self.appended(gaussians)
         if count > _MOST_STATES:
             return self.of(look, self._without_oldest(count - _MOST_STATES, gaussians))
-        if has_offset:
+        if has_offset and not look.sensor.is_calibrated:
+            unit_offsets.uncalibrated(gaussians, self._unit_offsets)
+        elif has_offset:
             gaussians = unit_offsets.forked(gaussians, self._unit_offsets, self._modes)
         of_look = LookErrors(self._first + states, [error.kind for error in errors], look)
         if own in errors:

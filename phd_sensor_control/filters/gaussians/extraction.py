@@ -19,20 +19,21 @@ _PREFERENCES = np.array([1.8, 1.3, *[1.0] * _PROBES])
 """For the mean, and for the last estimate, which would else hop about a ring at every scan."""
 
 
-def track_peaks(gaussians: Gaussians, sizes: Array, before: Array) -> Gaussian:
+def track_peaks(gaussians: Gaussians, sizes: Array, before: Array | None) -> Gaussian:
     """One estimate for each track, where its density is high.
 
     That is the mean for a blob. The mean of a ring, or of a target and its mirror image, lies where
     no target is, so there the densest of a few places is taken. The covariance is the
     whole track's about that point, so an unresolved ring has an ellipse that covers the ring.
-    `before` (K,) is where each was last reported, as x + iy.
+    `before` (K,) is where each was last reported, as x + iy. With none, the mean is always taken,
+    which suits readings that are too vague to make a ring.
     """
     shares = gaussians.weights / sum_groups(gaussians.weights, sizes).repeat(sizes)
     owners = owners_of(sizes)
     order = np.lexsort([shares, owners])
     shares[order] *= shares[order].cumsum() - owners > _REMOTE
     _, means, covariances, _ = gaussians._replace(weights=shares).pooled(sizes)
-    if np.count_nonzero(shares) == len(sizes):
+    if before is None or np.count_nonzero(shares) == len(sizes):
         return Gaussian(means, covariances)
     widths = _KERNEL_SHARE**2 * (covariances[:, 0, 0] + covariances[:, 1, 1])[owners]
     widths += (gaussians.covariances[:, 0, 0] + gaussians.covariances[:, 1, 1]) / 2 + 1e-12

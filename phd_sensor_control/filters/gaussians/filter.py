@@ -32,6 +32,7 @@ from . import pieces, unit_offsets
 from .crossings import Crossings
 from .errors import ErrorStates, LookErrors
 from .extraction import track_peaks
+from .ground import confined
 from .modes import Modes
 from .newborn import Newborn, around_detections
 from .readings import PredictedReadings, read
@@ -64,6 +65,7 @@ class GaussianFilter:
         self._misfits_since: dict[tuple[str, int, int], float] = {}
         self._reported: dict[int, complex] = {}
         """By label, the last estimate of each track."""
+        self._has_rings = False
 
     @property
     def labels(self) -> Array:
@@ -102,6 +104,9 @@ class GaussianFilter:
     def update(self, look: Look) -> Outcome:
         # Go back to the time of the scan, and split the pieces that are too bent for it.
         modes, learns, errors = self._modes, self._settings.learns, self._add_error_states(look)
+        self._has_rings |= look.sensor.is_calibrated
+        if look.ground:
+            self.tracks = confined(self.tracks, look)
         tracks, readings = self._read_finely(self._as_then(self.tracks, look.lag), errors)
         background = None
         if not look.scan.tags:
@@ -116,8 +121,15 @@ class GaussianFilter:
             )
         if any(look.learned.lasting):
             step = replace(step, lasting=errors.found(tracks.gaussians, step.detected))
+        if (
+            look.scan.tags
+            and look.learned.calibration
+            and len(tracks.sizes)
+            and not look.sensor.is_calibrated
+        ):
+            step = replace(step, calibration=errors.calibration(posterior))
         posterior = self._standing.favoured(posterior, tracks, step, errors)
-        if "unit offset" in errors.kinds:
+        if "unit offset" in errors.kinds and look.sensor.is_calibrated:
             posterior = unit_offsets.weighed(posterior)
         # Sum up each track, and return to the present with those that are left, in fewer pieces.
         step = by_track(step, tracks.sizes)
@@ -137,7 +149,7 @@ class GaussianFilter:
         if len(shown.weights) > len(tracks.sizes):
             labels = tracks.labels.tolist()
             before = np.array([self._reported.get(label, 0j) for label in labels])
-            found = track_peaks(shown, tracks.sizes, before)
+            found = track_peaks(shown, tracks.sizes, before if self._has_rings else None)
             self._reported = dict(zip(labels, (found.mean[:, :2] @ [1, 1j]).tolist(), strict=True))
         if self._crossings:
             found = Gaussian(found.mean, found.covariance.copy())

@@ -53,7 +53,7 @@ class Newborn:
         weights = places.weights * (masses / (totals + TINY))[:, None]
         places = Mixture(weights[kept], places.means[kept], places.covariances[kept])
         born = self._at(places, still_share=0.5 * (modes.stands or look.hears_tags))
-        if len(errors.states):
+        if len(errors.states) and look.sensor.is_calibrated:
             # Where a new target is depends on the errors of the reading that found it.
             slopes = errors.slopes(look.scan.ranges)
             slopes[:, 0] /= look.noise(look.sensor.distance(look.scan.ranges))[:, None]

@@ -20,6 +20,8 @@ _BEND = 0.5
 """Of the noise, by how much a piece may bend."""
 _WIDEST = 0.5
 """Of the distance."""
+_VAGUE = 0.05
+"""Of the distance, what many readings that are not distances come to show of it."""
 _WORTH_A_SPLIT = 0.01
 """The least weight; so no track is split into more than a few hundred pieces."""
 _THIRDS = np.array([[0.25, 0.5, 0.25], [-1.1, 0.0, 1.1]])
@@ -35,7 +37,9 @@ def widths(look: Look, distances: Array) -> Array:
         _WIDEST if look.scan.bearings is None else min(_WIDEST, 2 * look.learned.bearing_noise**0.5)
     )
     noise = (
-        look.learned.coarseness * look.noise(distances) if sensor.reads_distance else distances / 4
+        look.learned.coarseness * look.noise(distances)
+        if sensor.reads_distance
+        else distances * _VAGUE
     )
     return (
         np.maximum(np.minimum(np.sqrt(_BEND * noise * distances), share * distances), noise / 2)

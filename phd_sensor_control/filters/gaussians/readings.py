@@ -135,6 +135,9 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
     if len(errors.states):
         slopes[:, :, errors.states] = of_errors = errors.slopes(means[:, 0])
         unexpected = gaussians.means.take(errors.states, axis=1) - errors.expected()
+        if look.learned.calibration and not look.sensor.is_calibrated:
+            # Its own scale may be far from the stated one, and it reads every step by that.
+            slopes[:, 0, used] *= 1 + unexpected[:, :1] / look.learned.scale
         means += (of_errors @ unexpected[:, :, None])[:, :, 0]
     cross = gaussians.covariances @ slopes.transpose(0, 2, 1)
     spread = slopes @ cross + bends @ bends.transpose(0, 2, 1) / 2

@@ -14,6 +14,7 @@ from .tracks import OFFSET_STD, Gaussians
 
 _STDS = np.array([0.1, 1.0])
 """Of an offset, in units of the stated noise: if calibrated, and if not."""
+_OF_A_RECEIVER = 0.7
 _PRIOR = np.array([0.8, 0.2])
 _HANDICAP = 0.985
 """On each reading under free offsets, which fit any real data a little better."""
@@ -44,6 +45,13 @@ def forked(gaussians: Gaussians, offsets: Array, modes: int) -> Gaussians:
     conditions[:, OFFSET_STD] = _STDS.repeat(len(new))
     covariances[:, offsets, offsets] = conditions[:, OFFSET_STD, None] ** 2
     return both
+
+
+def uncalibrated(gaussians: Gaussians, offsets: Array) -> None:
+    """In place, for receivers of signal strength, which are never calibrated."""
+    new = np.flatnonzero(gaussians.conditions[:, OFFSET_STD] == 0)
+    gaussians.conditions[new, OFFSET_STD] = _OF_A_RECEIVER
+    gaussians.covariances[new[:, None], offsets, offsets] = _OF_A_RECEIVER**2
 
 
 def weighed(gaussians: Gaussians) -> Gaussians:

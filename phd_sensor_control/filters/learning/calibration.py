@@ -27,7 +27,7 @@ class Calibration:
         """The source's place among the unknowns, which it is given when first asked for."""
         if (name, robot) not in self._sources:
             self._sources[name, robot] = len(self._sources)
-            stds = sensor.kind.calibration_stds(sensor.least_noise)
+            stds = sensor.calibration_stds
             self._own_spreads.append(np.diag([0.0, (stds[1] / 2) ** 2]))
             self._said = {label: _widened(said) for label, said in self._said.items()}
             posterior = _widened(self._posterior)

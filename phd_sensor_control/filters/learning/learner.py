@@ -26,6 +26,7 @@ _CLEAN_RADIO_NOISE, _MOST_RADIO_NOISE = 1.25, 5.0
 """Times the stated noise."""
 _OF_CROSSED_RANGES = math.sqrt(2 / 4)
 """The share of an error in each range that is left in a place, where four ranges cross."""
+_TAG_MEMORY = 50  # readings
 _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
@@ -46,6 +47,8 @@ class Learner:
         self._units: set[int] = set()
         self._answer_chance, self._detects_shapes = 1.0, False
         self._view: dict[str, float] = {}
+        self._of_tags = np.zeros(2)
+        """Each tag learns its own path loss. This is their mean, which is only reported."""
 
     def sensor_for(self, scan: Scan, received: int) -> LearnedSensor:
         """The sensor as a filter is to take it. The scan came with `received` detections."""
@@ -57,7 +60,7 @@ class Learner:
             self._robot = scan.robot
         if scan.horizon and sensor.kind.most_returns > 1:
             self._widen_view(scan.horizon)
-        if self._belief and self._refit.applies_to(sensor, scan):
+        if self._belief and (self._refit.applies_to(sensor, scan) or not sensor.is_calibrated):
             self._refit.calibration.index(self._name, scan.robot, sensor)
         learned = self._learned(scan.robot, _CAUTION)
         if learned.clutter is not None and learned.clutter < self._stated_clutter:
@@ -72,6 +75,8 @@ class Learner:
             self._answer_chance = step.look.answer_chance
             self._belief.learn(step)
             self._misfit.count_readings(step)
+            if step.calibration is not None:
+                self._of_tags += (step.calibration - self._of_tags) / _TAG_MEMORY
             self._refit.renew(own, step, self._misfit)
 
     def check_anchor(self, look: Look, estimate: Estimate | None) -> None:
@@ -117,6 +122,10 @@ class Learner:
         if not self._belief:
             return self._view
         learned = self._learned(self._robot or 0)
+        if learned.calibration and not self._sensor.is_calibrated:
+            learned = self._belief.sensor(
+                learned.calibration._replace(mean=self._of_tags), False, 0
+            )
         values = learned.as_settings(self._belief.lasting_seen)
         if tag_periods:
             values["revisit_time"] = median(tag_periods)
