@@ -68,10 +68,20 @@ def ferry(path, run):
     return tally.figures(error="gospa") | cpu
 
 
-def moving_tags(path, reach, noise, run):
+def one_walker(path, run):
+    config, counts, ids = run.config("radar"), [], set()
+    track, clock = one_filter(config), Stopwatch()
+    for scan in read_recording(run.data / path, config).scans:
+        with clock:
+            (estimates,) = track(scan)
+        counts.append(len(estimates))
+        ids.update(estimate.id for estimate in estimates)
+    return {ERROR: 100 * np.mean(np.not_equal(counts, 1)), CPU: clock.milliseconds, "ids": len(ids)}
+
+
+def moving_tags(path, example, radio, run):
     """The error is taken at each of a tag's own readings, where the tag has a track."""
-    radio = {"max_range": reach, "range_std": noise}
-    config = run.config("radio", {f"sensors.radio.{key}": value for key, value in radio.items()})
+    config = run.config(example, {f"sensors.radio.{key}": value for key, value in radio.items()})
     data, track, errors = read_recording(run.data / path, config), one_filter(config), []
     seen = []
 
@@ -154,8 +164,12 @@ def rows():
         yield of("untold", name, late, second_half, "radio", told, quick_runs=0)
     for name, config in (("mrclam6_robot3", "mrclam"), ("murp16", "murp")):
         yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
-    for name, told in MOVING_TAGS.items():
-        yield of("moving", name, "RMSE (m)", moving_tags, *told, folder="recordings/moving")
+    moving = {"folder": "recordings/moving"}
+    for name, (reach, noise) in MOVING_TAGS.items():
+        told = {"max_range": reach, "range_std": noise}
+        yield of("moving", name, "RMSE (m)", moving_tags, "radio", told, **moving)
+    yield of("rssi", "ble_straight", "RMSE (m)", moving_tags, "rssi", {}, **moving)
+    yield of("radar", "gait_a", "frames without exactly one track (%)", one_walker, **moving)
     for name in ("star_a", "star_fast1", "isas1"):
         own = {"folder": "recordings/moving", "quick_runs": name == "star_a"}
         yield of("no-ids", name, "OSPA (m)", without_ids, 30.0, **own)

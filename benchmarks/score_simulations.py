@@ -46,6 +46,21 @@ NEARLY_STILL = {
     "filter.birth_rate": 0.002,
 }
 """Ten targets that stay, at a quarter of the speed of those in `room`, and a filter told so."""
+COLLARS = {
+    "scan_period": 1.0,
+    "area.x": [0, 500],
+    "area.y": [0, 500],
+    "sensors.radio.max_range": 300,
+    "robot.speed": 5.0,
+    "world.starts": [10, 10, 0],
+    "world.steps": 600,
+    "world.tags": True,
+    "world.range_offset": -35,
+    "world.range_scale": 2.5,
+    "world.range_std": 5,
+    "score.cutoff": 100,
+    "score.settled_from": 501,
+}
 FIELD = {
     "scan_period": 1.0,
     "area.x": [0, 300],
@@ -178,6 +193,13 @@ def many_tags(count, run):
     return {ERROR: np.median(errors), CPU: clock.milliseconds, "tracks": len(estimates)}
 
 
+def collars(policy, run):
+    """A drone at 5 m/s seeks five collars for ten minutes. It is not told their path loss."""
+    places = np.random.default_rng(run.seed).uniform(25, 475, (5, 2))
+    world = {"world.targets": np.hstack([places, 0 * places]).ravel(), "planner.policy": policy}
+    return closed_loop("rssi", COLLARS | world, run)
+
+
 def rows():
     def steered(name, config, settings, runs, quick_runs):
         error = SETTLED if config in ("paper", "default") else OSPA
@@ -220,6 +242,8 @@ def rows():
         for ids in ("tagged", "untagged"):
             measure = partial(faulty_radio, replace(scene, labelled=ids == "tagged"))
             yield Row(f"radio/{ids}/{name}", "OSPA (m), second half", measure, 3, 1)
+    for policy in ("renyi", "random"):
+        yield Row(f"rssi/collars/{policy}", SETTLED, partial(collars, policy), 10, 0)
     for count in (10, 1000):
         yield Row(f"tags/{count}", "median (m)", partial(many_tags, count), 1, count == 10)
     for count in (10, 50):

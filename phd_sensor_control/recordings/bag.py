@@ -9,16 +9,19 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from functools import cache
 from importlib import metadata
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import attrgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 from typing import Any, NamedTuple
 
 from ..errors import RecordingError
+from ..sensing.decoders.points import MAX_BYTES, TOO_DENSE
+from ..settings.sensing import POINT_TYPES
 from .bag_parts import Part, PartError, absent_parts, is_part, parts_in
 
 _SEAM = 10**8  # ns by which a recorder's parts may overlap
+_TRIES = 100  # unreadable messages at the start of a topic, after which it is given up
 _RANGE_SCAN = "phd_sensor_control/msg/RangeScan"
 
 
@@ -85,6 +88,8 @@ class Bag(ExitStack):
     def message(self, record: Record) -> Any:
         """Raises ValueError for bytes that are no message of the topic's type."""
         kind = record.connection.msgtype
+        if kind in POINT_TYPES and len(record.data) > MAX_BYTES:
+            raise ValueError(TOO_DENSE)
         stores, cause = _type_stores(kind, record.connection.msgdef.data)
         for store in stores:
             try:
@@ -94,15 +99,20 @@ class Bag(ExitStack):
                 cause = str(error)
         raise ValueError(f"it cannot be read as {kind} ({cause})")
 
-    def first_message(self, topic: str) -> tuple[float, Any]:
-        """When the first readable message on a topic was recorded, and that message."""
+    def first_messages(self, topic: str, count: int = 1) -> list[tuple[float, Any]]:
+        """The first readable ones on a topic, each with when it was recorded."""
         cause = "none of its messages can be read"
-        for record in self.records([topic]):
+        found = []
+        for record in islice(self.records([topic]), count + _TRIES):
             try:
-                return record.time, self.message(record)
+                found.append((record.time, self.message(record)))
             except ValueError as error:
                 cause = str(error)
-        raise RecordingError(" ".join([f"{self.path}: {topic}: {cause}.", *self.notes]))
+            if len(found) == count:
+                break
+        if not found:
+            raise RecordingError(" ".join([f"{self.path}: {topic}: {cause}.", *self.notes]))
+        return found
 
     def _add(self, file: Path, scratch: Path) -> None:
         try:

@@ -45,13 +45,15 @@ class BagScans:
         self._bag, ros, robots = bag, self.config.ros, self.config.robot.count
         self._now = Instant(0.0, 0.0)
         self._ready: deque[Scan] = deque()
-        self._unreadable = 0
+        self._unreadable, self._causes = 0, dict[str, str]()
         self._map = LatestMap(ros)
         limits = replace(ros, max_latency=math.inf)
         if robots == 1:  # In a team, a longer wait would make a scan late for the others' sake.
             patience = max(_PATIENCE, ros.pose_wait, ros.reorder_window)
             limits = replace(limits, pose_wait=patience, reorder_window=patience)
-        poses = PoseBuffer(ros, robots, lambda robot: "the bag has had none so far")
+        poses = PoseBuffer(
+            ros, robots, lambda: self._now.ros, lambda robot: "the bag has had none so far"
+        )
         sources = sources_in(bag, self.config)
         self._feed = ScanFeed(limits, sources, poses, self._map, self, lambda: self._now)
         self.scans, self.feed_back = self._read(), self._feed.feed_back
@@ -78,8 +80,9 @@ class BagScans:
             self._now = Instant(record.time, record.time)
             try:
                 message = bag.message(record)
-            except ValueError:
+            except ValueError as error:
                 self._unreadable += 1
+                self._causes[record.topic] = f"{record.topic}: dropped a message: {error}."
                 continue
             readers[record.topic](message)
             yield from self._settled()
@@ -98,6 +101,7 @@ class BagScans:
         for source in self._feed.sources:
             causes = {**source.drops.counts, **source.counts}
             del causes["received"], causes["used"]
+            counts["held_readings"] += sum(decoder.held_readings for decoder in source.decoders)
             counts.update({_SKIPPED[cause]: count for cause, count in causes.items()})
         counts["malformed_poses"] = sum(d.counts["malformed"] for d in self._feed.poses.drops)
         return dict(+counts)
@@ -111,9 +115,10 @@ class BagScans:
         notes = self._choices + [
             f"{full_name(source.topic)}: {text}."
             for source in self._feed.sources
-            for text in (*source.drops.reasons.values(), source.decoder.advice)
+            for text in (*source.drops.reasons.values(), source.advice)
             if text
         ]
+        notes += self._causes.values()
         if self._map.warning:
             notes.append(f"Note that {self._map.warning}.")
         others = [text for drops in self._feed.poses.drops for text in drops.reasons.values()]
@@ -144,7 +149,7 @@ class BagScans:
 
         read(ros.map_topic, "nav_msgs/msg/OccupancyGrid", self._map.receive)
         for index, source in enumerate(self._feed.sources):
-            read(source.topic, source.message_type, partial(self._feed.receive, index))
+            readers[full_name(source.topic)] = partial(self._feed.receive, index)
         for robot in range(robots):
             name = partial(robot_name, robots, robot)
             if ros.pose_source == "odometry":
@@ -157,5 +162,5 @@ class BagScans:
             if is_static:
                 # It is latched, so it held before the recorder came to subscribe.
                 with suppress(RecordingError):
-                    readers[topic](self._bag.first_message(topic)[1])
+                    readers[topic](self._bag.first_messages(topic)[0][1])
         return readers

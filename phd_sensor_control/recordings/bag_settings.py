@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import suppress
+from statistics import median
 from typing import Any
 
 from ..config import Config, with_overrides
@@ -10,11 +12,13 @@ from ..errors import RecordingError
 from ..sensing.frames import TransformTree
 from ..sensing.messages import frame_name
 from ..sensing.poses import PoseBuffer, robot_name
-from ..sensing.source import Source, build_sources
+from ..sensing.source import Source, build_sources, own_frame
 from .bag import Bag, full_name
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 _OTHER_SENSOR = "another --config, or name a driver's own type in the sensor's message_type"
+_SAMPLE = 9  # messages, of which the first may have been latched long before
+_OTHER_CLOCK = 2.0  # s; a smaller offset may be a delay, and only a lidar can tell
 _SURVEY_TIME = 10.0  # s after the first scan, by when every link of the robot has been sent
 
 
@@ -26,6 +30,7 @@ def fit_to_bag(bag: Bag, config: Config) -> tuple[Config, list[str]]:
         config = with_overrides(config, _choose_neighbours(bag, config, notes))
         if carried := [source for source in sources_in(bag, config) if not source.settings.anchors]:
             config = with_overrides(config, _PoseSurvey(bag, config, carried).choose(notes))
+        config = with_overrides(config, _choose_clocks(bag, config, notes))
     return config, notes
 
 
@@ -53,7 +58,7 @@ def describe_topics(bag: Bag) -> str:
 
 def sources_in(bag: Bag, config: Config) -> list[Source]:
     sources = build_sources(config, full_name)
-    return [s for s in sources if bag.types.get(full_name(s.topic)) == s.message_type]
+    return [s for s in sources if bag.types.get(full_name(s.topic)) in s.message_types]
 
 
 def _choose_topics(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]:
@@ -64,25 +69,49 @@ def _choose_topics(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]
     for source in sources:
         if (topic := full_name(source.topic)) in taken:
             continue
-        key, problem = f"sensors.{source.name}.topics", f"no {source.message_type} on {topic}"
-        free = [topic for topic in bag.topics_of(source.message_type) if topic not in taken]
-        if len(free) == sum(s.message_type == source.message_type for s in sources) == 1:
+        key, kinds = f"sensors.{source.name}.topics", source.message_types
+        problem = f"no {' or '.join(kinds)} on {topic}"
+        free = [topic for kind in kinds for topic in bag.topics_of(kind) if topic not in taken]
+        alike = [s for s in sources if s.message_types == kinds]
+        if len(free) == len(alike) == 1:
             changes[key] = free
-            notes.append(f"The bag has {problem}; using {_as_options({key: free})}.")
+            notes.append(f"The bag has {problem}; using {as_options({key: free})}.")
+        elif len(free) == 1 and (shared := _as_one_topic(bag, alike, free[0], taken)):
+            if key not in changes:
+                notes.append(f"The bag has {problem}; using {as_options(shared)}.")
+            changes |= shared
         else:
             problems.append(problem)
             if source.settings.anchors and len(free) > 1:
-                hints.append(_as_options({key: free}))
+                hints.append(as_options({key: free}))
             elif source.is_radio and len(free) > 1:
                 tags = [topic.lstrip("/") for topic in free]
-                hints.append(_as_options({key: free, f"sensors.{source.name}.tags": tags}))
-            else:
-                hints += [_as_options({key: [topic]}) for topic in free]
+                hints.append(as_options({key: free, f"sensors.{source.name}.tags": tags}))
+            elif len(source.settings.topics) == 1:
+                hints += [as_options({key: [topic]}) for topic in free]
+            elif free:
+                hints.append(as_options(_with_topics(source, free)))
     if not taken and not changes:
         advice = " or ".join(dict.fromkeys(hints)) or _OTHER_SENSOR
         raise RecordingError(f"{bag.path}: has {problems[0]}. Try {advice}. {describe_topics(bag)}")
     notes += [f"The bag has {problem}; going on without it." for problem in problems]
     return changes
+
+
+def _as_one_topic(bag: Bag, sources: list[Source], topic: str, taken: set[str]) -> dict[str, Any]:
+    """The changes for a sensor of several topics, if all its units share this one instead."""
+    first = sources[0]
+    if any(s.units is not first.units or full_name(s.topic) in taken for s in sources):
+        return {}
+    frames = {own_frame(message) for _, message in bag.first_messages(topic, 4 * len(sources))}
+    return _with_topics(first, [topic]) if len(frames) > 1 and not first.settings.tags else {}
+
+
+def _with_topics(source: Source, topics: list[str]) -> dict[str, Any]:
+    """The mounts, frames and tags were those of the other topics, in their order, so they go."""
+    stated = [name for name in ("mounts", "frames", "tags") if getattr(source.settings, name)]
+    changes: dict[str, Any] = {"topics": topics} | {name: [] for name in stated}
+    return {f"sensors.{source.name}.{name}": value for name, value in changes.items()}
 
 
 def _choose_neighbours(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]:
@@ -104,12 +133,58 @@ def _beside_the_sensor(bag: Bag, config: Config, name: str) -> list[str]:
     return [topic for topic in topics if topic in bag.types]
 
 
+def _choose_clocks(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]:
+    """Stamps that share no clock can be joined only by when they were recorded."""
+    leads: dict[str, float] = {}
+    for source in sources_in(bag, config):
+        firsts = bag.first_messages(full_name(source.topic), _SAMPLE)
+        times = [source.time(message, recorded) for recorded, message in firsts]
+        lead = median(time - recorded for time, (recorded, _) in zip(times, firsts, strict=True))
+        is_stuck = not median(times) or (
+            len(set(times)) == 1 and firsts[-1][0] > firsts[0][0] + 0.5
+        )
+        key = f"sensors.{source.name}.stamps"
+        leads[key] = max(leads.get(key, 0.0), math.inf if is_stuck else lead, key=abs)
+        if (lead_of_poses := _lead_of_poses(bag, config, source, firsts[0])) is not None:
+            leads["ros.pose_stamps"] = lead_of_poses
+    if max(leads.values()) - min(leads.values()) <= _OTHER_CLOCK:
+        return {}
+    if changes := {key: "arrival" for key, lead in leads.items() if abs(lead) > _OTHER_CLOCK / 2}:
+        notes.append(
+            "The bag's stamps are missing or on different clocks, so the times of recording are "
+            f"taken; using {as_options(changes)}."
+        )
+    return changes
+
+
+def _lead_of_poses(
+    bag: Bag, config: Config, source: Source, first: tuple[float, Any]
+) -> float | None:
+    """None if the sensor needs no poses that change."""
+    now, ros, frame = [0.0], config.ros, source.frame(first[1])
+    if source.unit or source.settings.anchors:
+        return None
+    poses, owners = PoseBuffer(ros, 1, lambda: now[0]), tf_topics(bag, config)
+    odometry = full_name(ros.odometry_topic)
+    for record in bag.records([odometry] if ros.pose_source == "odometry" else owners):
+        if record.time > first[0] + _SURVEY_TIME / 5 and now[0] > first[0]:
+            break
+        now[0] = record.time
+        with suppress(ValueError):
+            if record.topic == odometry:
+                poses.add_odometry(bag.message(record), 0)
+            else:
+                is_static = record.topic.endswith("_static")
+                poses.add_transforms(bag.message(record), owners[record.topic], is_static)
+    return poses.lead(0, frame)
+
+
 class _PoseSurvey:
     """The frames of a lone robot's sensors, of its odometry, and of tf."""
 
     def __init__(self, bag: Bag, config: Config, sources: list[Source]) -> None:
         self._bag, self._config = bag, config
-        firsts = {s: bag.first_message(full_name(s.topic)) for s in sources}
+        firsts = {s: bag.first_messages(full_name(s.topic))[0] for s in sources}
         self._frames = {source: source.frame(message) for source, (_, message) in firsts.items()}
         self._needed = {
             frame if frame and source.mount is None else config.ros.base_frame
@@ -120,7 +195,7 @@ class _PoseSurvey:
         self._tree = self._read_tree(max(time for time, _ in firsts.values()) + _SURVEY_TIME)
         topics, configured = bag.topics_of(ODOMETRY), full_name(config.ros.odometry_topic)
         self._odometry = {
-            topic: bag.first_message(topic)[1]
+            topic: bag.first_messages(topic)[0][1]
             for topic in ([configured] if configured in topics else topics)
         }
 
@@ -136,10 +211,10 @@ class _PoseSurvey:
         corners = self._config.area.corners or self._config.laser.ignore
         moves_area = corners and any("ros.map_frame" in o for o in options)
         if len(options) == 1 and not moves_area:
-            notes.append(f"The bag has {problem}; using {_as_options(options[0])}.")
+            notes.append(f"The bag has {problem}; using {as_options(options[0])}.")
             notes += self._assumptions(options[0])
             return options[0]
-        advice = " or ".join(map(_as_options, options or self._guesses()))
+        advice = " or ".join(map(as_options, options or self._guesses()))
         frames = ", ".join(sorted(self._tree.frames)) or "none"
         raise RecordingError(
             f"{self._bag.path}: has {problem}. Try {advice}. Its tf frames are: {frames}. "
@@ -197,7 +272,16 @@ class _PoseSurvey:
         on_robot: dict[str, Any] = {f"{key}.mounts": ["X,Y,YAW"] * units}
         on_robot |= {} if ros.base_frame in self._tree else {"ros.base_frame": "FRAME"}
         in_tf = [{f"{key}.frames": ["FRAME"] * units}, on_robot] if self._tree else []
-        return in_tf or [{f"{key}.frames": [ros.map_frame] * units}]
+        if in_tf:
+            return in_tf
+        fixed: dict[str, Any] = {}
+        for source in self._frames:
+            key, units = f"sensors.{source.name}", len(source.settings.topics)
+            fixed[f"{key}.frames"] = [ros.map_frame] * units
+            # Several that all stood at the origin would each see one target in another place.
+            if len(self._frames) > 1 and source.mount is None:
+                fixed[f"{key}.mounts"] = ["X,Y,YAW"] * units
+        return [fixed]
 
     def _changes(self, **values: str) -> dict[str, Any]:
         ros = self._config.ros
@@ -208,7 +292,7 @@ class _PoseSurvey:
 
     def _read_tree(self, until: float) -> TransformTree:
         bag, ros = self._bag, self._config.ros
-        poses, owners = PoseBuffer(ros, 1), tf_topics(bag, self._config)
+        poses, owners = PoseBuffer(ros, 1, float), tf_topics(bag, self._config)
         for record in bag.records(owners):
             if record.time > until and not record.topic.endswith("_static"):
                 if ros.map_frame in poses.tree(0):
@@ -222,7 +306,7 @@ class _PoseSurvey:
         return poses.tree(0)
 
 
-def _as_options(changes: dict[str, Any]) -> str:
+def as_options(changes: dict[str, Any]) -> str:
     def text(key: str, value: Any) -> str:
         return (
             f"'{key}=[{','.join(map(str, value))}]'"

@@ -44,7 +44,7 @@ def write_learned(folder: Path, config: Config, learned: Mapping[str, Mapping[st
 def _is_learned(stated: SensorSettings, key: str, value: float) -> bool:
     # A lidar's noise and misses are its detector's, among that room's furniture and people.
     # The filter never learns them to be better than stated, so they would hold later runs back.
-    lasting = _CALIBRATION if stated.input == "laser" else _OF_THE_SENSOR
+    lasting = _CALIBRATION if stated.input in ("laser", "points") else _OF_THE_SENSOR
     return key in lasting and not math.isclose(value, getattr(stated, key), abs_tol=_ROUNDING)
 
 

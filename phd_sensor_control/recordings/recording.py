@@ -16,10 +16,12 @@ from ..config import Config
 from ..errors import RecordingError
 from ..models.geometry import TAU, Array, Pose
 from ..models.occupancy import OccupancyMap
-from ..models.scan import Horizon, Scan
+from ..models.scan import Horizon, Scan, ScanError
 from ..models.sensor import build_sensors
+from ..sensing.bodies import Bodies
 from ..sensing.frames import History, Placement, PoseDropout, PoseUnknown
 from ..sensing.readings import keep_returns, read_echo
+from ..sensing.repeats import Repeats
 from ..sensing.rigid import Transform
 from ..sensing.units import Units
 from ..settings.anchors import MAX_ANCHORS, Anchor
@@ -98,6 +100,10 @@ def read_recording(
     return Recording(scans, paths, truth, dict(+reader.skipped), reader.notes, walls)
 
 
+def reading_column(sensor: SensorSettings) -> str:
+    return "rssi" if sensor.model == "rssi" else "range"
+
+
 def read_truth(path: Path) -> list[TargetPath]:
     table = Table(path, TRUTH_COLUMNS, required=("time", "id", "x", "y"))
     # Interpolation would copy a strided row at each call, so each is copied once here.
@@ -142,7 +148,7 @@ def _series(
     # An empty z among others would be read as a drop to the ground; an empty error is none.
     numbers = (table.numbers(c, optional=c in _POSE_ERROR or c not in table) for c in columns)
     values = np.nan_to_num(np.stack(list(numbers), axis=1))
-    labels = table.labels(label, absent=_FIRST_ROBOT)
+    labels = _as_first_spelt(table.labels(label, absent=_FIRST_ROBOT), times, values)
     rows_of = defaultdict(list)
     for row in np.argsort(times, kind="stable").tolist():
         if not labels[row]:
@@ -163,20 +169,35 @@ def _series(
         yield name, rows, times[rows], values[rows]
 
 
+def _as_first_spelt(labels: list[str], times: Array, values: Array) -> list[str]:
+    """Labels that differ only in case or spaces are one, unless they are ever in two places."""
+    spellings = defaultdict(list)
+    for label in dict.fromkeys(labels):
+        spellings["".join(label.casefold().split())].append(label)
+    first: dict[str, str] = {}
+    for own in (own for own in spellings.values() if len(own) > 1):
+        rows = np.column_stack([times, values])[np.isin(labels, own)]
+        if len(np.unique(rows, axis=0)) == len(np.unique(rows[:, 0])):
+            first |= dict.fromkeys(own, own[0])
+    return [first.get(label, label) for label in labels] if first else labels
+
+
 class _Detections:
     """The checked columns of detections.csv, and the scans that they form."""
 
     def __init__(
         self, path: Path, config: Config, robots: dict[str, _Robot], walls: OccupancyMap | None
     ) -> None:
-        required = ["time", "range"]
+        self._reading_columns = {name: reading_column(s) for name, s in config.sensors.items()}
+        required = ["time", *sorted(set(self._reading_columns.values()))]
+        columns = DETECTION_COLUMNS | ({"rssi": "dBm"} if "rssi" in required else {})
         if all(sensor.measures_bearings for sensor in config.sensors.values()):
             required.append("bearing")
         if len(config.sensors) > 1:
             required.append("sensor")
         if len(robots) > 1:
             required.append("robot")
-        self._table = table = Table(path, DETECTION_COLUMNS, required)
+        self._table = table = Table(path, columns, required)
         if not len(table):
             raise RecordingError(f"{path}: has a header but no scans")
         if not (robots or "sensor_x" in table or "anchor" in table):
@@ -207,6 +228,11 @@ class _Detections:
             for robot in self._robot_order
             for name, sensor in config.sensors.items()
         }
+        self._repeats = {key: Repeats(self._sensors[key[1]]) for key in self._units}
+        self._bodies: dict[tuple[str, str, int], Bodies] = {}
+        if "rssi" in table:
+            is_signal = np.array([self._reading_columns[n] == "rssi" for n in self._sensor_names])
+            self._values["range"][is_signal] = table.numbers("rssi", optional=True)[is_signal]
         self._anchors: dict[int, Anchor] = {}
         """By row."""
         for name in ("range_std", "horizon_width"):
@@ -225,6 +251,8 @@ class _Detections:
         for rows in self._rows_of_scans(times):
             try:
                 scan = self._scan(np.array(rows))
+            except ScanError as error:
+                raise self._table.error(rows[0], f"its scan cannot be used: {error}") from None
             except PoseDropout:
                 self.skipped["scans_in_pose_dropouts"] += 1
             except PoseUnknown:
@@ -281,7 +309,7 @@ class _Detections:
         if len(sensor.mounts) > 3:
             valid = np.isin(table.labels("unit"), list(self._topics[sensor_name]))
             table.refuse(unplaced & ~valid, "unit", f"must be 1 to {count}, to choose the mount")
-        has_front = sensor.measures_bearings or self._sensors[sensor_name].has_limited_view
+        has_front = self._sensors[sensor_name].has_direction
         place = ("sensor_x", "sensor_y", *["sensor_yaw"] * has_front)
         for group in (place, ("horizon_start", "horizon_width")):
             given = own & np.any([~np.isnan(values[name]) for name in group], axis=0)
@@ -373,7 +401,8 @@ class _Detections:
         tags = tuple(self._tags[row] or own_tag for row in found.tolist())
         range_std = np.fmax.reduce(values["range_std"][rows])
         evidence = values["evidence"][found]
-        self.skipped["negative_ranges"] += int(np.sum(values["range"][found] < 0))
+        if sensor.reads_distance:
+            self.skipped["negative_ranges"] += int(np.sum(values["range"][found] < 0))
         scan = keep_returns(
             Scan(
                 time,
@@ -391,10 +420,18 @@ class _Detections:
                 robot=self._robot_order.index(robot),
                 unit=unit,
                 anchor=anchor.id if anchor else "",
-            ).among(self._others(robot, time), self._config.robot.radius)
+            ).among(self._others(robot, time), self._config.robot.radius),
+            sensor,
         )
-        if scan is None or settings.returns != "nearest" or scan.horizon:
+        repeats, held = self._repeats[robot, name], self._repeats[robot, name].count
+        # A scan with a horizon or evidence was made by a decoder, which has seen to its repeats.
+        if scan is None or scan.horizon or scan.evidence is not None:
             return scan
+        scan = repeats.fresh(scan, unit)
+        self.skipped["held_readings"] += repeats.count - held
+        if scan is None or settings.returns != "nearest":
+            bodies = self._bodies.setdefault((robot, name, unit), Bodies(settings.target_size))
+            return scan and bodies.find(scan)
         walls = None if settings.sees_through_walls else self._walls
         margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
         return read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)

@@ -94,7 +94,7 @@ class Table:
 
     def _find_header(self, texts: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
         """Its line, its separator and its cells."""
-        best_line, missing = 1, list(required)
+        best_line, missing, found = 1, list(required), set[str]()
         for line, text in enumerate(texts[:_HEADER_WITHIN], start=1):
             if "\0" in text:
                 raise self._error_at(line, "is not UTF-8 text; save the file as CSV in UTF-8")
@@ -108,9 +108,10 @@ class Table:
                 if not absent and (separator != " " or names <= set(self._units)):
                     return line, separator, cells
                 if 0 < len(absent) < len(missing):
-                    best_line, missing = line, absent
+                    best_line, missing, found = line, absent, names
         cause = f"no column called {' or '.join(missing)}; the header needs {','.join(required)}"
-        raise self._error_at(best_line, cause)
+        hint = ". For signal strength, use --config rssi" * ("rssi" in found and "range" in missing)
+        raise self._error_at(best_line, cause + hint)
 
     def _rows(
         self, texts: list[str], start: int, separator: str, header: list[str]

@@ -9,7 +9,7 @@ from ..config import Config
 from ..models.scan import Scan
 from .output import as_text, write_csv
 from .paths import TargetPath
-from .recording import DETECTION_COLUMNS, Recording
+from .recording import DETECTION_COLUMNS, Recording, reading_column
 
 
 def write_recording(folder: Path, recording: Recording, config: Config) -> None:
@@ -22,8 +22,9 @@ def write_recording(folder: Path, recording: Recording, config: Config) -> None:
     if poses:
         write_csv(folder / "poses.csv", ["time", "x", "y", "yaw", "robot"], poses)
     _write_truth(folder / "truth.csv", recording.truth or [])
-    used = {"time", "range"}.union(*_detection_rows(recording.scans, config))
-    header = [name for name in DETECTION_COLUMNS if name in used]
+    used = {"time", *map(reading_column, config.sensors.values())}
+    used = used.union(*_detection_rows(recording.scans, config))
+    header = [name for name in (*DETECTION_COLUMNS, "rssi") if name in used]
     rows = ([row.get(name) for name in header] for row in _detection_rows(recording.scans, config))
     write_csv(folder / "detections.csv", header, rows)
 
@@ -64,7 +65,9 @@ def _detection_rows(scans: Sequence[Scan], config: Config) -> Iterator[dict[str,
         }
         if config.sensors[name].measures_bearings:
             shared["bearing"] = None
-        rows = [{**shared, "range": value} for value in scan.ranges] or [shared]
+        rows = [
+            {**shared, reading_column(config.sensors[name]): value} for value in scan.ranges
+        ] or [shared]
         tags = scan.tags and [as_text(tag) for tag in scan.tags]
         for column, values in (
             ("bearing", scan.bearings),

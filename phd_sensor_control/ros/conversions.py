@@ -24,6 +24,7 @@ from ..models.scan import Scan
 from ..sensing.coverage import Coverage
 from ..sensing.messages import check_frame, read_transform, seconds
 from ..sensing.rigid import MAX_COORDINATE
+from ..sensing.units import MAX_UNITS
 
 # RViz and Nav2 read x, y and z as float32, whose steps are 0.5 m in a map frame as large as UTM.
 _POINT = np.dtype(
@@ -113,7 +114,7 @@ def to_coverage(coverage: Coverage, frame: str) -> CoverageMessage:
 def from_coverage(message: CoverageMessage, config: Config) -> Coverage:
     check_frame(message, config.ros.map_frame)
     sensor, view = config.sensors.get(message.sensor), [getattr(message, name) for name in _VIEW]
-    if sensor is None or message.unit >= len(sensor.topics):
+    if sensor is None or message.unit >= len(sensor.topics) + MAX_UNITS:
         raise ValueError("its sensor is not in this node's settings")
     numbers = np.concatenate([message.pose, message.mount, view, message.obstacles])
     if not (np.abs(numbers) < MAX_COORDINATE).all():

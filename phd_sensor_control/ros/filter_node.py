@@ -144,7 +144,7 @@ class FilterNode(ConfiguredNode):
         return response
 
     def _publish_background(self) -> None:
-        detectors = [s.decoder.detector for s in self._feed.sources if s.decoder.detector]
+        detectors = [d.detector for s in self._feed.sources for d in s.decoders if d.detector]
         if detectors and self._background.get_subscription_count():
             points = np.hstack([detector.background() for detector in detectors])
             self._background.publish(conversions.to_points(points, self._header))
@@ -157,7 +157,9 @@ class FilterNode(ConfiguredNode):
 
     def _publish_intensity(self, belief: Belief) -> None:
         robots, sources = self.config.robot.count, self._feed.sources
-        if len(sources) > robots or any(len(source.units) > 1 for source in sources):
+        if len(sources) > robots or any(
+            len(source.units.mounts) > 1 or len(source.units) > 1 for source in sources
+        ):
             # A ring of sonars fires one by one, and the planner need not hear of each.
             self._next_intensity = belief.time + self.config.scan_period / (2 * robots)
         message = conversions.to_intensity(belief, self._header)
@@ -178,7 +180,8 @@ class FilterNode(ConfiguredNode):
     def _last_scan(self, robot: int) -> float:
         """When the quietest of a robot's sensors last showed that it works."""
         own = [source for source in self._feed.sources if source.robot == robot]
-        if any(source.decoder.is_unproven for source in own) and not self.config.ros.area_is_clear:
+        decoders, must_see = [d for s in own for d in s.decoders], not self.config.ros.area_is_clear
+        if any(d.contradicts_poses or (d.is_unproven and must_see) for d in decoders):
             return 0.0
         # A radio is silent when its tags are far off, so it counts only where it is alone.
         regular = [source.last_used for source in own if source.settings.returns != "one"]

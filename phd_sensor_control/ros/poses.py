@@ -30,7 +30,7 @@ class Poses(PoseBuffer):
     def __init__(self, node: ConfiguredNode, on_change: Callable[[], None] = lambda: None) -> None:
         self._node, self._on_change = node, on_change
         config = node.config
-        super().__init__(config.ros, config.robot.count, self._why_silent)
+        super().__init__(config.ros, config.robot.count, node.now, self._why_silent)
         node.on_clock_rewind(self.clear)
         self._started, self._statics_heard = monotonic(), Counter[str]()
         for robot in range(config.robot.count):

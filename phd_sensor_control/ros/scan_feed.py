@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Iterator
 from copy import copy
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,9 @@ from sensor_msgs.msg import LaserScan
 
 from phd_sensor_control.msg import Coverage as CoverageMessage
 
-from ..config import ConfigError
 from ..models.scan import Scan
 from ..sensing.coverage import Coverage
+from ..sensing.decoders import Decoder
 from ..sensing.feed import Consumer, ScanFeed
 from ..sensing.lidar import LidarDetector
 from ..sensing.source import Source, build_sources
@@ -29,6 +28,7 @@ from .diagnostics import ERROR, OK, WARN, Status, dropped, explain_silence
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .poses import Poses
+from .sensor_input import SensorInput
 
 
 class LiveFeed(ScanFeed):
@@ -55,28 +55,30 @@ class LiveFeed(ScanFeed):
             for source in sources
             if isinstance(source.decoder.detector, LidarDetector)
         }
-        for index, source in enumerate(sources):
-            receive = partial(self._on_message, index)
-            node.create_subscription(_message_class(source), source.topic, receive, topics.SENSOR)
+        self._inputs = [
+            SensorInput(node, source, partial(self._on_message, index), partial(self.refuse, index))
+            for index, source in enumerate(sources)
+        ]
 
     def statuses(self) -> Iterator[Status]:
-        for source in self.sources:
+        for source, subscription in zip(self.sources, self._inputs, strict=True):
             timeout = max(self._node.config.ros.timeout, 3 * source.rhythm.period)
-            problem, heard = source.drops.recent or source.decoder.advice, source.last_heard
+            problem, heard = source.drops.recent or source.advice, source.last_heard
             level, text = (WARN, problem) if problem else (OK, "receiving")
             if heard is None or self._node.instant().since(heard) > timeout:
-                silence = explain_silence(self._node, source.topic, _message_class(source))
+                silence = explain_silence(self._node, source.topic, subscription.kind)
                 # Why its last scans were of no use still matters after they have stopped.
                 causes = [problem] if source.counts["used"] else source.drops.reasons.values()
                 level, text = ERROR, "; ".join(filter(None, [silence, *causes]))
-            yield Status(source.topic, level, text, {**source.counts, **dropped(source.drops)})
+            held = {"held readings": sum(decoder.held_readings for decoder in source.decoders)}
+            yield Status(source.topic, level, text, source.counts | held | dropped(source.drops))
 
     def _on_coverage(self, robot: int, coverage: Coverage) -> None:
         if self._coverages[robot].get_subscription_count():
             self._coverages[robot].publish(to_coverage(coverage, self._node.config.ros.map_frame))
 
-    def _on_sweep(self, source: Source, message: Any, scan: Scan | None) -> None:
-        publisher, detector = self._without_people.get(source), source.decoder.detector
+    def _on_sweep(self, source: Source, decoder: Decoder, message: Any, scan: Scan | None) -> None:
+        publisher, detector = self._without_people.get(source), decoder.detector
         if not (publisher and publisher.get_subscription_count()):
             return
         assert isinstance(detector, LidarDetector)
@@ -121,14 +123,3 @@ class LiveFeed(ScanFeed):
 
     def _used(self) -> int:
         return sum(source.counts["used"] for source in self.sources)
-
-
-def _message_class(source: Source) -> Any:
-    package, _, name = source.message_type.split("/")
-    try:
-        return getattr(import_module(f"{package}.msg"), name)
-    except (ImportError, AttributeError, TypeError, ValueError):
-        raise ConfigError(
-            f"sensors.{source.name}.message_type: {source.message_type} is not installed; "
-            "source the workspace that holds it"
-        ) from None

@@ -16,19 +16,20 @@ from ..models.geometry import Pose
 from ..models.scan import Scan
 from ..settings.inputs import InputSettings
 from .coverage import Coverage
+from .decoders import Decoder, Scene
 from .frames import Placement, PoseUnknown
 from .lidar import Track
-from .messages import seconds
 from .ordering import MAX_LATE, Instant, Queued, ScanQueue, TeamClocks
 from .poses import PoseBuffer
 from .rigid import Transform
-from .source import Source
+from .source import Source, own_frame
 from .walls import LatestMap
 
 MAX_QUEUED = 1000
 _MAX_LEAP = 60.0  # s by which a stamp may lead both the clock and the scan before it
 _REWIND_AFTER = 3.0  # s of nothing but scans from the past, after which time has gone back
 _CLOCK_WAIT = 0.25  # s in which /clock may catch up with a scan that overtook it
+_OFF_THE_CLOCK = 0.2  # s; messages seldom take as long to arrive
 
 
 class Consumer(Protocol):
@@ -80,17 +81,23 @@ class ScanFeed:
     def receive(self, index: int, message: Any, may_overtake_clock: bool = False) -> None:
         """Queue a message of `sources[index]`. Under simulated time it may overtake /clock."""
         source, now = self.sources[index], self._clock()
-        stamp = source.stamp(message)
-        time = now.ros if stamp is None else seconds(stamp)
+        try:
+            source.decoder.check_size(message)
+        except ValueError as error:
+            self.refuse(index, error)
+            return
+        time = source.time(message, now.ros)
         if not source.is_new(message, time, now):
             return
         if time <= 0:
-            source.drop("malformed", "its header has no stamp")
+            source.drop("malformed", f"its header has no stamp; {_use_arrival(source)}")
             return
+        # The first stamp passes, and so does a second one that confirms a leap.
         leap = time - max(self._last_stamps[source.robot], now.ros)
         self._last_stamps[source.robot] = time
         if leap > _MAX_LEAP + 3 * source.rhythm.period:
-            source.drop("malformed", f"it is stamped {leap:.0f} s in the future")
+            reason = f"it is stamped {leap:.0f} s in the future; if all are, {_use_arrival(source)}"
+            source.drop("malformed", reason)
             return
         self._clocks.hear(source.robot, time - now.ros)
         arrived = now._replace(ros=max(now.ros, time)) if may_overtake_clock else now
@@ -98,6 +105,11 @@ class ScanFeed:
         queue.push(Queued(time, index, message, arrived))
         if len(queue) > MAX_QUEUED:
             self._drop_oldest(queue, "overload", f"more than {MAX_QUEUED} were queued")
+
+    def refuse(self, index: int, reason: object) -> None:
+        """Count a message of `sources[index]` that is not even queued."""
+        self.sources[index].count_in(self._clock())
+        self.sources[index].drop("malformed", reason)
 
     def work(self, has_unread: bool = False) -> bool:
         """Use or drop the oldest scans of one stamp and robot. False if all scans must wait.
@@ -110,7 +122,8 @@ class ScanFeed:
     def feed_back(self, scan: Scan, tracks: Sequence[Track]) -> None:
         """The filter's tracks after one of this feed's scans."""
         for source in self.sources:
-            source.decoder.feed_back(scan, tracks)
+            for decoder in source.decoders:
+                decoder.feed_back(scan, tracks)
 
     def _settle_stamp(self, robot: int, has_unread: bool) -> bool:
         time = self._queues[robot].oldest.time
@@ -132,8 +145,8 @@ class ScanFeed:
                 return False
             self._drop_oldest(queue, "wrong clock", fault)
             return True
-        # A radio's topic may have many publishers, whose messages overtake each other.
-        if queued.time < max(0.0 if source.is_radio else source.last_used, self._time - MAX_LATE):
+        frame = source.frame(queued.message)
+        if queued.time < max(source.latest(frame), self._time - MAX_LATE):
             self._drop_from_the_past(queue, now)
             return True
         # Scans of one stamp stand or fall together, or the last units of a ring would starve.
@@ -147,27 +160,57 @@ class ScanFeed:
                 raise PoseUnknown(
                     self._map.refusal or "there is no map, and ros.require_map is set"
                 )
-            frame = source.frame(queued.message)
-            placement = None
-            if not self._is_from_anchors(source, frame):
-                placement = self.poses.sensor(source.robot, frame, source.mount, queued.time)
+            is_fixed = self._is_from_anchors(source, frame)
+            scene = None if is_fixed else self._scene(source, frame, queued)
         except PoseUnknown as error:
             gives_up = waited >= (limits.max_latency if has_unread else limits.pose_wait)
             if gives_up:
-                reasons = dict.fromkeys([str(error), self.poses.refusal(source.robot)])
-                self._drop_oldest(queue, "no pose", "; ".join(filter(None, reasons)))
+                causes = str(error), self.poses.refusal(source.robot), self._clock_fault(queued)
+                self._drop_oldest(queue, "no pose", "; ".join(filter(None, dict.fromkeys(causes))))
             return gives_up
         if not queue.is_due(now):
             return False
         message, stamp = queue.pop().message, source.stamp(queued.message)
         try:
-            if placement:
-                self._fuse(source, self._read_on_robot(source, message, frame, placement), stamp)
+            if scene:
+                self._fuse_on_robot(source, message, frame, scene, stamp)
             else:
                 self._fuse_anchors(source, message, queued.time, stamp)
         except ValueError as error:
             source.drop("malformed", error)
         return True
+
+    def _scene(self, source: Source, frame: str, queued: Queued) -> Scene:
+        """Raises PoseUnknown."""
+        poses, robot, time = self.poses, source.robot, queued.time
+        shift, of_points, floor = source.pose_shift(frame), None, 0.0
+        if source.settings.reads_points:
+            # A detector may give its points in a frame that says nothing of where it is itself.
+            of_points = poses.off_board(robot, own_frame(queued.message), time)
+            if poses.has_robot(robot):
+                floor = poses.robot(robot, time).height
+                frame = "" if of_points and frame == own_frame(queued.message) else frame
+        placement = poses.sensor(robot, frame, source.mount, time + shift)._replace(time=time)
+        found = poses.mount(robot, frame) if source.mount is None and frame else None
+        pose_at = partial(self._earlier_pose, source, frame, time, shift)
+        mount = source.mount or found or Pose(0.0, 0.0)
+        return Scene(placement, self._map.walls, mount, pose_at, of_points, floor)
+
+    def _clock_fault(self, queued: Queued) -> str:
+        """Whose stamps are off our clock, where that may be why a scan has no pose."""
+        source, lead = self.sources[queued.source], queued.time - queued.arrived.ros
+        of_poses = self.poses.lead(source.robot, source.frame(queued.message))
+        if of_poses is None or abs(lead - of_poses) < self._limits.pose_wait:
+            return ""
+        cures = []
+        if abs(lead) > _OFF_THE_CLOCK:
+            cures.append(f"its stamps are {lead:+.1f} s off this clock, so {_use_arrival(source)}")
+        if abs(of_poses) > _OFF_THE_CLOCK:
+            cures.append(
+                f"the poses' stamps are {of_poses:+.1f} s off this clock, so synchronise the "
+                "computers' clocks or set ros.pose_stamps: arrival"
+            )
+        return "; ".join(cures)
 
     def _is_from_anchors(self, source: Source, frame: str) -> bool:
         may_be = source.is_radio and source.mount is None
@@ -175,28 +218,28 @@ class ScanFeed:
             may_be and self.poses.is_static_anchor(source.robot, frame)
         )
 
-    def _read_on_robot(
-        self, source: Source, message: Any, frame: str, placement: Placement
-    ) -> Scan | None:
-        found = self.poses.mount(source.robot, frame) if source.mount is None and frame else None
-        unit = source.unit
+    def _fuse_on_robot(
+        self, source: Source, message: Any, frame: str, scene: Scene, stamp: Any | None
+    ) -> None:
+        time, is_in_tf = scene.placement.time, self.poses.is_in_tf(source.robot, frame)
+        decoder = source.decoder_for(frame, is_in_tf, time)
+        unit = decoder.unit.number
         if source.is_radio and source.mount is None:
             # An antenna is a frame in tf, whichever topics it is heard on.
-            unit = source.units.number(frame * self.poses.is_in_tf(source.robot, frame), unit)
-        if found:
-            source.units.mounts[unit] = found
-        mount = source.mount or found or Pose(0.0, 0.0)
-        pose_at = partial(self._earlier_pose, source, frame, placement.time)
-        scan = source.decoder.read(message, placement, self._map.walls, mount, pose_at)
-        if coverage := source.decoder.coverage:
-            self._on_coverage(source.robot, coverage)
-        if source.decoder.detector:
-            self._on_sweep(source, message, scan)
-        if scan is None:
-            return None
-        others = (self.poses.lately(r, scan.time) for r in self._robots if r != source.robot)
-        scan = scan.among([pose for pose in others if pose], source.decoder.body_radius)
-        return replace(scan, unit=unit)
+            unit = source.units.number(frame if is_in_tf else "", unit)
+        if is_in_tf and source.mount is None and frame != self._limits.map_frame:
+            source.units.mounts[unit] = scene.mount
+        scan = decoder.read(message, scene._replace(antenna=unit))
+        if decoder.coverage:
+            self._on_coverage(source.robot, decoder.coverage)
+        if decoder.detector:
+            self._on_sweep(source, decoder, message, scan)
+        if scan:
+            others = (self.poses.lately(r, time) for r in self._robots if r != source.robot)
+            scan = replace(scan.among([p for p in others if p], decoder.body_radius), unit=unit)
+        self._fuse(source, scan, stamp)
+        if scan:
+            source.note_use(decoder, time)
 
     def _fuse_anchors(self, source: Source, message: Any, time: float, stamp: Any | None) -> None:
         """A scan for each. None waits for tf, or one missing anchor would delay all the others."""
@@ -216,7 +259,9 @@ class ScanFeed:
                 source.drop("no pose", error)
                 continue
             units.places[anchor.id], unit = place[:2], units.number(anchor, source.unit)
-            scan = source.decoder.read(part, Placement.of(time, place), self._map.walls)
+            scan = source.decoder.read(
+                part, Scene(Placement.of(time, place), self._map.walls, antenna=unit)
+            )
             self._fuse(source, scan and replace(scan, unit=unit, anchor=anchor.id), stamp)
 
     def _fuse(self, source: Source, scan: Scan | None, stamp: Any | None) -> None:
@@ -225,23 +270,23 @@ class ScanFeed:
             return
         self._consumer.fuse(scan, stamp)
         source.counts["used"] += 1
-        if not scan.anchor:
-            source.last_used = max(source.last_used, scan.time)
         self._time, self._first_old = max(self._time, scan.time), None
         self._unpublished.add(source.robot)
 
     def _on_coverage(self, robot: int, coverage: Coverage) -> None:
         """For a feed that a robot drives by. It is called before the scan is fused."""
 
-    def _on_sweep(self, source: Source, message: Any, scan: Scan | None) -> None:
+    def _on_sweep(self, source: Source, decoder: Decoder, message: Any, scan: Scan | None) -> None:
         """For a feed that passes a lidar's messages on. `scan` is what was found in this one."""
 
-    def _earlier_pose(self, source: Source, frame: str, latest: float, time: float) -> Pose | None:
+    def _earlier_pose(
+        self, source: Source, frame: str, latest: float, shift: float, time: float
+    ) -> Pose | None:
         """Whether a later one has arrived yet is chance, which must not change the tracks."""
         if not time <= latest:
             return None
         try:
-            return self.poses.sensor(source.robot, frame, source.mount, time).pose
+            return self.poses.sensor(source.robot, frame, source.mount, time + shift).pose
         except PoseUnknown:
             return None
 
@@ -256,3 +301,7 @@ class ScanFeed:
         # A bag that loops without /clock, or a computer whose clock was set back.
         if queued.time > first.time and now.wall - first.arrived.wall > _REWIND_AFTER:
             self._consumer.reset("the scans' stamps jumped back")
+
+
+def _use_arrival(source: Source) -> str:
+    return f"set sensors.{source.name}.stamps: arrival"

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..models.geometry import Pose
 from ..settings.inputs import InputSettings
+from .clocks import Restamper
 from .drops import Drops
 from .frames import KEPT, History, Placement, PoseUnknown, TransformTree
 from .messages import check_frame, frame_name, read_pose_error, read_transform, seconds
@@ -31,10 +32,12 @@ class PoseBuffer:
         self,
         settings: InputSettings,
         robots: int,
+        clock: Callable[[], float],
         explain_silence: Callable[[int], str] = lambda robot: "there is no odometry yet",
     ) -> None:
         """`explain_silence` says why a robot's source of poses has given none."""
         self._settings, self._robots, self._explain_silence = settings, robots, explain_silence
+        self._clock = clock
         self._uses_tf = settings.pose_source == "tf"
         self.drops = [Drops("malformed") for _ in range(robots)]
         self._shared_tree = TransformTree()
@@ -48,6 +51,9 @@ class PoseBuffer:
         for tree in (self._shared_tree, *self._own_trees):
             tree.clear()
         robots = range(self._robots)
+        self._restampers: dict[tuple[int | None, str], Restamper] = {}
+        self._leads: dict[tuple[int | None, str], float] = {}
+        """By robot and child frame, how far the latest stamp was ahead of our clock."""
         self._odometry = [History(self._name(r, self._settings.odometry_topic)) for r in robots]
         self._errors: list[deque[tuple[float, tuple[float, float]]]] = [
             deque(maxlen=KEPT) for _ in robots
@@ -60,7 +66,9 @@ class PoseBuffer:
             parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
             try:
                 value = read_transform(link.transform.translation, link.transform.rotation)
-                tree.add(parent, child, None if is_static else seconds(link.header.stamp), value)
+                tree.add(
+                    parent, child, None if is_static else self._time(link, robot, child), value
+                )
             except ValueError as error:
                 for owner in self._owners(child) if robot is None else [robot]:
                     reason = f"dropped a transform from {parent} to {child}: {error}"
@@ -73,7 +81,7 @@ class PoseBuffer:
             value = read_transform(pose.position, pose.orientation)
             self.add_covariance(message, robot)
             self._odometry_children[robot] = frame_name(message.child_frame_id)
-            history.add(seconds(message.header.stamp), value)
+            history.add(self._time(message, robot, ""), value)
         except ValueError as error:
             self.drops[robot].add("malformed", f"dropped odometry on {history.name}: {error}")
 
@@ -81,9 +89,23 @@ class PoseBuffer:
         """Of a PoseWithCovarianceStamped or an Odometry. It holds until the next one."""
         if frame_name(message.header.frame_id) in ("", self._settings.map_frame):
             errors, time = self._errors[robot], seconds(message.header.stamp)
+            time = time if self._settings.pose_stamps == "header" else self._clock()
             while errors and errors[-1][0] >= time:
                 errors.pop()
             errors.append((time, read_pose_error(message.pose.covariance)))
+
+    def lead(self, robot: int, frame: str) -> float | None:
+        """How far the stamps of the poses that place a frame are ahead of our clock, at worst."""
+        line = self.tree(robot).ancestry(self._known_as(robot, frame or self._bases[robot]))
+        own = (
+            {*line[:-1], *self.tree(robot).ancestry(self._base(robot))[:-1]}
+            if self._uses_tf
+            else {""}
+        )
+        leads = (
+            lead for (r, child), lead in self._leads.items() if r in (robot, None) and child in own
+        )
+        return max(leads, key=abs, default=None)
 
     def refusal(self, robot: int) -> str:
         """Why a pose of this robot was dropped in the last few seconds, if one was."""
@@ -109,6 +131,20 @@ class PoseBuffer:
         if mount is None and self.is_in_tf(robot, frame):
             return self._on_odometry(robot, frame, time)
         return placement.carrying(mount) if mount else placement
+
+    def off_board(self, robot: int, frame: str, time: float) -> Placement | None:
+        """The frame's placement, if it is the map's or one like odom, that the robot moves in."""
+        if frame == self._settings.map_frame:
+            return Placement(time, Pose(0.0, 0.0))
+        if self._uses_tf and frame in self.tree(robot).ancestry(self._base(robot))[1:]:
+            return self._look_up(robot, frame, time)
+        return None
+
+    def has_robot(self, robot: int) -> bool:
+        """Whether any pose of it has come."""
+        if not self._uses_tf:
+            return bool(self._odometry[robot].times)
+        return self._settings.map_frame in self.tree(robot).ancestry(self._base(robot))[1:]
 
     def anchor(self, robot: int, frame: str) -> tuple[Transform, bool]:
         """Where tf last put a frame that is not on the robot, and whether by static links alone."""
@@ -149,6 +185,17 @@ class PoseBuffer:
         own, shared, map_frame = self._own_trees[robot], self._shared_tree, self._settings.map_frame
         needs_shared = self._uses_tf and map_frame in shared and map_frame not in own
         return own if own and not needs_shared else shared
+
+    def _time(self, message: Any, robot: int | None, child: str) -> float:
+        """Of a transform, or for no `child` of odometry. Each link may have a clock of its own."""
+        time, now, link = seconds(message.header.stamp), self._clock(), (robot, child)
+        if len(self._leads) > KEPT:
+            self._leads.clear()
+            self._restampers.clear()
+        if self._settings.pose_stamps == "arrival":
+            time = self._restampers.setdefault(link, Restamper()).time(time, now)
+        self._leads[link] = time - now
+        return time
 
     def _base(self, robot: int) -> str:
         """The frame whose pose is the robot's, by the name that tf has for it."""

@@ -18,6 +18,7 @@ from ..models.sensor import Sensor
 
 _FAR_BEYOND = 5  # times the reading at full reach
 _CONE_RAYS = 15
+_NO_SIGNAL = 127
 
 
 def classify(ranges: Array, nearest: float, furthest: float) -> tuple[Array, Array]:
@@ -33,12 +34,18 @@ def too_near(ranges: Array, nearest: float) -> Array:
 
 def is_far_beyond(readings: Array, sensor: Sensor) -> Array:
     """Which readings are in another unit than metres, or are a code for "nothing"."""
-    return sensor.distance(readings / _FAR_BEYOND) > sensor.reach
+    return (sensor.distance(readings / _FAR_BEYOND) > sensor.reach) & sensor.is_calibrated
 
 
-def keep_returns(scan: Scan, nearest: float = 0.0, furthest: float = np.inf) -> Scan | None:
+def keep_returns(
+    scan: Scan, sensor: Sensor, nearest: float = 0.0, furthest: float = np.inf
+) -> Scan | None:
     """The scan with only its real returns, or None where it is no evidence either way."""
     returns, clear = classify(scan.ranges, nearest, furthest)
+    if sensor.span[0] < 0 and not sensor.reads_distance:
+        # A signal's strength has no limits in metres. Bluetooth says "nothing" with 127.
+        clear = (scan.ranges == 0) | (scan.ranges == _NO_SIGNAL) | np.isinf(scan.ranges)
+        returns = np.isfinite(scan.ranges) & ~clear
     if scan.bearings is not None:
         returns &= np.isfinite(scan.bearings)
     if scan.ranges.size and not (returns | clear).any():

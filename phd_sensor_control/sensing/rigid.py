@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..models.geometry import Pose
+import numpy as np
+
+from ..models.geometry import Array, Pose, identity
 
 MAX_COORDINATE = 1e8  # m; more than any frame on Earth needs
 _LENGTH_TOLERANCE = 0.1  # of a quaternion; one typed with a single decimal still passes
@@ -47,6 +49,16 @@ class Transform(NamedTuple):
     @property
     def is_upside_down(self) -> bool:
         return self.qx**2 + self.qy**2 > 0.5
+
+    @property
+    def rotation(self) -> Array:
+        """(3, 3) Its columns are the child's axes."""
+        turn = Transform(0.0, 0.0, 0.0, *self[3:])
+        return np.array([turn.compose(Transform(*axis))[:3] for axis in identity(3).tolist()]).T
+
+    def apply(self, points: Array) -> Array:
+        """Where points (3, N) in the child frame are."""
+        return self.rotation @ points + np.array(self[:3])[:, None]
 
     def compose(self, child: Transform) -> Transform:
         x, y, z, w = self[3:]

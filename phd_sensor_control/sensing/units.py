@@ -10,6 +10,8 @@ from ..settings.anchors import Anchor, parse_anchors, plain_id
 from ..settings.sensing import SensorSettings
 
 NO_ROBOT = "every sensor is a set of fixed anchors, so there is no robot to drive"
+MAX_UNITS = 64
+"""Frames of one sensor on one robot, beyond those of a radio."""
 _MOST_NAMED = 20
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from .shapes import Shapes
 from .world import Targets
 
 CLUTTER = -1
+_POINTS_ON_A_BODY = 12
+_BODY_HEIGHTS = (0.3, 1.5)  # m above the sensor
 _RAY_SPACING = 0.02  # rad across a sonar's cone; a chair's leg can slip between two rays
 
 
@@ -33,6 +36,26 @@ class RangeMessage:
     @property
     def range(self) -> float:
         return float(self.ranges[0]) if self.ranges.size else math.inf
+
+
+class _Field(NamedTuple):
+    name: str
+    offset: int
+    datatype: int = 7  # float32
+    count: int = 1  # type: ignore[assignment]
+
+
+@dataclass(frozen=True)
+class CloudMessage:
+    """The fields of a sensor_msgs/PointCloud2."""
+
+    data: bytes
+    width: int
+    row_step: int
+    height: int = 1
+    point_step: int = 12
+    is_bigendian: bool = False
+    fields: tuple[_Field, ...] = (_Field("x", 0), _Field("y", 4), _Field("z", 8))
 
 
 class SimulatedRanger:
@@ -61,8 +84,9 @@ class SimulatedRanger:
         ranges, bearings, indices = sensor.sample(view, self._period, self._rng)
         sources = np.append(targets.ids, CLUTTER)[indices]
         if settings.wild_ranges:
+            low, high = (0.0, sensor.reach) if sensor.reads_distance else sensor.span
             is_wild = self._flaws.random(len(ranges)) < settings.wild_ranges
-            ranges = np.where(is_wild, self._flaws.uniform(0, sensor.reach, len(ranges)), ranges)
+            ranges = np.where(is_wild, self._flaws.uniform(low, high, len(ranges)), ranges)
         if sensor.kind.is_masked_by_nearest and solids:
             echo, bearing = self._echo(pose, solids)
             if echo < ranges.min(initial=math.inf):
@@ -76,6 +100,16 @@ class SimulatedRanger:
             sensor.reach,
             sources,
         )
+
+    def scatter(self, message: RangeMessage) -> CloudMessage:
+        """As a radar gives it: many points on each target, and one for each false detection."""
+        rng, size = self._flaws, self._sensor.settings.target_size
+        counts = 1 + rng.poisson(_POINTS_ON_A_BODY * (message.sources != CLUTTER) * bool(size))
+        places = (message.ranges * np.exp(1j * message.bearings)).repeat(counts)
+        x, y = rng.normal([places.real, places.imag], size / 6)
+        z = rng.uniform(*_BODY_HEIGHTS, len(x))
+        data = np.column_stack([x, y, z]).astype("<f4").tobytes()
+        return CloudMessage(data, len(x), len(data))
 
     def _view(self, pose: Pose, targets: Targets, walls: OccupancyMap | None) -> View:
         poses, rises = np.array([pose]), targets.heights - self._settings.sensor_height

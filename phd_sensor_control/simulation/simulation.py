@@ -15,7 +15,7 @@ from ..models.scan import Scan
 from ..models.sensor import Sensor, build_sensors
 from ..randomness import stream
 from ..sensing.coverage import Coverage
-from ..sensing.decoders import Decoder
+from ..sensing.decoders import Decoder, Scene, Unit, build_decoder
 from ..sensing.frames import History, Placement, PoseUnknown
 from ..sensing.lidar import Track
 from ..sensing.rigid import Transform
@@ -24,7 +24,7 @@ from .chance import world_stream
 from .lidar import LaserMessage, SimulatedLidar
 from .localisation import Localisation
 from .people import BODY_RADIUS
-from .ranging import CLUTTER, RangeMessage, SimulatedRanger
+from .ranging import CLUTTER, CloudMessage, RangeMessage, SimulatedRanger
 from .scenery import build_scenery
 from .shapes import Shapes
 from .world import Targets, World
@@ -40,7 +40,7 @@ class Source(NamedTuple):
 class Reading(NamedTuple):
     source: Source
     time: float
-    message: RangeMessage | LaserMessage
+    message: RangeMessage | LaserMessage | CloudMessage
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,10 @@ class Simulation:
             solids += Shapes.of_discs(people, BODY_RADIUS)
         if settings.tags:
             truth = truth.select(truth.ids == source.unit)
-        return Reading(source, self.time, ranger.read(pose, truth, self.walls, solids))
+        message = ranger.read(pose, truth, self.walls, solids)
+        return Reading(
+            source, self.time, ranger.scatter(message) if settings.reads_points else message
+        )
 
     def _sweep(self, source: Source, lidar: SimulatedLidar, pose: Pose) -> Reading:
         start = self._paths[source.robot].at(max(round(self.time - lidar.duration, 9), 0.0)).pose
@@ -186,14 +189,14 @@ class Simulation:
         pose = pose_at(time)
         assert pose
         placement = Placement(time, pose, height=world.sensor_height, position_std=world.pose_std)
-        scan = decoder.read(message, placement, self.walls, mount, pose_at)
+        scan = decoder.read(message, Scene(placement, self.walls, mount, pose_at))
         if decoder.coverage:
             self.coverages.append((robot, decoder.coverage))
         if scan is None:
             return None
         others = [pose for other, pose in enumerate(self.believed_poses) if other != robot]
         scan = scan.among(others, self._config.robot.radius)
-        if isinstance(message, LaserMessage):
+        if not isinstance(message, RangeMessage):
             return SimulatedScan(scan, self._nearest_targets(scan))
         sources = message.sources[np.isin(message.ranges, scan.ranges)]
         if scan.tags is None and (world.tags or self._config.sensors[scan.sensor].tag_field):
@@ -204,7 +207,7 @@ class Simulation:
         return SimulatedScan(scan, sources)
 
     def _nearest_targets(self, scan: Scan) -> Array:
-        """A lidar's detection comes from the target that it lies on, if there is one."""
+        """A detection made of points comes from the target that it lies on, if there is one."""
         assert scan.bearings is not None
         pose = self.localisations[scan.robot].actual(scan.pose)
         truth = self.truth().after(scan.time - self.time)
@@ -236,9 +239,7 @@ def _build_units(config: Config, seed: int) -> dict[Source, _Unit]:
                     SimulatedLidar(world, config.scan_period, sensor.field_of_view, limits)
                     if settings.input == "laser"
                     else SimulatedRanger(sensor, world, config.scan_period, noise, flaws),
-                    Decoder(
-                        name, settings, assumed, config.laser, config.robot.radius, robot, unit
-                    ),
+                    build_decoder(Unit(name, robot, unit), settings, assumed, config),
                 )
     return units
 
@@ -246,7 +247,9 @@ def _build_units(config: Config, seed: int) -> dict[Source, _Unit]:
 def as_simulated(settings: SensorSettings, traces_beams: bool) -> SensorSettings:
     """With the kind of message that the simulator sends for this sensor."""
     if settings.message_type:
-        return replace(settings, message_type="", input="scan")
+        kind = "points" if settings.reads_points or settings.input == "points" else "scan"
+        has_bearings = settings.measures_bearings
+        return replace(settings, message_type="", input=kind, bearings=has_bearings)
     if settings.input == "laser" and not traces_beams:
         return replace(settings, input="scan", bearings=True)
     return settings

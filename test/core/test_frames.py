@@ -114,7 +114,7 @@ def test_placeholders_in_a_covariance_state_no_error(stated, expected):
 
 def on_odometry(child, *links):
     """A robot at (1, 2) that faces along y, at 10 s, and these static links."""
-    poses = PoseBuffer(InputSettings(pose_source="odometry"), 1)
+    poses = PoseBuffer(InputSettings(pose_source="odometry"), 1, float)
     turn = Fields(x=0.0, y=0.0, z=math.sqrt(0.5), w=math.sqrt(0.5))
     pose = Fields(position=Fields(x=1.0, y=2.0, z=0.0), orientation=turn)
     header = Fields(frame_id="map", stamp=Fields(sec=10, nanosec=0))

@@ -19,6 +19,13 @@ OWN_TYPES = {
     "uwb/msg/Frame": "uwb/Node[] nodes",
     "uwb/msg/Tag": "uint8 id\nuwb/Node[] nodes\nstring[] names\nfloat32[] dis_arr",
     "uwb/msg/Tags": "uwb/Tag[] tags",
+    # Of these two packages, only the fields that are read.
+    "radar_msgs/msg/RadarReturn": "float32 range\nfloat32 azimuth\nfloat32 elevation",
+    "radar_msgs/msg/RadarScan": "std_msgs/Header header\nradar_msgs/RadarReturn[] returns",
+    "vision_msgs/msg/Box": "geometry_msgs/Pose center",
+    "vision_msgs/msg/Result": "geometry_msgs/PoseWithCovariance pose",
+    "vision_msgs/msg/Detection3D": "vision_msgs/Result[] results\nvision_msgs/Box bbox",
+    "vision_msgs/msg/Detection3DArray": "std_msgs/Header header\nDetection3D[] detections",
 }
 ODD_NUMBERS = (
     0.0,
@@ -60,6 +67,8 @@ def build(kind, values, store=STORE):
             blank = "" if details[0] == "string" else 0
             return blank if value is None else value
         item, length = details
+        if isinstance(value, np.ndarray):
+            return value.astype(item[1][0])
         items = [field(item, one) for one in ([None] * length if value is None else value)]
         is_numeric = item[0] == Nodetype.BASE and item[1][0] != "string"
         return np.array(items, dtype=item[1][0]) if is_numeric else items
@@ -99,6 +108,58 @@ def radio(time, distance, frame="antenna"):
     return "sensor_msgs/msg/Range", {"header": header(time, frame), "range": distance}
 
 
+def cloud(time, frame, points):
+    fields = [{"name": n, "offset": 4 * k, "datatype": 7, "count": 1} for k, n in enumerate("xyz")]
+    data = np.frombuffer(np.asarray(points, "<f4").tobytes(), np.uint8)
+    shape = {"height": 1, "width": len(points), "point_step": 12, "row_step": len(data)}
+    return "sensor_msgs/msg/PointCloud2", {
+        "header": header(time, frame),
+        "fields": fields,
+        "data": data,
+        **shape,
+    }
+
+
+def _poses(points):
+    return [{"position": dict(zip("xyz", map(float, point), strict=True))} for point in points]
+
+
+def pose_array(time, frame, points):
+    return "geometry_msgs/msg/PoseArray", {"header": header(time, frame), "poses": _poses(points)}
+
+
+def detections(time, frame, points):
+    """By turns with the place in the box, and in a result."""
+    found = [
+        {"bbox": {"center": pose}} if k % 2 else {"results": [{"pose": {"pose": pose}}]}
+        for k, pose in enumerate(_poses(points))
+    ]
+    return "vision_msgs/msg/Detection3DArray", {"header": header(time, frame), "detections": found}
+
+
+def radar_scan(time, frame, points):
+    returns = [
+        {
+            "range": math.hypot(x, y, z),
+            "azimuth": math.atan2(y, x),
+            "elevation": math.atan2(z, math.hypot(x, y)),
+        }
+        for x, y, z in points
+    ]
+    return "radar_msgs/msg/RadarScan", {"header": header(time, frame), "returns": returns}
+
+
+POINT_MESSAGES = {make.__name__: make for make in (cloud, pose_array, detections, radar_scan)}
+
+
+def map_row(walls):
+    origin = dict(zip(("position", "orientation"), _place(*walls.origin, 0.0), strict=True))
+    (height, width), cells = walls.cells.shape, walls.cells.ravel()
+    info = {"resolution": walls.resolution, "width": width, "height": height, "origin": origin}
+    grid = {"header": header(START, "map"), "info": info, "data": cells}
+    return START, "/map", ("nav_msgs/msg/OccupancyGrid", grid)
+
+
 def drive_past_a_post(steps=30, frame="map", robot="", clock_error=0.0, delay=0.0):
     """Rows of when recorded, topic and message: a circling robot, and its sensor 0.5 m ahead."""
     yield START, f"{robot}/tf_static", tf(0.0, "base_link", "sensor", x=0.5, z=0.25)
@@ -117,6 +178,9 @@ def arbitrary(rows, rng, share=0.1):
     """The same messages, with this share of their fields at values that no driver should send."""
 
     def spoil(value):
+        if isinstance(value, np.ndarray) and value.dtype == np.uint8:
+            noise = rng.integers(256, size=len(value), dtype=np.uint8)
+            return np.where(rng.random(len(value)) < share, noise, value)[: cut(value)]
         if isinstance(value, dict):
             return {key: spoil(item) for key, item in value.items()}
         if isinstance(value, (list, tuple, np.ndarray)):

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from phd_sensor_control.config import config_from_flat
+from phd_sensor_control.config import config_from_flat, load_config
 from phd_sensor_control.errors import RecordingError
 from phd_sensor_control.recordings.paths import targets_at
-from phd_sensor_control.recordings.recording import read_recording
+from phd_sensor_control.recordings.recording import read_recording, read_truth
 from phd_sensor_control.recordings.writer import write_recording
 
 FILES = {
@@ -237,3 +237,24 @@ def test_another_unit_is_named(read, fault, message):
 def test_a_yaw_that_counts_whole_turns_is_no_fault(read):
     recording = read(**curve(turning=1.5))
     assert (len(recording), recording.notes) == (200, [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "ids"),
+    [
+        (["0,Tag 1,0,0", "1,tag1,1,0", "2,TAG  1,2,0"], ["Tag 1"]),
+        (["0,a,0,0", "0,A,5,5", "1,a,1,0", "1,A,6,5"], ["A", "a"]),
+    ],
+)
+def test_ids_that_differ_in_case_or_spaces_are_one_target_unless_in_two_places(tmp_path, rows, ids):
+    (tmp_path / "truth.csv").write_text("\n".join(["time,id,x,y", *rows]))
+    assert [target.id for target in read_truth(tmp_path / "truth.csv")] == ids
+
+
+def test_signal_strength_has_a_column_of_its_own(tmp_path):
+    rows = ["Time,RSSI [dBm],sensor_x,sensor_y", "0,-71,0,0", "0.1,-64,5,0", "0.2,127,0,0"]
+    (tmp_path / "detections.csv").write_text("\n".join(rows))
+    scans = read_recording(tmp_path, load_config("rssi")).scans
+    assert [scan.ranges.tolist() for scan in scans] == [[-71], [-64], []]
+    with pytest.raises(RecordingError, match="--config rssi"):
+        read_recording(tmp_path, load_config("radio"))

@@ -117,7 +117,7 @@ def test_our_tree_answers_and_refuses_as_tf2_does(seed):
     rng, theirs, ours = (
         np.random.default_rng(seed),
         tf2_ros.Buffer(),
-        PoseBuffer(InputSettings(), 1),
+        PoseBuffer(InputSettings(), 1, float),
     )
     frames = ["map", "elsewhere"]
     for child in "abcdefgh":

@@ -268,7 +268,8 @@ def test_the_follower_stops_short_of_a_panel_in_its_scan_and_drives_on_when_it_i
     rig.wait(lambda: robot.pose.x > 1.6, robot.roll)
     robot.scan = lambda: order_ahead(rig, 4.0)
     robot.reports(DRIVER, "no working lidar or sonar looks ahead", robot.roll)
-    assert not robot.is_moving()
+    # The command was sent before the diagnostic, but on another topic, which may be read later.
+    rig.wait(lambda: not robot.is_moving())
 
 
 @pytest.mark.parametrize(

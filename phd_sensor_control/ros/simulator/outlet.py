@@ -9,7 +9,7 @@ import numpy as np
 from geometry_msgs.msg import Point, Vector3
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import LaserScan, Range
+from sensor_msgs.msg import LaserScan, PointCloud2, PointField, Range
 
 from phd_sensor_control.msg import FusedScan, RangeScan, Track, Tracks
 
@@ -17,6 +17,7 @@ from ...models.geometry import Pose
 from ...models.occupancy import OccupancyMap
 from ...models.sensor import configured_mounts
 from ...simulation.lidar import LaserMessage
+from ...simulation.ranging import CloudMessage
 from ...simulation.simulation import Reading, SimulatedScan
 from ...simulation.world import Targets
 from .. import conversions, topics, transforms
@@ -26,7 +27,7 @@ TRUTH = "truth"
 CLUTTER = "clutter"
 OSPA = "ospa"
 
-_KINDS = {"scan": RangeScan, "range": Range, "laser": LaserScan}
+_KINDS = {"scan": RangeScan, "range": Range, "laser": LaserScan, "points": PointCloud2}
 _FIELDS = {
     RangeScan: ["ranges", "bearings"],
     Range: ["range", "field_of_view", "min_range", "max_range"],
@@ -98,9 +99,10 @@ class Outlet:
         source, time, message = reading
         kind = _KINDS[self._config.sensors[source.sensor].input]
         header = conversions.to_header(time, self._sensor_frames[source])
-        values = {
-            name: np.asarray(getattr(message, name), float).tolist() for name in _FIELDS[kind]
-        }
+        if isinstance(message, CloudMessage):
+            values = vars(message) | {"fields": [PointField(**f._asdict()) for f in message.fields]}
+        else:
+            values = {n: np.asarray(getattr(message, n), float).tolist() for n in _FIELDS[kind]}
         self._sensors[source].publish(kind(header=header, **values))
 
     def clutter(self, scans: Sequence[SimulatedScan]) -> None:

@@ -83,6 +83,11 @@ class LidarDetector:
         self._odometry, self._background = LidarOdometry(), Background()
         self._people = PeopleFinder(self._settings, shipped_network().log_odds)
 
+    @property
+    def own_pose(self) -> Pose:
+        """At the last sweep, as the sweeps themselves show it, in a frame of their own."""
+        return self._odometry.pose
+
     def background(self) -> Array:
         return self._background.points()
 

@@ -13,10 +13,10 @@ from collections import deque
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from ..models.geometry import TAU, Array, Pose
-from ..models.occupancy import OccupancyMap
-from .lidar.plane import place, seen_from
-from .lidar.sweep import Beams
+from ...models.geometry import TAU, Array, Pose
+from ...models.occupancy import OccupancyMap
+from ..lidar.plane import place, seen_from
+from ..lidar.sweep import Beams
 
 _SECTORS = 72
 _WIDEST_GONE = 6  # sectors, or 30 degrees; nobody clears so much of the view between two sweeps
