@@ -141,8 +141,8 @@ class FilterSettings:
         0.0,
         "",
         "Chance that a target is still there a second later. With 0, it follows from the sensors "
-        "that have seen the target: 0.5 for a lidar, 0.95 for a sonar, 0.999 for a radio, and "
-        "0.99 for any other.",
+        "that have seen the target: 0.5 for a lidar, 0.9 for points, 0.95 for a sonar, 0.999 for "
+        "a radio, and 0.99 for any other.",
         minimum=0,
         maximum=1,
     )
@@ -184,8 +184,8 @@ class FilterSettings:
         0.0,
         "m",
         "A target less well located than this is not reported. With 0, it follows from the "
-        "sensors that have seen the target: 0.7 m for a lidar, 1 m for a sonar, and 1.5 times "
-        "the reach of any other.",
+        "sensors that have seen the target: 0.7 m for a lidar, 1 m for a sonar, 1.5 m for "
+        "points, and 1.5 times the reach of any other.",
         minimum=0,
     )
 
