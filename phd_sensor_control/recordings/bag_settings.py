@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from contextlib import suppress
-from statistics import median
 from typing import Any
+
+import numpy as np
 
 from ..config import Config, with_overrides
 from ..errors import RecordingError
 from ..sensing.frames import TransformTree
-from ..sensing.messages import frame_name
+from ..sensing.messages import frame_name, own_frame
 from ..sensing.poses import PoseBuffer, robot_name
-from ..sensing.source import Source, build_sources, own_frame
+from ..sensing.source import Source, build_sources
 from .bag import Bag, full_name
 
 ODOMETRY = "nav_msgs/msg/Odometry"
 _OTHER_SENSOR = "another --config, or name a driver's own type in the sensor's message_type"
-_SAMPLE = 9  # messages, of which the first may have been latched long before
+_SAMPLE = 30  # messages, of which the first may have been latched long before
 _OTHER_CLOCK = 2.0  # s; a smaller offset may be a delay, and only a lidar can tell
 _SURVEY_TIME = 10.0  # s after the first scan, by when every link of the robot has been sent
 
@@ -135,21 +137,21 @@ def _beside_the_sensor(bag: Bag, config: Config, name: str) -> list[str]:
 
 def _choose_clocks(bag: Bag, config: Config, notes: list[str]) -> dict[str, Any]:
     """Stamps that share no clock can be joined only by when they were recorded."""
-    leads: dict[str, float] = {}
+    leads: list[tuple[str, float]] = []
     for source in sources_in(bag, config):
-        firsts = bag.first_messages(full_name(source.topic), _SAMPLE)
-        times = [source.time(message, recorded) for recorded, message in firsts]
-        lead = median(time - recorded for time, (recorded, _) in zip(times, firsts, strict=True))
-        is_stuck = not median(times) or (
-            len(set(times)) == 1 and firsts[-1][0] > firsts[0][0] + 0.5
-        )
-        key = f"sensors.{source.name}.stamps"
-        leads[key] = max(leads.get(key, 0.0), math.inf if is_stuck else lead, key=abs)
-        if (lead_of_poses := _lead_of_poses(bag, config, source, firsts[0])) is not None:
-            leads["ros.pose_stamps"] = lead_of_poses
-    if max(leads.values()) - min(leads.values()) <= _OTHER_CLOCK:
+        firsts, by_sender = bag.first_messages(full_name(source.topic), _SAMPLE), defaultdict(list)
+        for recorded, message in firsts:
+            by_sender[source.sender(message)].append((source.time(message, recorded), recorded))
+        for rows in by_sender.values():
+            times, recorded = np.transpose(rows)
+            is_stuck = not np.median(times) or (not np.ptp(times) and np.ptp(recorded) > 0.5)
+            lead = math.inf if is_stuck else float(np.median(times - recorded))
+            leads.append((f"sensors.{source.name}.stamps", lead))
+        if (of_poses := _lead_of_poses(bag, config, source, firsts[0])) is not None:
+            leads.append(("ros.pose_stamps", of_poses))
+    if max(lead for _, lead in leads) - min(lead for _, lead in leads) <= _OTHER_CLOCK:
         return {}
-    if changes := {key: "arrival" for key, lead in leads.items() if abs(lead) > _OTHER_CLOCK / 2}:
+    if changes := {key: "arrival" for key, lead in leads if abs(lead) > _OTHER_CLOCK / 2}:
         notes.append(
             "The bag's stamps are missing or on different clocks, so the times of recording are "
             f"taken; using {as_options(changes)}."

@@ -297,6 +297,8 @@ class _Detections:
     def _check_rows(self, own: Array, sensor_name: str, sensor: SensorSettings) -> None:
         table, values = self._table, self._values
         units.check_ranges(table, own, sensor_name, self._sensors[sensor_name])
+        if sensor.model == "rssi" and not (values["range"][own] < 0).any():
+            table.refuse(own & (values["range"] > 0), "rssi", "must be in dBm, and so negative")
         detected = ~np.isnan(values["range"])
         if sensor.measures_bearings:
             absent = np.isnan(values["bearing"])
@@ -427,14 +429,14 @@ class _Detections:
         # A scan with a horizon or evidence was made by a decoder, which has seen to its repeats.
         if scan is None or scan.horizon or scan.evidence is not None:
             return scan
-        scan = repeats.fresh(scan, unit)
+        if settings.returns == "nearest":
+            walls = None if settings.sees_through_walls else self._walls
+            margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
+            scan = read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)
+        scan = scan and repeats.fresh(scan, unit)
         self.skipped["held_readings"] += repeats.count - held
-        if scan is None or settings.returns != "nearest":
-            bodies = self._bodies.setdefault((robot, name, unit), Bodies(settings.target_size))
-            return scan and bodies.find(scan)
-        walls = None if settings.sees_through_walls else self._walls
-        margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
-        return read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)
+        bodies = self._bodies.setdefault((robot, name, unit), Bodies(settings.target_size))
+        return scan and bodies.find(scan)
 
     def _others(self, robot: str, time: float) -> list[Pose]:
         poses = []

@@ -19,10 +19,11 @@ from .coverage import Coverage
 from .decoders import Decoder, Scene
 from .frames import Placement, PoseUnknown
 from .lidar import Track
+from .messages import own_frame
 from .ordering import MAX_LATE, Instant, Queued, ScanQueue, TeamClocks
 from .poses import PoseBuffer
 from .rigid import Transform
-from .source import Source, own_frame
+from .source import Source
 from .walls import LatestMap
 
 MAX_QUEUED = 1000
@@ -194,7 +195,9 @@ class ScanFeed:
         found = poses.mount(robot, frame) if source.mount is None and frame else None
         pose_at = partial(self._earlier_pose, source, frame, time, shift)
         mount = source.mount or found or Pose(0.0, 0.0)
-        return Scene(placement, self._map.walls, mount, pose_at, of_points, floor)
+        has_poses = bool(source.decoder.detector) and poses.lead(robot, frame) is not None
+        has_poses &= frame != self._limits.map_frame
+        return Scene(placement, self._map.walls, mount, pose_at, of_points, floor, has_poses)
 
     def _clock_fault(self, queued: Queued) -> str:
         """Whose stamps are off our clock, where that may be why a scan has no pose."""
@@ -296,7 +299,9 @@ class ScanFeed:
     def _drop_from_the_past(self, queue: ScanQueue, now: Instant) -> None:
         queued = queue.oldest
         age = self._time - queued.time
-        self._drop_oldest(queue, "too old", f"it is {age:.2f} s behind the filter")
+        advice = f"; if it has a clock of its own, {_use_arrival(self.sources[queued.source])}"
+        reason = f"it is {age:.2f} s behind the filter" + advice * (age > 2 * MAX_LATE)
+        self._drop_oldest(queue, "too old", reason)
         first = self._first_old = self._first_old or queued
         # A bag that loops without /clock, or a computer whose clock was set back.
         if queued.time > first.time and now.wall - first.arrived.wall > _REWIND_AFTER:

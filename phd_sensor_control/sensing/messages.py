@@ -27,6 +27,15 @@ def frame_name(text: str) -> str:
     return text.lstrip("/")
 
 
+def own_frame(message: Any) -> str:
+    return frame_name(getattr(getattr(message, "header", None), "frame_id", ""))
+
+
+def own_stamp(message: Any) -> Any | None:
+    stamp = getattr(getattr(message, "header", message), "stamp", None)
+    return stamp if hasattr(stamp, "nanosec") else None
+
+
 def check_frame(message: Any, map_frame: str) -> None:
     if (frame := frame_name(message.header.frame_id)) not in ("", map_frame):
         raise ValueError(f"it is in frame {frame}, and ros.map_frame is {map_frame}")

@@ -22,7 +22,9 @@ _MOVE = 0.03  # m or rad, which changes what a working sensor reads
 _UNLIKELY = 1e-3
 _JITTERS = 0.2
 """A still sensor that repeats itself less often than this has noise well above its resolution."""
-_NEAR_REACH = 0.95
+_LEAST_JITTERS = 3
+"""Since the reading last jumped. Another target may be steadier than the last."""
+_NEAR_REACH = 0.975
 """Of the reach. A value beyond this that comes again is a code for "nothing"."""
 _MEMORY = 100  # readings
 _WORTH_A_WORD = 25  # repeats
@@ -53,6 +55,7 @@ class _Run:
     pose: Pose
     step: float = 0.0
     """By which the reading changed to this value."""
+    jitters: int = 0
     moving: int = 0
     still: int = 0
     chance: float = 1.0
@@ -99,12 +102,14 @@ class Repeats:
         has_moved = max(pose.distance_to(run.pose), turn) > _MOVE
         if values != run.values:
             step = value - run.values[0]
+            is_small = abs(step) < 3 * self._sensor.least_noise
+            # A target that moves changes the reading one way, and only noise takes it back.
+            is_noise = is_small and step * run.step < 0
             if run.chance > _UNLIKELY:
                 self._moving.add(run.moving, has_moved)
-                # A target that moves changes the reading one way, and only noise takes it back.
-                is_noise = step * run.step < 0 and abs(step) < 3 * self._sensor.least_noise
                 self._still.add(run.still, is_noise and not has_moved)
-            self._runs[path] = _Run(values, pose, step, far_value=run.far_value)
+            jitters = (run.jitters + is_noise) * is_small
+            self._runs[path] = _Run(values, pose, step, jitters, far_value=run.far_value)
             return False
         if has_moved:
             run.moving, run.pose, run.chance = (
@@ -114,7 +119,8 @@ class Repeats:
             )
         else:
             run.still += 1
-            run.chance *= self._still.chance if self._still.chance < _JITTERS else 1.0
+            if self._still.chance < _JITTERS and run.jitters >= _LEAST_JITTERS:
+                run.chance *= self._still.chance
         if run.chance > _UNLIKELY:
             return False
         self._longest = max(self._longest, run.moving + run.still)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -12,11 +13,12 @@ from ..config import Config, ConfigError
 from ..models.geometry import Pose
 from ..models.scan import ScanError
 from ..models.sensor import Sensor, build_sensors
+from ..settings.anchors import MAX_ANCHORS
 from .clocks import Restamper
 from .decoders import Decoder, Unit, build_decoder, message_types
 from .decoders.fields import read_by_anchor
 from .drops import Drops
-from .messages import frame_name, seconds
+from .messages import frame_name, own_frame, own_stamp, seconds
 from .ordering import Instant, Rhythm
 from .poses import robot_name
 from .units import MAX_UNITS, Units
@@ -69,7 +71,9 @@ class Source:
         """What is wrong with any of its units; empty if nothing is."""
         if len(self._decoders) < 2:
             return self.decoder.advice
-        overdue = max(self._last_used.values(), default=0.0) - _RENAMED - 3 * self.rhythm.period
+        # Its units may take turns.
+        rounds = _RENAMED + 3 * self.rhythm.period * len(self._decoders)
+        overdue = max(self._last_used.values(), default=0.0) - rounds
         for frame, decoder in self._decoders.items():
             is_silent = self._last_used.get(decoder, math.inf) < overdue
             if advice := decoder.advice or "it has fallen silent" * is_silent:
@@ -129,9 +133,16 @@ class Source:
             return seconds(stamp)
         if not ((stamp := own_stamp(message)) and seconds(stamp)):
             return arrival
-        if len(self._clocks) > MAX_UNITS:
+        if len(self._clocks) > MAX_ANCHORS:
             self._clocks.clear()
-        return self._clocks[own_frame(message)].time(seconds(stamp), arrival)
+        return self._clocks[self.sender(message)].time(seconds(stamp), arrival)
+
+    def sender(self, message: Any) -> str:
+        """Stands for whatever has stamped it, as each frame or anchor may have its own clock."""
+        with suppress(ScanError):
+            if self.settings.anchor_field and len(anchors := self.by_anchor(message)) == 1:
+                return min(anchors)
+        return own_frame(message)
 
     def is_new(self, message: Any, time: float, now: Instant) -> bool:
         """Count a message in. An exact repeat would be the same evidence twice."""
@@ -168,15 +179,6 @@ class Source:
             self._clocks,
         ):
             memory.clear()
-
-
-def own_frame(message: Any) -> str:
-    return frame_name(getattr(getattr(message, "header", None), "frame_id", ""))
-
-
-def own_stamp(message: Any) -> Any | None:
-    stamp = getattr(getattr(message, "header", message), "stamp", None)
-    return stamp if hasattr(stamp, "nanosec") else None
 
 
 def build_sources(config: Config, resolve: Callable[[str], str]) -> list[Source]:

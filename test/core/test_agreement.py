@@ -35,11 +35,10 @@ def test_a_steady_offset_of_the_clocks_is_found_named_and_allowed_for(lag):
     "reported",
     [
         weaving,
-        lambda time: Pose(0.0, 0.0),
         lambda time: Pose(*np.multiply(weaving(time), [1.1, 1.1, 0.9])),
         lambda time: Pose(time // 7, 0.0, 0.3 * (time // 11)).compose(weaving(time)),
     ],
-    ids=["exact", "no pose", "slipping wheels", "jumps of localisation"],
+    ids=["exact", "slipping wheels", "jumps of localisation"],
 )
 def test_poor_poses_alone_are_no_fault(reported):
     assert not compared(reported).finding
@@ -51,6 +50,14 @@ def test_a_mirrored_sweep_is_named_until_motion_shows_that_it_is_mended():
     parked = weaving(30.0)
     assert compared(lambda _: parked, lambda _: parked, agreement, TIMES + 35).fault
     assert not compared(weaving, weaving, agreement, TIMES + 70).fault
+
+
+@pytest.mark.parametrize("is_measured", [True, False])
+def test_poses_that_stand_under_a_moving_lidar_are_a_fault_unless_none_are_measured(is_measured):
+    agreement = Agreement()
+    for time in TIMES:
+        agreement.add(time, weaving(time), Pose(0.0, 0.0), is_measured)
+    assert ("stand still" in agreement.fault) == is_measured
 
 
 def test_a_lidar_that_faces_another_way_than_stated_is_named_with_its_angle():

@@ -42,6 +42,10 @@ def test_a_still_coarse_sensor_is_believed_whatever_has_passed_it(seed):
     assert believed([*[3.0] * 200, *walker, *[2.5] * 200, *flicker, *[3.0] * 200]).all()
 
 
+def test_a_steady_post_is_believed_after_someone_has_swayed_in_front_of_it():
+    assert believed([*(noisy(80, 0.01) - 2), *[2.0] * 100, *[2.01] * 100])[80:].all()
+
+
 def test_chance_repeats_of_a_coarse_sensor_are_nearly_all_believed():
     # A run is held once its chance is below a thousandth.
     assert believed(noisy(5000, 0.02), speed=0.5).mean() > 0.997
@@ -54,4 +58,4 @@ def test_each_tag_is_judged_apart():
 
 
 def test_a_value_just_short_of_the_reach_that_comes_again_is_no_reading():
-    assert believed([9.99, 3.0, 9.99, 9.99, 9.7]).tolist() == [True, True, False, False, True]
+    assert believed([9.99, 3.0, 9.99, 9.99, 9.8]).tolist() == [True, True, False, False, True]

@@ -102,6 +102,15 @@ def test_stamps_that_share_no_clock_give_way_to_the_times_of_recording(
     assert [f"using --set {key}=arrival." in note for note in reader.notes] == [True]
 
 
+def test_each_frame_on_a_topic_may_count_from_its_own_boot(tmp_path):
+    rows = list(two_sensors(lambda frame: "/detections"))
+    for time, topic, (_, values) in rows:
+        if topic == "/detections" and values["header"]["frame_id"] == "right":
+            values["header"] = bags.header(time - START + 50, "right")
+    scans, _ = read(write_bag(tmp_path / "bag", rows), config_from_flat(BEARINGS))
+    assert_all_see_the_post(scans, 20)
+
+
 def test_stamps_that_share_another_clock_are_kept(tmp_path):
     path = write_bag(tmp_path / "bag", drive_past_a_post(clock_error=100 - START))
     scans, reader = read(path, config_from_flat(BEARINGS))
@@ -165,7 +174,7 @@ def test_a_sonar_that_holds_its_echo_sees_nothing_but_still_marks_the_obstacle(t
     config = load_config("sonar", {"sensors.sonar.topics": ["echo"], "sensors.sonar.mounts": []})
     scans, reader = read(write_bag(tmp_path / "bag", rows), config)
     held, saturated = scans[23:50], scans[50:]
-    assert not any(len(s.ranges) or s.horizon.distances.any() for s in held)
+    assert not any(len(s.ranges) for s in held)
     assert all(s.obstacles.size for s in held) and reader.skipped["held_readings"] >= len(held)
     assert not any(len(s.ranges) or s.obstacles.size for s in saturated)
     assert math.isclose(saturated[-1].horizon.distances[0], 3.9)

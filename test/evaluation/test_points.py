@@ -68,9 +68,17 @@ def test_a_detector_that_speaks_in_a_fixed_frame_still_looks_from_the_robot(read
     assert places_in(scans[-1]) == pytest.approx([4 + 2.5j, 4 + 2.9j])
 
 
-def test_points_on_a_mapped_wall_are_no_target(read):
+def test_an_optical_frame_that_tf_does_not_know_looks_along_z(read):
+    message = bags.pose_array(START, "camera_optical_frame", [(-1.0, 0.2, 4.0)])
+    (scan,), _ = read([(START, "/points", message)])
+    assert places_in(scan) == pytest.approx([4 + 1j])
+
+
+def test_points_on_a_mapped_wall_or_on_the_robot_are_no_target(read):
     walls = OccupancyMap.from_walls(np.array([[6.0, -5, 6.0, 5]]), 0.2, (-8, -8, 8, 8), 0.1)
-    scans, _ = read([*rows_of(bags.cloud, [PERSON, (5.9, 1.0, 1.0)]), bags.map_row(walls)])
+    scans, _ = read(
+        [*rows_of(bags.cloud, [PERSON, (5.9, 1.0, 1.0), (1.25, 0.6, 1.5)]), bags.map_row(walls)]
+    )
     assert len(scans[-1].ranges) == 1
 
 

@@ -15,11 +15,11 @@ import numpy as np
 from ...models.geometry import Array, Pose
 
 _STEP = 1.0  # s over which two paths are compared
-_WINDOW = 12.0  # s
+_WINDOW = 25.0  # s
 _SPACING = 0.2  # s between the poses that are kept
 _LAGS = np.arange(-40, 41) / 20  # s
 _LEAST_LAG = 0.25  # s; less may be the time that a sweep takes
-_ERRORS = 0.03, 0.02  # m and rad in one step, where all is well
+_ERRORS = 0.02, 0.012  # m and rad in one step, where all is well
 _SLIP = 0.05  # of a step's length or angle
 _LEAST_TWIST = 0.5  # rad; a lidar that is turned by less still shows the way ahead
 _EVIDENCE = 15.0
@@ -28,8 +28,12 @@ _LEFT = 0.2
 """Of the misfit, what a fault may leave unexplained."""
 _MIRRORED = (
     "its sweeps turn the opposite way to the robot's poses, so they are probably mirrored; if the "
-    "lidar hangs upside down, say so in tf, or else change its driver's setting for the direction"
+    "lidar hangs upside down, say so in tf, or else change its driver's setting for the direction; "
+    "if neither helps, check the sign of the odometry's yaw"
 )
+_FROZEN = "its sweeps show that the robot moves, but the poses stand still; check the odometry"
+_SURELY_MOVED = 0.5  # m or rad within `_STEPS_FROZEN`
+_STEPS_FROZEN = 3
 
 
 class Agreement:
@@ -38,8 +42,12 @@ class Agreement:
         self._due = -math.inf
         self.shift = 0.0
         """Seconds from a sweep's stamp to the stamp of the pose at which it was made."""
-        self.fault = ""
-        """Why the two disagree. It holds until motion has shown otherwise."""
+        self._misfit, self._is_frozen = "", False
+
+    @property
+    def fault(self) -> str:
+        """Why the two disagree. A mirror or a twist holds until motion has shown otherwise."""
+        return _FROZEN if self._is_frozen else self._misfit
 
     @property
     def finding(self) -> str:
@@ -51,8 +59,11 @@ class Agreement:
             "which is allowed for; synchronise the clocks of their computers"
         )
 
-    def add(self, time: float, own: Pose, reported: Pose) -> None:
-        """`own` is in a frame of the lidar's. `reported` was looked up with the present `shift`."""
+    def add(self, time: float, own: Pose, reported: Pose, is_measured: bool = True) -> None:
+        """`own` is in a frame of the lidar's. `reported` was looked up with the present `shift`.
+
+        If that is not `is_measured`, the lidar is only said to stand still.
+        """
         gap = time - self._rows[-1][0] if self._rows else _SPACING
         if not 0 <= gap <= 2 * _STEP:
             self._rows.clear()
@@ -61,7 +72,14 @@ class Agreement:
         self._rows.append((time, *own, *reported))
         if not self._due - _STEP <= time < self._due:
             self._due = time + _STEP
+            self._is_frozen = is_measured and self._stand_while_it_moves(time)
             self._compare()
+
+    def _stand_while_it_moves(self, time: float) -> bool:
+        rows = [row for row in self._rows if row[0] >= time - _STEPS_FROZEN * _STEP]
+        x, y, turn = Pose(*rows[-1][1:4]).relative_to(Pose(*rows[0][1:4]))
+        stand = len({row[4:] for row in rows}) == 1
+        return stand and max(math.hypot(x, y), abs(turn)) > _SURELY_MOVED
 
     def _compare(self) -> None:
         table = np.array(self._rows).T
@@ -91,14 +109,14 @@ class Agreement:
         )
         if misfits[best] > min(agreed - _EVIDENCE, _LEFT * agreed):
             if _misfit(0 * moves, 0 * turns, *told) * _LEFT > max(agreed, _EVIDENCE):
-                self.fault = "" if np.abs(turns).sum() > _LEAST_TWIST else self.fault
+                self._misfit = "" if np.abs(turns).sum() > _LEAST_TWIST else self._misfit
         elif best == "lag":
-            self.shift, self.fault = self.shift + float(_LAGS[by_lag.argmin()]), ""
+            self.shift, self._misfit = self.shift + float(_LAGS[by_lag.argmin()]), ""
             self._rows.clear()
         elif best == "mirror":
-            self.fault = _MIRRORED
+            self._misfit = _MIRRORED
         else:
-            self.fault = (
+            self._misfit = (
                 f"its sweeps show it turned by {math.degrees(twist):.0f} degrees from where its "
                 "frame or its mount says that it faces; correct the yaw there"
             )

@@ -44,6 +44,8 @@ class Scene(NamedTuple):
     """That of the message's own frame, if this is not the sensor's."""
     floor: float = 0.0
     """The z of the ground under the robot."""
+    has_poses: bool = True
+    """False where only static links place it."""
     antenna: int = 0
     """Which of a radio's antennas or anchors it is, as one topic may carry several."""
 
@@ -81,8 +83,10 @@ class Decoder:
     def advice(self) -> str:
         """How the messages contradict the settings or the poses; empty if they do not."""
         # A code for "nothing", such as 65.535, never varies.
-        nearest = np.array(self._nearest)
-        if len(set(self._nearest)) > 2 and is_far_beyond(nearest, self._sensor).all():
+        nearest, varies = np.array(self._nearest), len(set(self._nearest)) > 2
+        if varies and not self._sensor.is_calibrated:
+            return f"it reads {nearest[-1]:g}, but a signal's strength must be in dBm, and negative"
+        if varies and is_far_beyond(nearest, self._sensor).all():
             return (
                 f"every range is far beyond sensors.{self.unit.sensor}.max_range, such as "
                 f"{nearest[-1]:.0f}; ranges must be in metres, not millimetres"

@@ -45,7 +45,7 @@ def read_by_anchor(message: Any, settings: SensorSettings) -> dict[str, Ranges]:
         anchors = tuple(str(at[-1]) for at in readings)
     rows: dict[str, list[int]] = {}
     # Arrays of fixed length are padded with zeros, under ids that mean nothing.
-    for row in np.flatnonzero(metres < 0 if settings.model == "rssi" else metres > 0).tolist():
+    for row in np.flatnonzero(metres != 0 if settings.model == "rssi" else metres > 0).tolist():
         rows.setdefault(anchors[row], []).append(row)
     return {
         anchor: Ranges(metres[own], tags and tuple(tags[row] for row in own))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ...models.geometry import Array
 from ...models.scan import Scan, ScanError
 from ..bodies import MAX_POINTS, Bodies
+from ..messages import own_frame
 from ..repeats import Repeats
 from ..rigid import MAX_COORDINATE
 from .decoder import Decoder, Scene
@@ -25,13 +27,15 @@ _NUMBER_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"),
 _LISTS = ("poses", "detections", "returns")
 _LEVEL = 0.5
 """An axis whose z is beyond this points up or down."""
-_PATIENCE = 20
-"""Messages in a row whose points are all left out, before that is worth a word."""
+_UPRIGHT = 0.99
+_FROM_OPTICAL = np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+_MEMORY, _OFTEN = 20, 0.6
+"""Messages, and the share of them whose points a setting leaves out before that is named."""
 
 
 class PointDecoder(Decoder):
     def reset(self) -> None:
-        self._repeats, self._left_out = Repeats(self._sensor), (0, "")
+        self._repeats, self._left_out = Repeats(self._sensor), defaultdict[str, float](float)
         self._bodies = Bodies(self.settings.target_size)
 
     def check_size(self, message: Any) -> None:
@@ -41,43 +45,62 @@ class PointDecoder(Decoder):
 
     @property
     def _fault(self) -> str:
-        count, where = self._left_out
-        return f"all of its points lie {where}" if count >= _PATIENCE else self._repeats.finding
+        for name, share in self._left_out.items():
+            if share > _OFTEN:
+                setting = f"sensors.{self.unit.sensor}.{name}"
+                return (
+                    f"its points often lie outside {setting}; check that, and where the sensor is"
+                )
+        return self._repeats.finding
 
     def _read(self, message: Any, scene: Scene) -> Scan | None:
         points, placement = _points(message), scene.placement
         is_sound = (np.abs(points) < MAX_COORDINATE).all(axis=0)
         if points.size and not is_sound.any():
             raise ScanError("none of its points is finite")
+        is_cloud = not any(hasattr(message, name) for name in _LISTS[:2])
         # Drivers pad a cloud with points at the origin.
-        x, y, z = (scene.frame or placement).in_space.apply(
-            points[:, is_sound & points.any(axis=0)]
+        points, frame = (
+            points[:, is_sound & points.any(axis=0)],
+            (scene.frame or placement).in_space,
         )
+        if "optical" in own_frame(message) and frame.rotation[2, 2] > _UPRIGHT:
+            points = _FROM_OPTICAL @ points  # Nothing has said how its frame is turned.
+        x, y, z = frame.apply(points)
         pose = placement.pose._replace(yaw=_heading(placement.in_space.rotation))
         offsets = (x - pose.x + 1j * (y - pose.y)) * np.exp(-1j * pose.yaw)
         ranges, bearings = self._noted(np.abs(offsets)), np.angle(offsets)
-        kept = self._in_view(ranges, bearings, z - scene.floor, placement.height - scene.floor)
-        is_cloud = not any(hasattr(message, name) for name in _LISTS[:2])
+        # A detector that works in the plane leaves z at zero.
+        is_flat = (points[2] == 0) & (scene.frame is not None) & (not is_cloud)
+        heights = np.where(is_flat, np.nan, z - scene.floor)
+        kept = self._in_view(ranges, bearings, heights, placement.height - scene.floor, is_cloud)
+        if is_cloud:
+            kept &= (
+                np.hypot(*scene.mount.apply(np.array([offsets.real, offsets.imag])))
+                > self.body_radius
+            )
         if is_cloud and scene.walls is not None:
             kept &= scene.walls.wall_distance(np.array([x, y])) > self._laser.wall_margin
         scan = Scan(placement.time, pose, ranges[kept], bearings[kept], self.unit.sensor)
         fresh, self.held_readings = self._repeats.fresh(scan), self._repeats.count
         return self._bodies.find(fresh) if fresh and is_cloud else fresh
 
-    def _in_view(self, ranges: Array, bearings: Array, heights: Array, own_height: float) -> Array:
+    def _in_view(
+        self, ranges: Array, bearings: Array, heights: Array, own_height: float, is_cloud: bool
+    ) -> Array:
         sensor, (low, high) = self._sensor, self.settings.heights or (-math.inf, math.inf)
         # A sensor that is not known to be above the floor cannot say which points are on it.
         low = low if own_height > low else -math.inf
         tests = {
-            "heights": (heights >= low) & (heights <= high),
+            "heights": ~((heights < low) | (heights > high)),
             "max_range": ranges <= sensor.reach,
             "field_of_view": np.abs(bearings)
             <= sensor.field_of_view / 2 + 3 * sensor.bearing_noise,
         }
-        if len(ranges):
-            failed = next((name for name, passed in tests.items() if not passed.any()), "")
-            where = f"outside sensors.{self.unit.sensor}.{failed}; check that, and its frame in tf"
-            self._left_out = (self._left_out[0] + 1) * bool(failed), where
+        for name, passed in tests.items() if len(ranges) else ():
+            # A cloud always has strays, but each thing that a detector lists is a target.
+            lost = float(not passed.any() if is_cloud else not passed.all())
+            self._left_out[name] += (lost - self._left_out[name]) / _MEMORY
         return np.asarray(np.all(list(tests.values()), axis=0))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...models.geometry import TAU, Array
-from ...models.scan import Horizon, Scan, ScanError
+from ...models.scan import Scan, ScanError
 from ..bodies import Bodies
 from ..readings import keep_returns, read_echo, too_near
 from ..repeats import Repeats
@@ -21,7 +21,6 @@ _NARROWEST_CONE = 1e-6  # rad; a driver that states less does not know
 _LEAST_NOISE = 1e-4  # m; as for `range_std`, since likelihoods are computed in float32
 _SATURATED = 0.975
 """Of the maximum that a message states. Some drivers send a little less for "nothing"."""
-_BLIND = Horizon(-math.pi, TAU, np.zeros(1))
 
 
 class RangeDecoder(Decoder):
@@ -55,13 +54,16 @@ class RangeDecoder(Decoder):
         if settings.tags and scan.tags is None:
             scan = replace(scan, tags=(settings.tags[self.unit.number],) * len(scan.ranges))
         returns = keep_returns(scan, self._sensor, nearest, _SATURATED * furthest)
+        is_sonar = settings.returns == "nearest"
+        if is_sonar:
+            # First, as a mapped wall beside the path rightly reads the same for long.
+            returns = self._echo(scan, returns, scene, cone, (nearest, furthest))
         fresh = returns and self._repeats.fresh(returns, scene.antenna)
         self.held_readings = self._repeats.count
-        if settings.returns != "nearest":
-            return fresh and self._bodies.find(fresh)
-        echo = self._echo(scan, returns, scene, cone, (nearest, furthest))
-        # The sonar still works, so the robot need not stop, and the echo may yet be an obstacle.
-        return echo if fresh else echo and replace(echo.select(np.zeros(0, int)), horizon=_BLIND)
+        if is_sonar and returns and not fresh:
+            # Nothing answered, as far as the held echo. That may yet be an obstacle.
+            return returns.select(np.zeros(0, dtype=np.intp))
+        return fresh and self._bodies.find(fresh)
 
     def _listed(self, message: Any) -> Ranges:
         if isinstance(message, Ranges):  # One anchor's part of a tag's message.
