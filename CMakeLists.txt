@@ -4,13 +4,14 @@ project(phd_sensor_control)
 find_package(ament_cmake REQUIRED)
 find_package(ament_cmake_python REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
+find_package(action_msgs REQUIRED)
 find_package(builtin_interfaces REQUIRED)
 find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg srv/*.srv)
+file(GLOB messages CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" msg/*.msg srv/*.srv action/*.action)
 rosidl_generate_interfaces(${PROJECT_NAME} ${messages}
-  DEPENDENCIES builtin_interfaces geometry_msgs std_msgs)
+  DEPENDENCIES action_msgs builtin_interfaces geometry_msgs std_msgs)
 
 # The messages already form a Python package of this name, so ament_python_install_package would
 # clash. The source goes into the same folder instead.

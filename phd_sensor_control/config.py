@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,21 +23,27 @@ from .settings.tracking import AreaSettings, FilterSettings, MotionSettings
 from .settings.world import WorldSettings
 
 __all__ = [
+    "ROS_BUILT_INS",
     "Config",
     "ConfigError",
     "config_from_flat",
     "declared_settings",
     "flatten",
+    "is_ours",
     "load_config",
+    "load_parameters",
     "own_code_names",
     "own_settings",
+    "read_yaml",
     "shipped_configs",
     "with_overrides",
 ]
 
 _DEFAULT_SENSOR = "main"
 # Every ROS node has these, so they may stand in a parameter file beside ours.
-_ROS_BUILT_INS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+ROS_BUILT_INS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_OF_ONE_NODE = ("config", "drive", "steps", "out", "gazebo", "await_viewer")
+_MISSPELT = 0.8  # of the letters
 
 
 class Origin(NamedTuple):
@@ -144,7 +151,7 @@ def _sensor_names(keys: Iterable[str]) -> list[str]:
 
 def config_from_flat(values: Mapping[str, object]) -> Config:
     """Check values under dotted keys, and fill in the rest with defaults."""
-    values = {key: value for key, value in values.items() if not key.startswith(_ROS_BUILT_INS)}
+    values = {key: value for key, value in values.items() if not key.startswith(ROS_BUILT_INS)}
     origin = _with_given(Origin(), values)
     values = expand_preset(values, _sensor_names(values))
     sensor_names = _sensor_names(values) or [_DEFAULT_SENSOR]
@@ -221,15 +228,43 @@ def load_config(source: str | Path, overrides: Mapping[str, object] | None = Non
     return with_overrides(config, overrides) if overrides else config
 
 
-def _read_parameters(path: Path) -> dict[str, object]:
+def load_parameters(values: Mapping[str, object]) -> Config:
+    """From a node's parameters, among which `config` may name the one that they change."""
+    rest = {key: value for key, value in values.items() if key != "config"}
+    source = values.get("config")
+    return load_config(str(source), rest) if source else config_from_flat(rest)
+
+
+def is_ours(key: str) -> bool:
+    """Whether a parameter is meant as a setting, even a misspelt one, and not for other nodes."""
+    names = [member.name for member in fields(Config) if member.name != "origin"]
+    section, dot, _ = key.lower().partition(".")
+    wanted = (
+        _SECTIONS
+        if dot
+        else [name for name in (*names, "preset", "config") if name not in _SECTIONS]
+    )
+    return bool(get_close_matches(section, wanted, n=1, cutoff=_MISSPELT))
+
+
+def read_yaml(path: Path) -> object:
     with path.open(encoding="utf-8-sig") as stream:
-        written = parse_yaml(stream.read(MAX_CHARACTERS + 1))
+        return parse_yaml(stream.read(MAX_CHARACTERS + 1))
+
+
+def _read_parameters(path: Path) -> dict[str, object]:
+    written = read_yaml(path)
     if not isinstance(written, dict):
         raise ConfigError("holds no settings; it should start with '/**:' and 'ros__parameters:'")
+    # `ros2 param dump` writes every setting under the name of one node.
+    owners = {key.rpartition("ros__parameters.")[0] for key in written}
+    is_dump = len(owners) == 1 and f"{min(owners)}ros__parameters.config" in written
     values: dict[str, object] = {}
     for full_key, value in written.items():
         owner, _, key = full_key.rpartition("ros__parameters.")
-        if owner not in ("", "/**."):
+        if is_dump and (key in _OF_ONE_NODE or value is None):
+            continue
+        if owner not in ("", "/**.") and not is_dump:
             raise ConfigError(f"all nodes share the settings; put {key} under '/**:'")
         if key in values:
             raise ConfigError(f"{key} is given twice")

@@ -109,7 +109,7 @@ use_package() {
   # Files are installed as links, so only new names and changed messages call for a build.
   local inputs folder
   inputs=$(cd "$root" && {
-    cat CMakeLists.txt package.xml requirements/ros-wheels.txt scripts/entry_point.in msg/*.msg srv/*.srv
+    cat CMakeLists.txt package.xml requirements/ros-wheels.txt scripts/entry_point.in msg/*.msg srv/*.srv action/*
     echo msg/* launch/*.py config/* rviz/* phd_sensor_control/ros/*_node.py
   } | cksum)
   step build "$inputs" "building the messages" build_package

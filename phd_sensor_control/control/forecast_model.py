@@ -133,6 +133,7 @@ class ForecastModel:
             grid.resolution,
             grid.mass.shape,
             self.terrain.walls,
+            self.terrain.area,
         )
         if layout != self._layout:
             centres = cell_centres(grid)

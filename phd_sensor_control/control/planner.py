@@ -24,6 +24,7 @@ from .policies import Policy
 from .robot_planner import RobotPlanner
 from .routing.ground import Ground
 from .routing.teammate import Teammate
+from .tasking.completion import TaskProgress
 from .tasking.tasks import Task
 from .weaving.weaver import Weaver
 
@@ -60,7 +61,22 @@ class Planner:
 
     def reset(self) -> None:
         """Forget goals and what was searched. Tasks stay, but for the id of a track."""
-        settings, robot, ground, tasks = self._settings, self._robot, self._ground, self.tasks
+        self._start([task if task.track is None else Task() for task in self.tasks])
+
+    def retune(self, config: Config) -> None:
+        """Go on with its area, fence, standoff, speed and policy. Tasks stay, and goals do not."""
+        area, obstacles = Area.from_settings(config.area), self._ground.obstacles
+        fence = Area.from_corners(config.planner.fence) or area
+        self._settings, self._robot = config.planner, config.robot
+        self._model.terrain.area, self._ground = (
+            area,
+            Ground(self._model, fence, config.robot.radius),
+        )
+        self._ground.obstacles = obstacles
+        self._start(self.tasks)
+
+    def _start(self, tasks: Sequence[Task]) -> None:
+        settings, robot, ground = self._settings, self._robot, self._ground
         policy = self._own_policy or build_policy(settings, self._model, robot.count, self._rng)
         self._source: Source = (
             Jumps(settings, ground)
@@ -77,7 +93,7 @@ class Planner:
             for k, weaver in enumerate(weavers)
         ]
         for planner, task in zip(self._planners, tasks, strict=False):
-            planner.set_task(task if task.track is None else Task())
+            planner.set_task(task)
         self._last_poses: list[Pose | None] = [None] * robot.count
 
     def set_map(self, walls: OccupancyMap | None) -> None:
@@ -102,6 +118,14 @@ class Planner:
 
     def set_task(self, task: Task, robot: int | None = None) -> None:
         """For one robot, or for all. Raises ValueError for a task that cannot be done."""
+        self.check_task(task, robot)
+        for planner in self._planners if robot is None else [self._planners[robot]]:
+            planner.set_task(task)
+
+    def progress_of(self, task: Task) -> TaskProgress:
+        return TaskProgress(task, self._model.terrain, self._model.reach, self._robot.speed)
+
+    def check_task(self, task: Task, robot: int | None = None) -> None:
         if robot is not None and not 0 <= robot < len(self._planners):
             raise ValueError(
                 f"there is no robot {robot}; they are numbered from 0 to {len(self._planners) - 1}"
@@ -109,8 +133,6 @@ class Planner:
         area, region = self._model.terrain.area, task.region
         if region and not (area and area.overlaps(region)):
             raise ValueError("the polygon must overlap `area`, outside which no target is expected")
-        for planner in self._planners if robot is None else [self._planners[robot]]:
-            planner.set_task(task)
 
     def give_up(self, robot: int) -> None:
         """This robot's driver cannot reach its goal, which is then avoided for a while."""

@@ -27,7 +27,7 @@ _LEAST_SHARE_OF_UNIFORM = 1e-3
 class Births:
     def __init__(self, settings: FilterSettings, undetected: UndetectedTargets | None) -> None:
         """Without `undetected`, new targets are equally likely at every measurement."""
-        self._settings, self._undetected = settings, undetected
+        self._settings, self.undetected = settings, undetected
         self._labels_given = 0
         self._unmet = settings.expected_targets * (settings.birth == "search")
         """Without `undetected`, the targets that were there from the start and are not yet met."""
@@ -39,12 +39,12 @@ class Births:
         """
         settings, evidence = self._settings, look.scan.evidence
         count = min(settings.birth_rate * look.interval, settings.expected_targets)
-        if self._undetected is None:
+        if self.undetected is None:
             # More slowly than pD says, as a target can hide behind another's range for a while.
             met = self._unmet * min(look.answer_chance, look.interval / _MEETING_TIME, 1.0)
             count, self._unmet = count + met, self._unmet - met
         births = np.full(len(look.scan.ranges), count / look.volume)
-        if self._undetected and len(births):
+        if self.undetected and len(births):
             births = np.maximum(integral(look), _LEAST_SHARE_OF_UNIFORM * births)
         # A detection that looks like a target is that much less likely to be clutter.
         ratios = 1.0 if evidence is None else np.maximum(evidence, 1e-9)
@@ -57,8 +57,8 @@ class Births:
             return places, weights * look.terrain.tag_prior(places[:2])
         if look.terrain.area or look.terrain.walls:
             weights *= look.terrain.admits_births(places[:2])
-        if self._undetected:
-            weights *= self._undetected.density(places, look.interval)
+        if self.undetected:
+            weights *= self.undetected.density(places, look.interval)
         return places, weights
 
     def new_labels(self, count: int) -> Array:

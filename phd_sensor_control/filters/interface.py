@@ -134,7 +134,8 @@ class Filter(Protocol):
     def update(self, look: Look) -> Outcome:
         """Weigh every hypothesis by a scan, and drop or merge those that are needless."""
 
-    def peaks(self) -> Peaks: ...
+    def peaks(self, threshold: float) -> Peaks:
+        """Of the tracks whose existence is above this."""
 
     def give_birth(self, step: Outcome) -> None:
         """Start a track at each detection that may be a new target."""

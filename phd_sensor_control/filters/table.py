@@ -34,7 +34,9 @@ class Table:
         new_tag: Callable[[], GaussianFilter],
         motion: MotionModel,
         doubt: Doubt,
+        threshold: float,
     ) -> None:
+        self.threshold = threshold
         self.untagged, self._size, self._doubt = untagged, motion.dimension, doubt
         self._reporter, self.carriers = Reporter(motion), Carriers()
         self.tags = Tags(new_tag, self._reporter.new_id)
@@ -108,12 +110,12 @@ class Table:
         own = self.untagged
         continuing = own.continuing_labels if len(own.labels) or self.untagged_estimates else set()
         if continuing or self.untagged_estimates:
-            peaks = own.peaks()
+            peaks = own.peaks(self.threshold)
             doubts = self._doubt(own, peaks, look)
             self.untagged_estimates = self._reporter.untagged(peaks, doubts, continuing, look)
 
     def report_tag(self, tag: Tag, look: Look) -> None:
-        peaks = tag.filter.peaks()
+        peaks = tag.filter.peaks(self.threshold)
         doubts = self._doubt(tag.filter, peaks, look)
         self.tags.record(tag, self._reporter.named(peaks, doubts, [tag.id], tag.name, look.scan))
 

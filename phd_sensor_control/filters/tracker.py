@@ -54,7 +54,7 @@ class Tracker:
         self._rng, self._belief_particles = rng, config.planner.max_particles
         self.motion = motion or build_motion(config.motion)
         self.sensors = dict(sensors or build_sensors(config.sensors))
-        self.terrain = Terrain(Area.from_settings(config.area), walls)
+        self._area, self.terrain = config.area, Terrain(Area.from_settings(config.area), walls)
         self._is_alone = config.robot.count == 1 and not config.team.has_peers
         has_radio = any(sensor.kind.needs_transponder for sensor in self.sensors.values())
         height_is_known = len(config.filter.heights) == 1
@@ -66,24 +66,21 @@ class Tracker:
 
     def reset(self) -> None:
         """Forget every target, every look and all that was learned."""
-        settings, area, robot, rng = self._settings, self.terrain.area, self._robot, self._rng
-        self.undetected = None
-        if area and settings.birth == "search":
-            self.undetected = UndetectedTargets(area, self.sensors.values(), settings, self.motion)
-        self.set_map(self.terrain.walls)
+        settings, robot, rng = self._settings, self._robot, self._rng
+        self._births = births = Births(settings, None)
+        self._set_area(self.terrain.area)
         self._refit = Refit(self.motion)
         self._intakes: dict[str, Intake] = {}
         self._learners: dict[str, Learner] = {}
         for name, sensor in self.sensors.items():
             self.add_sensor(name, sensor)
-        births = Births(settings, self.undetected)
         if settings.type == "lmb":
             untagged: Filter = GaussianFilter(settings, self._modes, births, rng)
         else:
             kind = PublishedFilter if settings.extraction == "paper" else ParticleFilter
             untagged = kind(settings, self.motion, births, rng)
         new_tag = partial(GaussianFilter, settings, self._tag_modes, births, rng)
-        self.table = Table(untagged, new_tag, self.motion, self._doubt)
+        self.table = Table(untagged, new_tag, self.motion, self._doubt, settings.threshold)
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = PoseJumps(robot.speed, robot.turn_rate) if may_jump else None
@@ -96,6 +93,16 @@ class Tracker:
         """Of the newest scan."""
         self.ignored_detections = 0
         """Readings so far that lay outside their sensor's span."""
+
+    def retune(self, config: Config) -> None:
+        """Go on with its area, reporting threshold and robot's speed. Tracks stay."""
+        self._settings = replace(self._settings, threshold=config.filter.threshold)
+        self.table.threshold, self._robot = config.filter.threshold, config.robot
+        if self._jumps:
+            self._jumps = PoseJumps(config.robot.speed, config.robot.turn_rate)
+        if config.area != self._area:
+            self._area = config.area
+            self._set_area(Area.from_settings(config.area))
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.terrain.walls = walls
@@ -192,6 +199,15 @@ class Tracker:
         # Nobody says which sensor found it, but a tag is the likeliest target to stay.
         sensor = (max if tag else min)(self.sensors.values(), key=attrgetter("kind.survival"))
         return self.table.add(states, existence, detections, own, sensor)
+
+    def _set_area(self, area: Area | None) -> None:
+        """All of it counts as unsearched."""
+        settings, self.terrain.area = self._settings, area
+        self.undetected: UndetectedTargets | None = None
+        if area and settings.birth == "search":
+            self.undetected = UndetectedTargets(area, self.sensors.values(), settings, self.motion)
+            self.undetected.set_map(self.terrain.walls)
+        self._births.undetected = self.undetected
 
     def _admit(self, scan: Scan) -> Look:
         """Raises ScanError, and changes nothing, for a scan that cannot be used."""

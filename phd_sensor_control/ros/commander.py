@@ -95,6 +95,13 @@ class Commander:
     def drop_goal(self) -> None:
         self._choice, self.decision.has_goal = replace(self._choice, goal=None), False
 
+    def retune(self) -> None:
+        """The goal was chosen under other settings, so the robot stops until the next plan."""
+        self.drop_goal()
+        if self._navigator:
+            self._navigator.halt(self.fresh_pose())
+            self._navigator.retune()
+
     def hand_back(self) -> None:
         if self._navigator:
             self._navigator.hand_back()

@@ -27,6 +27,7 @@ from phd_sensor_control.msg import (
     TrackTags,
 )
 
+from ..config import Config
 from ..filters.belief import Belief
 from ..filters.tracker import Tracker
 from ..models.scan import Scan
@@ -36,7 +37,9 @@ from .diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .scan_feed import LiveFeed
+from .standard_tracks import StandardTracks
 from .team import FilterTeam
+from .tuning import AREA
 from .view.anchors import draw_anchors
 
 _GRID_PERIOD = 0.2  # s; the undetected grid is for people to look at
@@ -44,6 +47,8 @@ _OWN_SCAN_WAIT = 0.5  # s
 
 
 class FilterNode(ConfiguredNode):
+    tunable = (*AREA, "filter.threshold")
+
     def __init__(self) -> None:
         super().__init__("phd_filter")
         self._map = MapInput(self, lambda walls: self._tracker.set_map(walls))
@@ -78,7 +83,13 @@ class FilterNode(ConfiguredNode):
             self.create_subscription(Reasons, reasons, partial(self._keep, robot), topics.LATEST)
         self.create_service(Trigger, "~/reset", self._on_reset)
         self.on_clock_rewind(lambda: self.reset("the clock jumped back"))
+        self._standard = StandardTracks(self)
         Diagnostics(self, self._statuses)
+        self.allow_tuning()
+
+    def retune(self, config: Config) -> None:
+        super().retune(config)
+        self._tracker.retune(config)
 
     def fuse(self, scan: Scan, stamp: Any | None) -> None:
         stamp = stamp or conversions.to_stamp(scan.time)
@@ -109,6 +120,7 @@ class FilterNode(ConfiguredNode):
                 count_distribution=conversions.to_floats(belief.count_distribution),
             )
         )
+        self._standard.publish(belief.estimates, self._followed, self._header)
         if belief.undetected is not None and time.monotonic() >= self._next_grid:
             self._next_grid = time.monotonic() + _GRID_PERIOD
             grid = conversions.to_undetected_grid(belief.undetected, self._header)
@@ -119,6 +131,7 @@ class FilterNode(ConfiguredNode):
         self._feed.clear()
         self._start_afresh()
         self._tracks.publish(Tracks(header=self._header))
+        self._standard.publish((), {}, self._header)
 
     def _start_afresh(self) -> None:
         self._tracker = Tracker(self.config, stream(self.config.seed, "filter"), self._map.walls)

@@ -10,6 +10,7 @@ from nav_msgs.msg import Path
 
 from phd_sensor_control.msg import Coverage, Decision
 
+from ..config import Config
 from ..control.driving.follower import Command, Follower, Halt
 from ..control.driving.supervisor import Orders
 from ..models.geometry import Array, Pose
@@ -30,6 +31,8 @@ _WATCH_PERIOD = 0.05  # s
 
 
 class FollowerNode(ConfiguredNode):
+    tunable = ("robot.speed",)
+
     def __init__(self) -> None:
         super().__init__("phd_follower")
         poses, robots = Poses(self), range(self.config.robot.count)
@@ -39,6 +42,14 @@ class FollowerNode(ConfiguredNode):
         else:
             self._robots = [_Driver(self, poses, robot) for robot in robots]
         Diagnostics(self, lambda: [robot.status() for robot in self._robots])
+        self.allow_tuning()
+
+    def retune(self, config: Config) -> None:
+        has_new_speed = config.robot != self.config.robot
+        super().retune(config)
+        for robot in self._robots:
+            if has_new_speed and isinstance(robot, _Driver):
+                robot.retune()
 
     def close(self) -> None:
         for robot in self._robots:
@@ -130,7 +141,7 @@ class _Driver(_Listener):
     def __init__(self, node: ConfiguredNode, poses: Poses, robot: int) -> None:
         super().__init__(node, poses, robot)
         config, period = node.config, 1 / node.config.ros.control_rate
-        self._follower = Follower(config, period, config.drives_by_sight)
+        self.retune()
         self._base = VelocityOutput(node, robot)
         self._nav2 = cancel_client(node, self._name(config.ros.nav2_action))
         self._route: Array | None = None
@@ -140,12 +151,17 @@ class _Driver(_Listener):
             Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED
         )
         node.subscribe_to_all(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT)
-        node.on_clock_rewind(self._follower.forget)
+        node.on_clock_rewind(lambda: self._follower.forget())
         if node.uses_sim_time:
             node.create_timer(period, self._step)
             node.create_wall_timer(_WATCH_PERIOD, self._watch)
         else:
             node.create_wall_timer(period, self._step)
+
+    def retune(self) -> None:
+        """How far it must see depends on its speed, so it forgets what it has seen."""
+        config = self._node.config
+        self._follower = Follower(config, 1 / config.ros.control_rate, config.drives_by_sight)
 
     def _on_decision(self, previous: Decision) -> None:
         if self._decision.state == Decision.PAUSED:

@@ -21,20 +21,23 @@ from launch.actions import (
 )
 from launch.event_handlers import OnProcessExit
 from launch.events.process import ProcessExited
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
-from ..config import Config, ConfigError, load_config, shipped_configs
+from ..config import Config, ConfigError, load_parameters, shipped_configs
 from ..overrides import assignment, once_each
 from ..settings.declaration import Setting, nearest
 from ..settings.planning import POLICIES
 from ..settings.tracking import FILTERS
 from .arguments import parameter_arguments, typed
 from .main import CANNOT_START
+from .parameter_files import settings_in
 from .processes import has_display
 from .view.rviz import fitted_view
 
 PACKAGE = "phd_sensor_control"
 
+_LOG_LEVEL = ["--log-level", LaunchConfiguration("log_level")]
 _SHORTHANDS = {
     "filter": ("filter.type", f"One of {', '.join(FILTERS)}."),
     "policy": ("planner.policy", f"One of {', '.join(POLICIES)}, or module:name."),
@@ -43,11 +46,14 @@ _SHORTHANDS = {
 }
 
 
-def common_arguments(default_config: str | None = None) -> list[DeclareLaunchArgument]:
-    """Without a default, `config` must be given."""
-    sources = f"A YAML file, or one of {', '.join(shipped_configs())}."
+def common_arguments(default_config: str = "") -> list[DeclareLaunchArgument]:
+    """Without a default, `config` or `params_file` must be given."""
     return [
-        DeclareLaunchArgument("config", default_value=default_config, description=sources),
+        argument(
+            "config", default_config, f"A YAML file, or one of {', '.join(shipped_configs())}."
+        ),
+        argument("params_file", "", "A ROS parameter file, whose settings go on top of `config`."),
+        argument("log_level", "info", "debug, info, warn, error or fatal."),
         *(
             argument(name, "", f"{description} Empty: as configured.")
             for name, (_, description) in _SHORTHANDS.items()
@@ -117,9 +123,16 @@ def read_arguments(
     except argparse.ArgumentTypeError as error:
         raise ConfigError(f"set: {error}") from None
     flags = {key: given[name] or None for name, (key, _) in _SHORTHANDS.items()}
-    values = {**once_each(pairs, flags), **(overrides or {})}
-    config = load_config(given["config"], values)
-    return config, {"config": given["config"], **typed(values, config)}
+    in_file = settings_in(given["params_file"]) if given["params_file"] else {}
+    source = given["config"] or in_file.get("config", "")
+    if not (source or in_file):
+        raise ConfigError(f"config: give a YAML file, or one of {', '.join(shipped_configs())}")
+    values = {**in_file, **once_each(pairs, flags), **(overrides or {}), "config": source}
+    config = load_parameters(values)
+    # ROS cannot read an empty text.
+    return config, {
+        key: value for key, value in typed(values, config).items() if key != "config" or source
+    }
 
 
 def node(
@@ -129,7 +142,7 @@ def node(
     return Node(
         package=PACKAGE,
         executable=f"{name}_node",
-        ros_arguments=[*parameter_arguments(parameters), *ros_arguments],
+        ros_arguments=[*parameter_arguments(parameters), *ros_arguments, *_LOG_LEVEL],
         **{"output": "screen", **options},
     )
 

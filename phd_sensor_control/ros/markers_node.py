@@ -15,6 +15,7 @@ from visualization_msgs.msg import MarkerArray
 
 from phd_sensor_control.msg import Decision, FusedScan, Intensity, Reasons, Tracks, TrackTags
 
+from ..config import Config
 from ..models.geometry import Pose
 from ..sensing.units import has_robot
 from . import topics, transforms
@@ -39,7 +40,7 @@ class MarkersNode(ConfiguredNode):
 
     def __init__(self) -> None:
         super().__init__("phd_markers")
-        scene, config = Scene(self.config), self.config
+        self._scene = scene = Scene(config := self.config)
         self._inputs: dict[str, tuple[type, Any, Callable[[Any], None]]] = {
             topics.INTENSITY: (Intensity, topics.LATCHED, scene.take_intensity),
             topics.TRACKS: (Tracks, topics.LATEST, scene.take_tracks),
@@ -79,6 +80,11 @@ class MarkersNode(ConfiguredNode):
             # RViz reports an error unless tf knows its fixed frame, and nothing else may send tf.
             self._tf = transforms.TransformWriter(self)
             self._tf.send_static([(config.ros.map_frame, "phd_view", Pose(0.0, 0.0))])
+        self.allow_tuning()
+
+    def retune(self, config: Config) -> None:
+        super().retune(config)
+        self._scene.retune(config)
 
     def _draw(self) -> None:
         watched = [layer for layer in self._layers if layer.publisher.get_subscription_count()]

@@ -25,9 +25,7 @@ class Navigator:
     def __init__(self, node: ConfiguredNode, robot: int, give_up: Callable[[], None]) -> None:
         """`give_up` is called when Nav2 cannot, or may not, take the robot to its goal."""
         self._node, self._give_up, config = node, give_up, node.config
-        self._fence = Area.from_corners(config.planner.fence or config.area.corners)
-        self._dispatcher = Dispatcher(config.robot.speed, config.planner)
-        self._leash = Leash(config.robot.speed)
+        self.retune()
         self._user = UserWatch(node, robot)
         self._nav2 = Nav2(node, robot, self._user)
         self._readers = 0
@@ -36,6 +34,12 @@ class Navigator:
         self.failures = Drops("goals given up")
         plan = topics.robot_name(config, robot, topics.NAV2_PLAN)
         node.create_subscription(Path, plan, self._receive_plan, topics.LATEST)
+
+    def retune(self) -> None:
+        config = self._node.config
+        self._fence = Area.from_corners(config.planner.fence or config.area.corners)
+        self._dispatcher = Dispatcher(config.robot.speed, config.planner)
+        self._leash = Leash(config.robot.speed)
 
     def takeover(self) -> str:
         """How the user has taken the robot over, as of this very moment."""

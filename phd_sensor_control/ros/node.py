@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from rcl_interfaces.msg import ParameterDescriptor
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.parameter_service import ParameterService
 from rclpy.qos import QoSProfile
 
-from ..config import Config, config_from_flat, declared_settings, flatten, load_config
+from ..config import ROS_BUILT_INS, Config, declared_settings, flatten, is_ours, load_parameters
 from ..sensing.ordering import Instant
 from ..settings.declaration import Setting
 from .parameter_files import unused_files
+from .tuning import TUNABLE, Tuning
 
 _CONFIG = Setting("", "", "A configuration's name or file; other parameters override it.", str)
 
@@ -28,6 +34,8 @@ class ConfiguredNode(Node):  # type: ignore[misc]
 
     is_on_board = True
     """Whether, among peers, it serves one robot, whatever `robot.count` is."""
+    tunable: tuple[str, ...] = ()
+    """The parameters that may be set on this node while it runs."""
 
     def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
         super().__init__(name, start_parameter_services=False)
@@ -47,16 +55,39 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         self.options = {
             key: rule.parse(key, given.pop(key, rule.default)) for key, rule in own.items()
         }
-        source = self.options["config"]
-        self.config: Config = load_config(source, given) if source else config_from_flat(given)
+        # A launch file that includes ours may give its own parameters to every node.
+        if foreign := [k for k in given if not (is_ours(k) or k.startswith(ROS_BUILT_INS))]:
+            self.get_logger().warning(
+                f"These are no settings, and are ignored: {', '.join(foreign)}"
+            )
+        given = {key: value for key, value in given.items() if is_ours(key)}
+        self.config: Config = load_parameters({**given, "config": self.options["config"]})
         if self.is_on_board and self.config.team.has_peers:
             self.config = replace(self.config, robot=replace(self.config.robot, count=1))
 
         rules = {**declared_settings(self.config.sensors), **own}
         for key, value in {**flatten(self.config), **self.options}.items():
-            self.declare_parameter(key, value, _describe(rules[key]), ignore_override=True)
+            descriptor = _describe(rules[key], key in (*TUNABLE, *self.tunable))
+            self.declare_parameter(key, value, descriptor, ignore_override=True)
+        self.add_on_set_parameters_callback(self._refuse)
         # Only now, so that a node which refuses its settings never seems to be up.
         ParameterService(self)
+
+    def allow_tuning(self, leads: bool = False) -> Tuning:
+        """Call once the node is ready for `retune`. Only the planner `leads` the others."""
+        self.remove_on_set_parameters_callback(self._refuse)
+        return Tuning(self, [key for key in self.tunable if key in TUNABLE], leads)
+
+    def retune(self, config: Config) -> None:
+        """Go on with other values of the tunable settings, or raise ConfigError."""
+        self.config = config
+
+    def set_option(self, key: str, value: object) -> None:
+        """For a tunable one of `options`. Raises ConfigError to refuse."""
+
+    def _refuse(self, parameters: Sequence[Any]) -> SetParametersResult:
+        is_own = not {parameter.name for parameter in parameters}.isdisjoint(TUNABLE)
+        return SetParametersResult(successful=not is_own, reason="set it on phd_planner" * is_own)
 
     def close(self) -> None:
         """Called once before the process ends, while messages can still be sent."""
@@ -117,11 +148,18 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         )
 
 
-def _describe(rule: Setting) -> ParameterDescriptor:
-    return ParameterDescriptor(
+def _describe(rule: Setting, is_tunable: bool) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(
         description=f"{rule.description} [{rule.unit}]" if rule.unit else rule.description,
         additional_constraints=rule.allowed,
-        read_only=True,
-        # An empty list has no type of its own.
-        dynamic_typing=rule.is_list,
+        read_only=not is_tunable,
+        # An empty list has no type of its own, and users type 1 for 1.0.
+        dynamic_typing=rule.is_list or (is_tunable and rule.kind is float),
     )
+    if rule.kind in (int, float) and not rule.is_list:
+        bounds = dict(zip(("from_value", "to_value"), map(rule.kind, rule.bounds), strict=True))
+        if rule.kind is int:
+            descriptor.integer_range = [IntegerRange(**bounds, step=1)]
+        else:
+            descriptor.floating_point_range = [FloatingPointRange(**bounds)]
+    return descriptor

@@ -6,9 +6,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+from ..config import is_ours, read_yaml
 from ..settings.declaration import ConfigError
 from ..settings.text import parse_yaml
+
+_OUR_NODES = r"(\*|(^|[./])phd_(filter|planner|follower|markers|simulator))$"
 
 
 def unused_files(arguments: Sequence[str], node: str) -> list[str]:
@@ -31,6 +35,21 @@ def unused_files(arguments: Sequence[str], node: str) -> list[str]:
         if not any(_matches(owner, node) for owner in owners):
             unused.append(path)
     return unused
+
+
+def settings_in(path: str) -> dict[str, Any]:
+    """What a file that may serve a whole robot holds for any of our nodes. They all share it."""
+    try:
+        written = read_yaml(Path(path).expanduser())
+    except (ValueError, OSError) as error:
+        raise ConfigError(f"params_file: {path}: {error}") from None
+    values: dict[str, Any] = {}
+    for full_key, value in written.items() if isinstance(written, dict) else ():
+        owner, _, key = full_key.partition(".ros__parameters.")
+        is_set = re.search(_OUR_NODES, owner) and is_ours(key) and value not in (None, "")
+        if is_set and values.setdefault(key, value) != value:
+            raise ConfigError(f"params_file: {key} has two values, and all nodes share it")
+    return values
 
 
 def _owners(text: str) -> set[str]:

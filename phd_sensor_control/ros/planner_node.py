@@ -13,7 +13,7 @@ from std_srvs.srv import SetBool
 
 from phd_sensor_control.msg import Intensity
 
-from ..config import ConfigError
+from ..config import Config, ConfigError
 from ..control.driving.supervisor import Freshness
 from ..control.planner import Planner
 from ..filters.belief import Belief
@@ -35,8 +35,10 @@ from .learned import LearnedInput
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .poses import Poses
+from .task_action import TaskActions
 from .task_input import Scene, TaskInput
 from .team import PlannerTeam
+from .tuning import TUNABLE
 
 _DRIVE = Setting(False, "", "Whether to drive from the start.", bool)
 _HEARTBEAT = 0.2  # s
@@ -52,13 +54,17 @@ class _Pending:
 
 
 class PlannerNode(ConfiguredNode):
+    tunable = (*TUNABLE, "drive")
+
     def __init__(self) -> None:
         super().__init__("phd_planner", {"drive": _DRIVE})
         config = self.config
         if not has_robot(config):
             raise ConfigError(f"sensors: {NO_ROBOT}")
-        self._has_area = bool(config.area.corners)
-        self._is_asked_to_drive = self.options["drive"] and self._has_area
+        self._is_asked_to_drive, self._drives_for_a_goal = (
+            self.options["drive"] and self._has_area,
+            False,
+        )
         if self.options["drive"] and not self._has_area:
             self.get_logger().error(f"The planner {_NO_AREA}.")
 
@@ -86,9 +92,26 @@ class PlannerNode(ConfiguredNode):
             obstacles = topics.robot_name(config, robot, topics.OBSTACLES)
             self.subscribe_to_all(PointCloud2, obstacles, self._see, topics.RECENT)
         self.create_service(SetBool, topics.DRIVE, self._on_drive)
-        TaskInput(self, self._planner, self._scene, self._send)
+        tasks = TaskInput(self, self._planner, self._scene, self._send)
+        self._actions = TaskActions(self, self._planner, tasks, self._lend_driving)
         self._heartbeat = self.create_wall_timer(_HEARTBEAT, self._beat)
         Diagnostics(self, self._statuses)
+        self._tuning = self.allow_tuning(leads=True)
+        self._tuning.show({"drive": self._is_asked_to_drive})
+
+    def retune(self, config: Config) -> None:
+        super().retune(config)
+        self._planner.retune(config)
+        for commander in self._commanders:
+            commander.retune()
+        if not self._has_area:
+            self._is_asked_to_drive = False
+            self._tuning.show({"drive": False})
+        self._send()
+
+    def set_option(self, key: str, value: object) -> None:
+        if refusal := self._drive(bool(value)):
+            raise ConfigError(f"drive: {refusal}")
 
     def close(self) -> None:
         self._is_asked_to_drive = False
@@ -111,15 +134,34 @@ class PlannerNode(ConfiguredNode):
         except ValueError as error:
             self.drops.add("malformed", f"dropped obstacles: {error}")
 
-    def _on_drive(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
-        self._is_asked_to_drive = request.data and self._has_area
+    @property
+    def _has_area(self) -> bool:
+        return bool(self.config.area.corners)
+
+    def _drive(self, is_wanted: bool) -> str:
+        """Returns why some robot does not do as it is asked, if one does not."""
+        self._is_asked_to_drive, self._drives_for_a_goal = is_wanted and self._has_area, False
+        self._tuning.show({"drive": self._is_asked_to_drive})
         for commander in self._commanders:
             commander.hand_back()
         self._send()
-        busy = [commander for commander in self._commanders if commander.takeover]
-        response.success = self._is_asked_to_drive == request.data and not busy
-        status = (busy or self._commanders)[0].decision.status
-        response.message = status if self._is_asked_to_drive == request.data else _NO_AREA
+        busy = (commander.decision.status for commander in self._commanders if commander.takeover)
+        return next(busy, "") if self._is_asked_to_drive == is_wanted else _NO_AREA
+
+    def _lend_driving(self, is_wanted: bool) -> str:
+        """Driving that only an action's goal has asked for ends with that goal."""
+        if not is_wanted:
+            return self._drive(False) if self._drives_for_a_goal else ""
+        is_lent = self._drives_for_a_goal or not self._is_asked_to_drive
+        if (refusal := self._drive(True)) and is_lent:
+            self._drive(False)
+        self._drives_for_a_goal = is_lent and not refusal
+        return refusal
+
+    def _on_drive(self, request: SetBool.Request, response: SetBool.Response) -> SetBool.Response:
+        refusal = self._drive(request.data)
+        response.success = not refusal
+        response.message = refusal or self._commanders[0].decision.status
         return response
 
     def _receive(self, message: Intensity) -> None:
@@ -181,6 +223,7 @@ class PlannerNode(ConfiguredNode):
         driving = self._is_asked_to_drive and not is_waiting
         choices = self._planner.plan(belief, poses, belief.time, driving, self._team.teammates)
 
+        self._actions.report(belief, choices, driving)
         self._planned, self._has_planned_with_map = pending, self._map.walls is not None
         targets = np.reshape([estimate.position for estimate in belief.estimates], (-1, 2)).T
         for commander, choice, pose in zip(self._commanders, choices, poses, strict=True):
@@ -194,6 +237,7 @@ class PlannerNode(ConfiguredNode):
         self._heartbeat.reset()
         for robot, commander in enumerate(self._commanders):
             commander.act(self._is_asked_to_drive, self._knowledge(robot))
+        self._actions.settle([commander.decision.status for commander in self._commanders])
 
     def _knowledge(self, robot: int) -> Freshness:
         world = (self._map.walls is not None, self._map.problem)

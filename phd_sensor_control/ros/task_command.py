@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import rclpy
 from rclpy.exceptions import InvalidNamespaceException
+from rclpy.utilities import remove_ros_args
 
 from phd_sensor_control.srv import SetTask
 
@@ -15,8 +16,9 @@ _PATIENCE = 10.0  # s
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(_parser().parse_args(arguments))
-    rclpy.init(args=[])
+    words = ["task", *(sys.argv[1:] if arguments is None else arguments)]
+    options = vars(_parser().parse_args(remove_ros_args(words)[1:]))
+    rclpy.init(args=words)
     try:
         node = rclpy.create_node("phd_task", namespace=options.pop("namespace"))
         client = node.create_client(SetTask, "phd_planner/set_task")

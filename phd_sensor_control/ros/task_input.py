@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from geometry_msgs.msg import Point32, PointStamped, PolygonStamped
 
@@ -36,21 +37,25 @@ class TaskInput:
         node.create_service(SetTask, "~/set_task", self._on_request)
         node.create_subscription(PointStamped, topics.TASK_POINT, self._on_click, topics.RELIABLE)
 
-    def _on_request(self, request: SetTask.Request, response: SetTask.Response) -> SetTask.Response:
+    def tasks_of(self, request: Any) -> dict[int, Task]:
+        """By robot, from a request to the service or a goal of the action. Raises ValueError."""
         count, track = self._node.config.robot.count, request.track if request.track >= 0 else None
+        if request.robot > count:
+            raise ValueError(f"there is no robot {request.robot}: robot.count is {count}")
+        if track is not None and track not in self._scene()[1]:
+            raise ValueError(f"there is no track {track}; there are {list(self._scene()[1])}")
+        self._planner.check_task(
+            task := Task(request.kind, tuple(request.polygon), track, request.tag)
+        )
+        return dict.fromkeys([request.robot - 1] if request.robot else range(count), task)
+
+    def _on_request(self, request: SetTask.Request, response: SetTask.Response) -> SetTask.Response:
         try:
-            if request.robot > count:
-                raise ValueError(f"there is no robot {request.robot}: robot.count is {count}")
-            if track is not None and track not in self._scene()[1]:
-                raise ValueError(f"there is no track {track}; there are {list(self._scene()[1])}")
-            task = Task(request.kind, tuple(request.polygon), track, request.tag)
-            self._assign(
-                dict.fromkeys([request.robot - 1] if request.robot else range(count), task)
-            )
+            self.assign(tasks := self.tasks_of(request))
         except ValueError as error:
             response.message = str(error)
         else:
-            response.success, response.message = True, str(task)
+            response.success, response.message = True, str(tasks[min(tasks)])
         return response
 
     def _on_click(self, click: PointStamped) -> None:
@@ -61,11 +66,11 @@ class TaskInput:
             if not all(abs(value) < MAX_COORDINATE for value in point):
                 raise ValueError("it is not finite")
             tasks = self._planner.tasks
-            self._assign(self._clicks.read(point, time.monotonic(), robots, tasks, tracks))
+            self.assign(self._clicks.read(point, time.monotonic(), robots, tasks, tracks))
         except ValueError as error:
             self._node.get_logger().warning(f"Ignored a click: {error}.")
 
-    def _assign(self, tasks: Mapping[int, Task]) -> None:
+    def assign(self, tasks: Mapping[int, Task]) -> None:
         for robot, task in tasks.items():
             self._planner.set_task(task, robot)
             self._node.get_logger().info(f"Robot {robot + 1} has a new task: {task}.")

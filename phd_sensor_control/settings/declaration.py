@@ -91,6 +91,14 @@ class Setting:
         bounds = [f"{words} {limit:.10g}" for words, limit in limits if limit is not None]
         return ", ".join([*self.choices, *["module:name"] * self.importable, *bounds])
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The lowest and the highest number that is allowed."""
+        largest = _MOST if self.kind is int else _LONGEST if self.unit == "m" else _LARGEST
+        low = -largest if self.minimum is None else self.minimum
+        high = largest if self.maximum is None else self.maximum
+        return low if self.above is None else self.above + _SMALLEST, high
+
     def parse(self, key: str, value: object) -> Any:
         """The value in the declared type, or a ConfigError."""
         if not self.is_list:
@@ -146,13 +154,9 @@ class Setting:
             raise ConfigError(f"{key}: must be finite, got {value!r}")
         if self.kind is int and not number.is_integer():
             raise ConfigError(f"{key}: must be a whole number, got {value!r}")
-        largest = _MOST if self.kind is int else _LONGEST if self.unit == "m" else _LARGEST
-        low = -largest if self.minimum is None else self.minimum
-        high = largest if self.maximum is None else self.maximum
-        if self.above is not None:
-            if number <= self.above:
-                raise ConfigError(f"{key}: must be {self.allowed}, got {value}")
-            low = self.above + _SMALLEST
+        if self.above is not None and number <= self.above:
+            raise ConfigError(f"{key}: must be {self.allowed}, got {value}")
+        low, high = self.bounds
         if not low <= number <= high:
             limit = f"at least {low:.10g}" if number < low else f"at most {high:.10g}"
             raise ConfigError(f"{key}: must be {limit} {self.unit}".rstrip() + f", got {value}")

@@ -7,10 +7,10 @@ from rcl_interfaces.srv import DescribeParameters
 from rclpy.parameter import Parameter
 from rig import PATIENCE, SMALL
 
-from phd_sensor_control.config import shipped_configs
+from phd_sensor_control.config import ConfigError, is_ours, load_parameters, shipped_configs
 from phd_sensor_control.ros.conversions import to_header
 from phd_sensor_control.ros.node import ConfiguredNode
-from phd_sensor_control.ros.parameter_files import unused_files
+from phd_sensor_control.ros.parameter_files import settings_in, unused_files
 
 
 def test_whole_numbers_are_accepted_for_floats(rig):
@@ -21,14 +21,33 @@ def test_whole_numbers_are_accepted_for_floats(rig):
     assert node.get_parameter("planner.step").type_ == Parameter.Type.DOUBLE
 
 
-def test_every_setting_is_a_described_read_only_parameter(rig):
+def test_every_setting_is_a_described_parameter_with_its_range(rig):
     rig.configure({"config": "room", "planner.alpha": 0.25})
     node = rig.add(ConfiguredNode("any"))
     assert node.get_parameter("planner.alpha").value == 0.25
     assert node.get_parameter("sensors.main.max_range").value == 5
     answer = rig.call(DescribeParameters, "any/describe_parameters", names=["robot.speed"])
     assert answer.descriptors[0].description == "Top speed. [m/s]"
+    (span,) = node.describe_parameter("robot.count").integer_range
+    assert (span.from_value, span.to_value) == (1, 8)
     assert not node.set_parameters([Parameter("robot.speed", value=9.0)])[0].successful
+
+
+def test_other_nodes_parameters_are_ignored_but_a_misspelt_setting_is_not(rig):
+    rig.configure({"autostart": True, "global_costmap.width": 3, "robot_name": "x", "seed": 4})
+    assert rig.add(ConfiguredNode("any")).config.seed == 4
+    for key in ("planer.step", "scan_perod", "Robot.sped"):
+        with pytest.raises(ConfigError, match="no such setting"):
+            load_parameters({key: 1} if is_ours(key) else {})
+
+
+def test_a_whole_robots_parameter_file_gives_only_our_settings(tmp_path):
+    path, ours = tmp_path / "robot.yaml", "  ros__parameters:\n    robot: {speed: 0.4}\n"
+    path.write_text(f"/r1/phd_planner:\n{ours}amcl:\n  ros__parameters:\n    seed: 3\n")
+    assert settings_in(str(path)) == {"robot.speed": "0.4"}
+    path.write_text(f"/**:\n{ours}phd_follower:\n{ours.replace('0.4', '0.9')}")
+    with pytest.raises(ConfigError, match="robot.speed has two values"):
+        settings_in(str(path))
 
 
 @pytest.mark.parametrize(

@@ -114,3 +114,36 @@ def test_a_node_that_cannot_start_ends_the_launch(launch):
     process, log = launch("config:=lidar", "rviz:=false", "set:=sensors.lidar.topics=[my-scan]")
     assert process.wait(PATIENCE) != 0
     assert "failed with exit code 1" in log.read_text()
+
+
+def test_a_dump_of_changed_parameters_launches_the_same_robot(rig, launch, tmp_path):
+    def ros2(*words):
+        done = subprocess.run(
+            ["ros2", "param", *words, "--no-daemon", "--spin-time", "3"],
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        return done.stdout
+
+    rig.configure({})
+    first, _ = launch("config:=radio", "rviz:=false", "set:=area.x=[0,5] area.y=[0,4]")
+    rig.status("phd_follower: driver")
+    assert "successful" in ros2("set", "/phd_planner", "robot.speed", "1")
+    assert "successful" in ros2("set", "/phd_planner", "drive", "true")
+    (dump := tmp_path / "dump.yaml").write_text(ros2("dump", "/phd_planner"))
+    processes.stop([first], patience=15.0)
+    changes = {"area.x": [0, 5], "area.y": [0, 4], "robot.speed": 1}
+    assert load_config(dump) == load_config("radio", changes)
+
+    _, log = launch(f"params_file:={dump}", "rviz:=false", "log_level:=error")
+    decisions = rig.record(Decision, "decision")
+    rig.wait(lambda: decisions)
+    assert "1.0" in ros2("get", "/phd_follower", "robot.speed")
+    assert decisions[-1].state == Decision.PAUSED
+    assert "_node-" not in "".join(
+        line for line in log.read_text().splitlines() if "[WARN]" in line
+    )
+    node = rig.spawn("planner", "--params-file", str(dump), "-r", "__ns:=/")
+    rig.linger(3)
+    assert node.poll() is None

@@ -47,7 +47,7 @@ def test_the_command_line_pauses_a_robot_and_sends_it_to_a_polygon(rig):
         robot.until(lambda: process.poll() is not None)
         return process.returncode
 
-    assert command("pause", "--robot", "1") == 0
+    assert command("pause", "--robot", "1", "--ros-args", "-r", "__node:=mine") == 0
     robot.assert_stops()
     assert robot.decisions[-1].state == Decision.PAUSED
     assert command("search", "-9", "-9", "-6", "-9", "-6", "-6") == 0

@@ -142,8 +142,8 @@ class GaussianFilter:
         self.tracks = pieces.merged(tracks, look, modes.count)
         return step
 
-    def peaks(self) -> Peaks:
-        tracks = self.tracks.select(self.tracks.existence > self._settings.threshold)
+    def peaks(self, threshold: float) -> Peaks:
+        tracks = self.tracks.select(self.tracks.existence > threshold)
         shown = self._modes.shown(tracks.gaussians)
         found = Gaussian(shown.means, shown.covariances)
         if len(shown.weights) > len(tracks.sizes):

@@ -138,8 +138,8 @@ class ParticleFilter:
         self._resample(look, view)
         return step
 
-    def peaks(self) -> Peaks:
-        return group_peaks(self.cloud.select(self.cloud.presence > self._settings.threshold))
+    def peaks(self, threshold: float) -> Peaks:
+        return group_peaks(self.cloud.select(self.cloud.presence > threshold))
 
     def give_birth(self, step: Outcome) -> None:
         room = self._settings.max_particles - len(self.cloud.weights)

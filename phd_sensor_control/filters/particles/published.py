@@ -29,7 +29,8 @@ class PublishedFilter(ParticleFilter):
         rng: np.random.Generator,
     ) -> None:
         super().__init__(settings, motion, births, rng)
-        self._labeller, self._peaks = Labeller(motion, births.new_labels), super().peaks()
+        self._labeller, self._peaks = Labeller(motion, births.new_labels), super().peaks(1.0)
+        self._threshold = settings.threshold
 
     @property
     def continuing_labels(self) -> set[int]:
@@ -39,7 +40,7 @@ class PublishedFilter(ParticleFilter):
         prior = self._with_heights(look)
         births, likelihood = self._likelihood(view := self._view(look), look, 1.0)
         weights, fates = self._reweighed(likelihood, births)
-        found, existence = per_detection(prior, likelihood, fates[0], self._settings.threshold)
+        found, existence = per_detection(prior, likelihood, fates[0], self._threshold)
         max_spread = np.full(len(existence), Lifespans(*prior.lifespans).max_spread.max(initial=0))
         labels = self._labeller.label(found, look.scan.time)
         self._peaks, self.cloud = (
@@ -51,7 +52,9 @@ class PublishedFilter(ParticleFilter):
         self._resample(look, view)
         return Outcome.without_tracks(look, *fates)
 
-    def peaks(self) -> Peaks:
+    def peaks(self, threshold: float) -> Peaks:
+        """They come from the update itself, so a new threshold holds from the next one on."""
+        self._threshold = threshold
         return self._peaks
 
     def particles(self, limit: int, rng: np.random.Generator) -> Particles:

@@ -43,6 +43,9 @@ class Scene:
         self._refusals = RefusalKey(self._layout, first_row=2 * count)
         self._errors: deque[float] = deque(maxlen=_OSPA_POINTS)
 
+    def retune(self, config: Config) -> None:
+        self._area = Area.from_settings(config.area)
+
     def take_intensity(self, intensity: Intensity) -> None:
         self._intensity = intensity
 
