@@ -31,7 +31,10 @@ set_up "${needs[@]}"
 
 case $command in
   sim) exec python -m phd_sensor_control.ros.run_sim "$@" ;;
-  test) cd "$root" && exec python -m pytest "$@" ;;
+  test)
+    (($#)) || set -- -n 2 --dist loadgroup
+    cd "$root" && exec python -m pytest "$@"
+    ;;
   exec) exec "$@" ;;
   *) exec python -m phd_sensor_control.cli "$command" "$@" ;;
 esac
