@@ -14,6 +14,7 @@ from rcl_interfaces.msg import (
     ParameterDescriptor,
     SetParametersResult,
 )
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
@@ -27,6 +28,22 @@ from .parameter_files import unused_files
 from .tuning import TUNABLE, Tuning
 
 _CONFIG = Setting("", "", "A configuration's name or file; other parameters override it.", str)
+_EVENT_PERIOD, _EVENT_WINDOW = 2.0, 0.2  # s
+
+
+class Gate(ReentrantCallbackGroup):  # type: ignore[misc]
+    """The executor waits for its members only while it `is_open`.
+
+    Most of a light node's time goes into the executor, which lists all that it waits for anew
+    each time it wakes.
+    """
+
+    def __init__(self, is_open: Callable[[], bool]) -> None:
+        super().__init__()
+        self._is_open = is_open
+
+    def can_execute(self, entity: Any) -> bool:
+        return self._is_open()
 
 
 class ConfiguredNode(Node):  # type: ignore[misc]
@@ -38,6 +55,7 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     """The parameters that may be set on this node while it runs."""
 
     def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
+        self._events = Gate(lambda: time.monotonic() % _EVENT_PERIOD < _EVENT_WINDOW)
         super().__init__(name, start_parameter_services=False)
         self.finished = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
@@ -89,6 +107,12 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         is_own = not {parameter.name for parameter in parameters}.isdisjoint(TUNABLE)
         return SetParametersResult(successful=not is_own, reason="set it on phd_planner" * is_own)
 
+    def add_waitable(self, waitable: Any) -> None:
+        """Every topic has handlers that only warn of a mismatched QoS, which can wait."""
+        if hasattr(waitable, "event_type"):
+            waitable.callback_group = self._events
+        super().add_waitable(waitable)
+
     def close(self) -> None:
         """Called once before the process ends, while messages can still be sent."""
 
@@ -119,24 +143,29 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         receive: Callable[[Any], None],
         qos: QoSProfile,
         then: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Take every waiting message at once, and `then` go on.
+        gate: Gate | None = None,
+    ) -> Callable[[], None]:
+        """Take every waiting message at once, and `then` go on. Returns a way to take them early.
 
         The executor takes one in each round, so a fast topic would fall ever further behind a
         node whose rounds are long.
         """
 
-        def drain(first: Any) -> None:
-            receive(first)
+        def take_waiting() -> None:
             for _ in range(qos.depth):
                 with subscription.handle:
                     taken = subscription.handle.take_message(kind, False)
                 if taken is None:
                     break
                 receive(taken[0])
+
+        def drain(first: Any) -> None:
+            receive(first)
+            take_waiting()
             then()
 
-        subscription = self.create_subscription(kind, topic, drain, qos)
+        subscription = self.create_subscription(kind, topic, drain, qos, callback_group=gate)
+        return take_waiting
 
     def on_clock_rewind(self, callback: Callable[[], None]) -> None:
         """Call back when /clock jumps back, as it does when a bag loops or a simulator resets."""

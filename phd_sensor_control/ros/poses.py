@@ -17,18 +17,32 @@ from ..sensing.frames import Placement, PoseUnknown
 from ..sensing.poses import PoseBuffer
 from . import transforms
 from .diagnostics import explain_silence
-from .node import ConfiguredNode
+from .node import ConfiguredNode, Gate
 from .topics import SENSOR, robot_name
 
 _DISCOVERY = 2.0  # s after the start within which a latched message is expected
 _LOOK_PERIOD = 0.5  # s
+_LONGEST_NAP = 0.12  # s for which poses may wait in the middleware, whose queue holds 200
 
 
 class Poses(PoseBuffer):
-    """Lookups raise PoseUnknown. `on_change` is called when one may newly succeed."""
+    """Lookups raise PoseUnknown. While one `is_awaited`, each new pose calls `on_change`.
 
-    def __init__(self, node: ConfiguredNode, on_change: Callable[[], None] = lambda: None) -> None:
+    Otherwise poses do not wake the node, and are taken in when they are needed.
+    """
+
+    def __init__(
+        self,
+        node: ConfiguredNode,
+        on_change: Callable[[], None] = lambda: None,
+        is_awaited: Callable[[], bool] = lambda: False,
+    ) -> None:
         self._node, self._on_change = node, on_change
+        self._takers: list[Callable[[], None]] = []
+        self._taken_at, needs_arrival = 0.0, node.config.ros.pose_stamps == "arrival"
+        self._gate = Gate(
+            lambda: needs_arrival or is_awaited() or monotonic() > self._taken_at + _LONGEST_NAP
+        )
         config = node.config
         super().__init__(config.ros, config.robot.count, node.now, self._why_silent)
         node.on_clock_rewind(self.clear)
@@ -36,12 +50,26 @@ class Poses(PoseBuffer):
         for robot in range(config.robot.count):
             name = partial(robot_name, config, robot)
             if config.ros.pose_source == "odometry":
-                self._read(Odometry, name(config.ros.odometry_topic), self.add_odometry, robot)
+                self._stream(Odometry, name(config.ros.odometry_topic), self.add_odometry, robot)
             else:
                 self._read_covariance(name(config.ros.covariance_topic), robot)
             if node.resolve_topic_name(name("tf")) != node.resolve_topic_name("/tf"):
                 self._read_tf(name("tf"), robot)
         self._read_tf("/tf", None)
+
+    def catch_up(self) -> None:
+        self._taken_at = monotonic()
+        for take in self._takers:
+            take()
+
+    def clear(self) -> None:
+        """Of the poses that still wait, too."""
+        self.catch_up()
+        super().clear()
+
+    def robot(self, robot: int, time: float | None = None) -> Placement:
+        self.catch_up()
+        return super().robot(robot, time)
 
     def sensor(self, robot: int, frame: str, mount: Pose | None, time: float) -> Placement:
         """The first scans may overtake tf_static, and must not be put at the robot's centre."""
@@ -63,7 +91,7 @@ class Poses(PoseBuffer):
             self._statics_heard[static] += 1
             self.add_transforms(message, robot, is_static=True)
 
-        self._read(transforms.TFMessage, topic, self.add_transforms, robot)
+        self._stream(transforms.TFMessage, topic, self.add_transforms, robot)
         self._read(transforms.TFMessage, f"{topic}_static", add_static, robot, transforms.STATIC)
 
     def _read_covariance(self, topic: str, robot: int) -> None:
@@ -94,6 +122,16 @@ class Poses(PoseBuffer):
         self, kind: type, topic: str, add: Callable[..., None], robot: int | None, qos: Any = SENSOR
     ) -> None:
         self._node.subscribe_to_all(kind, topic, lambda m: add(m, robot), qos, self._on_change)
+
+    def _stream(self, kind: type, topic: str, add: Callable[..., None], robot: int | None) -> None:
+        def then() -> None:
+            self.catch_up()
+            self._on_change()
+
+        subscribe = self._node.subscribe_to_all
+        self._takers.append(
+            subscribe(kind, topic, lambda m: add(m, robot), SENSOR, then, self._gate)
+        )
 
     def _why_silent(self, robot: int) -> str:
         config = self._node.config

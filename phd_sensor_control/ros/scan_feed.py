@@ -34,7 +34,7 @@ from .sensor_input import SensorInput
 class LiveFeed(ScanFeed):
     def __init__(self, node: ConfiguredNode, walls: MapInput, consumer: Consumer) -> None:
         sources = build_sources(node.config, node.resolve_topic_name)
-        poses = Poses(node, self._wake)
+        self._poses = poses = Poses(node, self._wake, lambda: bool(len(self)))
         super().__init__(node.config.ros, sources, poses, walls, consumer, node.instant)
         self._node = node
         self.cycle_times: deque[float] = deque(maxlen=100)
@@ -108,6 +108,7 @@ class LiveFeed(ScanFeed):
             self._work_guard.trigger()
             return
         self._drain_until = math.inf
+        self._poses.catch_up()
         used = self._used()
         while (has_worked := self.work(self._has_news)) and self._used() == used:
             pass  # Dropping a scan takes no time.

@@ -38,7 +38,8 @@ def test_the_error_of_the_pose_is_heard_from_any_publisher(rig, capfd, durabilit
     rig.wait(
         lambda: poses.robot(0).position_std, None if is_amcl else lambda: publisher.publish(message)
     )
-    assert poses.robot(0)[-2:] == pytest.approx((0.2, 0.1))
+    placement = poses.robot(0)
+    assert (placement.position_std, placement.yaw_std) == pytest.approx((0.2, 0.1))
     rig.linger(0.7)
     assert "incompatible" not in capfd.readouterr().err
 
