@@ -32,7 +32,7 @@ class Horizon:
         return distances <= np.append(self.distances, -1.0).take(sector, mode="clip")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Scan:
     """Detections, true and false alike. An empty scan says that the sensor saw nothing."""
 

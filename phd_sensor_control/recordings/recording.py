@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,7 @@ DETECTION_COLUMNS = {
     "horizon_width": "rad",
     "horizon": "m",
 }
+_STATED = {"height": "sensor_z", "position_std": "position_std", "yaw_std": "yaw_std"}
 _FIRST_ROBOT = "1"
 _ON_THE_ROBOT = 2.0  # m from its centre; a sensor that is never further off is no anchor
 _FEW_PLACES = 16  # They may be anchors even in a recording so short that each is heard once.
@@ -116,14 +119,13 @@ def read_truth(path: Path) -> list[TargetPath]:
 class _Robot:
     def __init__(self, times: Array, values: Array) -> None:
         """`values` are rows of x, y, yaw, z, position_std and yaw_std."""
-        self.path, self._errors = RobotPath(times, values[:, :3]), values[:, 4:]
+        self.path, self._errors = RobotPath(times, values[:, :3]), values[:, 4:].tolist()
         transforms = [Transform.of(Pose(*row[:3]), row[3]) for row in values.tolist()]
         self._history = History("poses.csv", times.tolist(), transforms)
 
     def at(self, time: float) -> Placement:
         transform = self._history.at(time)
-        position_std, yaw_std = self._errors[np.searchsorted(self.path.times, time, "right") - 1]
-        return Placement.of(time, transform, (float(position_std), float(yaw_std)))
+        return Placement.of(time, transform, self._errors[bisect(self._history.times, time) - 1])
 
 
 def _read_robots(path: Path) -> dict[str, _Robot]:
@@ -213,6 +215,8 @@ class _Detections:
             for name, unit in DETECTION_COLUMNS.items()
             if unit and name != "horizon"
         }
+        placing = ("sensor_x", "sensor_y", "sensor_yaw", *_STATED.values())
+        self._placing = [name for name in placing if name in table]
         self._horizons, self._tags = table.labels("horizon"), table.labels("tag")
         self._unit_labels = [label or "1" for label in table.labels("unit")]
         self._topics = {
@@ -232,7 +236,8 @@ class _Detections:
         self._bodies: dict[tuple[str, str, int], Bodies] = {}
         if "rssi" in table:
             is_signal = np.array([self._reading_columns[n] == "rssi" for n in self._sensor_names])
-            self._values["range"][is_signal] = table.numbers("rssi", optional=True)[is_signal]
+            signals = table.numbers("rssi", optional=True)
+            self._values["range"] = np.where(is_signal, signals, self._values["range"])
         self._anchors: dict[int, Anchor] = {}
         """By row."""
         for name in ("range_std", "horizon_width"):
@@ -271,21 +276,22 @@ class _Detections:
             )
         return scans
 
-    def _rows_of_scans(self, times: list[float]) -> list[list[int]]:
+    def _rows_of_scans(self, times: list[float]) -> Iterator[list[int]]:
         """In the order of the scans. Anchors of one time keep the order of the file."""
-        numbers = np.nan_to_num(self._values["scan"], nan=1).tolist()
-        rows_of, unknown = defaultdict(list), {}
-        for row in np.argsort(times, kind="stable").tolist():
-            robot, name = self._robot_names[row], self._sensor_names[row]
-            anchor, label = self._anchors.get(row), self._unit_labels[row]
-            if anchor and not anchor.place:
-                self.skipped["scans_of_unknown_anchors"] += 1
-                unknown[name] = self._units[robot, name].note_unknown(anchor.id)
-            else:
-                unit = (0, "") if anchor else (len(label), label)
-                rows_of[times[row], numbers[row], robot, name, unit, anchor].append(row)
+        numbers, unknown = np.nan_to_num(self._values["scan"], nan=1), {}
+        for _, rows in groupby(np.argsort(times, kind="stable").tolist(), times.__getitem__):
+            rows_of = defaultdict(list)
+            for row in rows:
+                robot, name = self._robot_names[row], self._sensor_names[row]
+                anchor, label = self._anchors.get(row), self._unit_labels[row]
+                if anchor and not anchor.place:
+                    self.skipped["scans_of_unknown_anchors"] += 1
+                    unknown[name] = self._units[robot, name].note_unknown(anchor.id)
+                else:
+                    unit = (0, "") if anchor else (len(label), label)
+                    rows_of[numbers[row], robot, name, unit, anchor].append(row)
+            yield from (rows_of[key] for key in sorted(rows_of, key=lambda key: key[:-1]))
         self.notes += [f"Rows were left out: {text} with x, y and z." for text in unknown.values()]
-        return [rows_of[key] for key in sorted(rows_of, key=lambda key: key[:-1])]
 
     def _known_labels(self, column: str, known: list[str], source: str) -> list[str]:
         spelling = {name.lower(): name for name in known}
@@ -369,22 +375,21 @@ class _Detections:
         gaps = np.hypot(values["sensor_x"][rows] - x, values["sensor_y"][rows] - y)
         return bool((gaps <= _ON_THE_ROBOT).all())
 
-    def _placement(self, row: int, time: float, robot: str, mount: Pose) -> Placement:
+    def _placement(self, row: int, time: float, robot: str, mount: Pose | None) -> Placement:
         """The sensor's own columns come before the robot's pose."""
-        x, y, yaw = (float(self._values[f"sensor_{name}"][row]) for name in Pose._fields)
-        yaw = 0.0 if math.isnan(yaw) else yaw
+        own = {name: self._values[name].item(row) for name in self._placing}
+        given = {name: value for name, value in own.items() if not math.isnan(value)}
+        yaw = given.get("sensor_yaw", 0.0)
         if anchor := self._anchors.get(row):
             x, y, z = anchor.place
             placement = Placement(time, Pose(x, y, yaw), height=z)
-        elif math.isnan(x):
-            placement = self._robots[robot].at(time).carrying(mount)
+        elif "sensor_x" in given:
+            placement = Placement(time, Pose(given["sensor_x"], given["sensor_y"], yaw))
         else:
-            placement = Placement(time, Pose(x, y, yaw))
-        columns = {"height": "sensor_z", "position_std": "position_std", "yaw_std": "yaw_std"}
-        given: dict[str, Any] = {
-            key: float(self._values[name][row]) for key, name in columns.items()
-        }
-        return placement._replace(**{k: v for k, v in given.items() if not math.isnan(v)})
+            placement = self._robots[robot].at(time)
+            placement = placement.carrying(mount) if mount else placement
+        stated: dict[str, Any] = {k: given[name] for k, name in _STATED.items() if name in given}
+        return placement._replace(**stated) if stated else placement
 
     def _scan(self, rows: Array) -> Scan | None:
         first, values = int(rows[0]), self._values
@@ -396,26 +401,28 @@ class _Detections:
         label = self._unit_labels[first]
         topic = self._topics[name].get(label)
         unit = self._units[robot, name].number(anchor or label, None if anchor else topic)
-        mount = sensor.mounts[topic or 0] if sensor.mounts else Pose(0.0, 0.0)
+        mount = sensor.mounts[topic or 0] if sensor.mounts else None
         placement = self._placement(first, time, robot, mount)
         found = self._without_repeats(rows[~np.isnan(values["range"][rows])])
         own_tag = settings.tags[topic or 0] if settings.tags else ""
         tags = tuple(self._tags[row] or own_tag for row in found.tolist())
-        range_std = np.fmax.reduce(values["range_std"][rows])
-        evidence = values["evidence"][found]
+        table, ranges, evidence = self._table, values["range"][found], None
+        range_std = np.fmax.reduce(values["range_std"][rows]) if "range_std" in table else math.nan
+        if "evidence" in table and not np.isnan(stated := values["evidence"][found]).all():
+            evidence = np.nan_to_num(stated, nan=1.0)
         if sensor.reads_distance:
-            self.skipped["negative_ranges"] += int(np.sum(values["range"][found] < 0))
+            self.skipped["negative_ranges"] += sum(value < 0 for value in ranges.tolist())
         scan = keep_returns(
             Scan(
                 time,
                 placement.pose,
-                ranges=values["range"][found],
+                ranges=ranges,
                 bearings=values["bearing"][found] if settings.measures_bearings else None,
                 sensor=name,
-                range_std=None if np.isnan(range_std) else float(range_std),
-                horizon=self._horizon(rows),
+                range_std=None if math.isnan(range_std) else float(range_std),
+                horizon=self._horizon(rows) if "horizon_start" in table else None,
                 tags=tags if own_tag or "tag" in self._table else None,
-                evidence=None if np.isnan(evidence).all() else np.nan_to_num(evidence, nan=1.0),
+                evidence=evidence,
                 height=placement.height,
                 position_std=placement.position_std,
                 yaw_std=placement.yaw_std,
@@ -431,12 +438,16 @@ class _Detections:
             return scan
         if settings.returns == "nearest":
             walls = None if settings.sees_through_walls else self._walls
-            margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
+            margin, body = (
+                self._config.laser.wall_margin,
+                (mount or Pose(0.0, 0.0), self._config.robot.radius),
+            )
             scan = read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)
         scan = scan and repeats.fresh(scan, unit)
         self.skipped["held_readings"] += repeats.count - held
-        bodies = self._bodies.setdefault((robot, name, unit), Bodies(settings.target_size))
-        return scan and bodies.find(scan)
+        if (robot, name, unit) not in self._bodies:
+            self._bodies[robot, name, unit] = Bodies(settings.target_size)
+        return scan and self._bodies[robot, name, unit].find(scan)
 
     def _others(self, robot: str, time: float) -> list[Pose]:
         poses = []
@@ -448,6 +459,8 @@ class _Detections:
 
     def _without_repeats(self, rows: Array) -> Array:
         """A scan that was logged twice counts once. Two equal rows among others are two targets."""
+        if len(rows) < 2:
+            return rows
         ranges, bearings = (self._values[name][rows].tolist() for name in ("range", "bearing"))
         alike = defaultdict(list)
         for row, distance, bearing in zip(rows.tolist(), ranges, bearings, strict=True):

@@ -5,8 +5,11 @@ from __future__ import annotations
 import csv
 import math
 import re
+import sys
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import zip_longest
+from contextlib import suppress
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +19,7 @@ from ..models.geometry import Array
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100
+_ROWS_AT_ONCE = 1000
 _UNIT_SPELLINGS = {"s": "s|sec(ond)?s?", "m": "m|met(re|er)s?", "rad": "rad(ian)?s?"}
 # A row that starts with a spreadsheet's #N/A or #DIV/0! is bad data, and no comment.
 _COMMENT = re.compile(r"\s*#(?![A-Z/0#]*[!?]?[,;\t|])")
@@ -37,18 +41,22 @@ class Table:
             raise RecordingError(f"{path}: is empty; the header needs {','.join(required)}")
         texts = text.split("\n")
         start, separator, header = self._find_header(texts, required)
-        rows = dict(self._rows(texts, start, separator, header))
-        self.lines = list(rows)
+        self.lines = array("q")
         self._cells: dict[str, list[str]] = {}
-        for heading, *cells in zip_longest(header, *rows.values(), fillvalue=""):
-            name, unit = _name_and_unit(heading)
+        names = [_name_and_unit(heading) for heading in header]
+        for name, unit in names:
             if name in self._cells:
                 raise self._error_at(start, f"two columns are called {name}")
             if name in units:
                 if unit and not re.fullmatch(_UNIT_SPELLINGS.get(units[name], ".*"), unit):
                     raise self._error_at(start, f"{name} must be in {units[name]}, not {unit}")
-                # The label 1.0 is the label 1.
-                self._cells[name] = [c if units[name] else _WHOLE.sub(r"\1", c) for c in cells]
+                self._cells[name] = []
+        rows = self._rows(texts, start, separator, header)
+        while batch := dict(islice(rows, _ROWS_AT_ONCE)):
+            self.lines.extend(batch)
+            for name, *cells in zip_longest([n for n, _ in names], *batch.values(), fillvalue=""):
+                if name in units:
+                    self._cells[name] += cells if units[name] else _as_labels(cells)
         self._check_decimal_marks(separator)
 
     def __len__(self) -> int:
@@ -71,6 +79,11 @@ class Table:
 
     def numbers(self, column: str, optional: bool = False) -> Array:
         """Finite values; where `optional`, NaN for an empty cell or an absent column."""
+        if optional and column not in self:
+            return np.broadcast_to(np.nan, len(self))
+        with suppress(ValueError):
+            if np.isfinite(values := np.array(self.labels(column), dtype=float)).all():
+                return values
         values = np.full(len(self), np.nan)
         for row, text in enumerate(self.labels(column)):
             if text:
@@ -121,7 +134,8 @@ class Table:
         reader, line = csv.reader(body, delimiter=separator, skipinitialspace=True), start + 1
         try:
             for cells in map(_trim, reader):
-                if any("\n" in cell and separator in cell for cell in cells):
+                spans_lines = start + reader.line_num > line
+                if spans_lines and any("\n" in cell and separator in cell for cell in cells):
                     raise csv.Error("a quote opens here and takes in the rows below")
                 if len(cells) > len(header):
                     hint = "; is a comma both separator and decimal mark?" * (separator == ",")
@@ -145,6 +159,12 @@ class Table:
         if separator != ";" and all(_MAY_BE_THOUSANDS.fullmatch(cell) for *_, cell in commas):
             cause = "has a comma that may mark decimals or thousands; use a point"
             raise self.error(row, f"{name} {text!r} {cause}")
+
+
+def _as_labels(cells: list[str]) -> list[str]:
+    """The label 1.0 is the label 1."""
+    labels = {cell: sys.intern(_WHOLE.sub(r"\1", cell)) for cell in set(cells)}
+    return [labels[cell] for cell in cells]
 
 
 def _trim(cells: list[str]) -> list[str]:
