@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, find_objects, label
 
 from .geometry import TAU, TINY, Array, Pose, distance_to_segments
 
@@ -16,12 +16,24 @@ _SECTORS = 240
 _DIRECTIONS = np.linspace(-math.pi, math.pi, _SECTORS + 1)
 _REMEMBERED_HORIZONS = 20_000
 _NOTHING_NEAR = 1e9
+_BLOCK = 64  # cells
+_EXACT_WITHIN = (
+    3.0  # m from a wall, on a map that has changed; further off, distances may be too short
+)
 _RESOLUTIONS = (1e-3, 1e3)  # m; a map outside these has its units wrong
 
 
 class OccupancyMap:
-    def __init__(self, cells: Array, resolution: float, origin: Pose) -> None:
-        """`cells` is (rows, columns) as in an OccupancyGrid: -1 unknown, 0 to 100 occupied."""
+    _wall_distance: Array
+    _clearance: Array
+
+    def __init__(
+        self, cells: Array, resolution: float, origin: Pose, before: OccupancyMap | None = None
+    ) -> None:
+        """`cells` is (rows, columns) as in an OccupancyGrid: -1 unknown, 0 to 100 occupied.
+
+        With the map `before` this one, distances are worked out only around what has changed.
+        """
         finest, coarsest = _RESOLUTIONS
         if not finest <= resolution <= coarsest:
             raise ValueError(f"its resolution is {resolution:g} m, not {finest:g} to {coarsest:g}")
@@ -32,8 +44,13 @@ class OccupancyMap:
         # A ray would slip between two cells that touch only at a corner.
         occupied[:-1, 1:] |= occupied[:-1, :-1] & occupied[1:, 1:] & ~occupied[1:, :-1]
         occupied[:-1, :-1] |= occupied[:-1, 1:] & occupied[1:, :-1] & ~occupied[1:, 1:]
-        self._wall_distance = self._distance_field(occupied)
-        self._clearance = self._distance_field(occupied | (bordered < 0))
+        self._blocked = occupied | (bordered < 0)
+        if before and (before.cells.shape, before.resolution) == (cells.shape, resolution):
+            self._wall_distance = self._mended(before._wall_distance, before._occupied, occupied)
+            self._clearance = self._mended(before._clearance, before._blocked, self._blocked)
+        else:
+            self._wall_distance = self._distance_field(occupied)
+            self._clearance = self._distance_field(self._blocked)
         self._horizons: dict[tuple[int, int, float], Array] = {}
 
     @classmethod
@@ -154,6 +171,31 @@ class OccupancyMap:
         column = np.minimum(np.maximum(x, 0), columns - 1).astype(np.intp)
         row = np.minimum(np.maximum(y, 0), rows - 1).astype(np.intp)
         return row * columns + column
+
+    def _mended(self, field: Array, was: Array, blocked: Array) -> Array:
+        """The distance field of `blocked`, from that of the cells as they were."""
+        block = max(_BLOCK, math.ceil(_EXACT_WITHIN / self.resolution))
+        changed = was != blocked
+        for axis, size in enumerate(changed.shape[::-1]):
+            changed = np.logical_or.reduceat(changed, np.arange(0, size, block), 1 - axis)
+        boxes = find_objects(label(changed, np.ones((3, 3)))[0])
+
+        def grown(box: tuple[slice, ...], by: int) -> tuple[slice, ...]:
+            return tuple(slice(max(s.start - by, 0) * block, (s.stop + by) * block) for s in box)
+
+        if sum(blocked[grown(box, 2)].size for box in boxes) > blocked.size:
+            return self._distance_field(blocked)
+        # No change reaches further than a block, once distances are cut off there.
+        most = (block - 1) * self.resolution
+        field = np.minimum(field, most)
+        for box in boxes:
+            read, written = grown(box, 2), grown(box, 1)
+            inner = [
+                slice(w.start - r.start, w.stop - r.start)
+                for w, r in zip(written, read, strict=True)
+            ]
+            field[written] = np.minimum(self._distance_field(blocked[read])[tuple(inner)], most)
+        return field
 
     def _distance_field(self, blocked: Array) -> Array:
         if not blocked.any():

@@ -53,7 +53,7 @@ def read_pose_error(covariance: Any) -> tuple[float, float]:
     return math.sqrt(position), math.sqrt(yaw)
 
 
-def read_grid(grid: Any) -> OccupancyMap:
+def read_grid(grid: Any, before: OccupancyMap | None = None) -> OccupancyMap:
     info = grid.info
     if len(grid.data) > MAX_CELLS:
         raise ValueError(f"it has more than {MAX_CELLS} cells")
@@ -66,4 +66,4 @@ def read_grid(grid: Any) -> OccupancyMap:
     w = turn.w if any((turn.x, turn.y, turn.z, turn.w)) else 1.0
     origin = Transform.checked(shift.x, shift.y, 0.0, turn.x, turn.y, turn.z, w).pose
     cells = np.array(grid.data, dtype=np.int8).reshape(info.height, info.width)
-    return OccupancyMap(cells, resolution, origin)
+    return OccupancyMap(cells, resolution, origin, before)

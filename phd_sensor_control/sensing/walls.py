@@ -46,7 +46,7 @@ class LatestMap:
         self._fingerprint = fingerprint
         try:
             check_frame(grid, self._settings.map_frame)
-            self.walls, self.refusal = read_grid(grid), ""
+            self.walls, self.refusal = read_grid(grid, self.walls), ""
         except ValueError as error:
             self.refusal = f"dropped the map on {self._settings.map_topic}: {error}"
             self.refused += 1

@@ -101,3 +101,20 @@ def test_a_fast_particle_bounces_off_a_thin_wall():
     after = before + [[0.6], [0], [0], [0]]
     Terrain(walls=walls).confine(before, after, build_motion(configured().motion))
     assert (after[0] < 1).all() and (after[2] == -1.2).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_map_that_has_changed_in_places_has_the_distances_of_one_made_afresh(seed):
+    rng, origin = np.random.default_rng(seed), Pose(0.0, 0.0)
+    cells = rng.choice([0, 100, -1], (900, 700), p=[0.9998, 0.0001, 0.0001]).astype(np.int8)
+    places = 0.1 * (np.mgrid[-1:701, -1:901].reshape(2, -1) + 0.5)
+    walls = OccupancyMap(cells, 0.1, origin)
+    for _ in range(3):
+        cells, (row, column) = cells.copy(), rng.integers((900, 700))
+        cells[row : row + 60, column : column + 60] = 0
+        cells[tuple(rng.integers((900, 700)))] = 100
+        walls = OccupancyMap(cells, 0.1, origin, walls)
+    fresh = OccupancyMap(cells, 0.1, origin)
+    for read in (OccupancyMap.wall_distance, OccupancyMap.clearance):
+        assert (read(walls, places) <= read(fresh, places)).all()
+        assert np.array_equal(*(np.minimum(read(each, places), 6.0) for each in (walls, fresh)))
