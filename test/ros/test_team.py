@@ -58,7 +58,8 @@ def test_peers_share_targets_ids_and_poses_and_one_that_restarts_catches_up(rig)
         return places(left) == places(right) and sorted(places(left).values()) == [-3, 2]
 
     rig.wait(agree, step, period=0.1)
-    assert rig.status("left/phd_filter: team", meanwhile=step).message == "with right"
+    # A packet may overtake a node's first /clock, so its first status can be another.
+    rig.status("left/phd_filter: team", lambda status: status.message == "with right", step)
     rig.wait(lambda: reasons and Refusal.ROBOT in reasons[-1].refusals, step, period=0.1)
     # The left robot has a goal, but is not driving there.
     assert not any(len(decode(bytes(packet.data)).route) for packet in packets)
