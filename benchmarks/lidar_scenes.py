@@ -63,7 +63,8 @@ def with_glass_and_doors(frames, rng, count):
         for slant in (0.0, rng.uniform(-1.2, 1.2), rng.uniform(-1.2, 1.2)):
             panes.append((middle - 5 * along, 10 * along, slant, rng.uniform(0.01, 0.07)))
         leaf = rng.uniform(0.7, 1.0) * cmath.exp(2j * np.pi * rng.random())
-        doors.append((rng.choice(returns(sweep, pose)), leaf, rng.uniform(0.3, 1.0)))
+        if len(hinges := returns(sweep, pose)):
+            doors.append((rng.choice(hinges), leaf, rng.uniform(0.3, 1.0)))
     changed = []
     for time, sweep, pose in frames:
         lidar, rays = complex(pose.x, pose.y), np.exp(1j * (bearings(sweep) + pose.yaw))
@@ -86,20 +87,13 @@ def with_glass_and_doors(frames, rng, count):
     return changed
 
 
-def as_another_lidar(frames, rng, strides):
-    """Perhaps mirrored, with fewer beams, more noise, and surfaces that are dark or shiny."""
-    stride, sign = rng.choice(strides), rng.choice([-1, 1])
+def with_poor_returns(frames, rng):
+    """With more noise, and surfaces that are dark or shiny."""
     noise, dropouts = rng.choice([0, 0.001, 0.003]), rng.choice([0, 0, 0.05, 0.25])
-    fade, patches = (
-        rng.choice([np.inf, 12, 6, 3]),
-        rng.normal(0, 1.2, 4) + 1j * rng.normal(0, 1.2, 4),
-    )
-    gloss = rng.choice([-np.inf, -0.3, 0.3])
+    fade, gloss = rng.choice([np.inf, 12, 6, 3]), rng.choice([-np.inf, -0.3, 0.3])
+    patches = rng.normal(0, 1.2, 4) + 1j * rng.normal(0, 1.2, 4)
     changed = []
     for time, sweep, pose in frames:
-        sweep = replace(
-            sweep, angle_increment=sweep.angle_increment * stride, ranges=sweep.ranges[::stride]
-        )
         hit, ranges = has_return(sweep), sweep.ranges.copy()
         depths, rays = ranges[hit], np.exp(1j * bearings(sweep)[hit])
         if len(depths) > 4:
@@ -116,11 +110,44 @@ def as_another_lidar(frames, rng, strides):
             ranges[hit] = np.where(
                 lost, np.inf, depths + rng.normal(0, noise * depths**2).clip(-0.2, 0.2)
             )
-        sweep = replace(
-            sweep,
-            angle_min=sign * sweep.angle_min,
-            angle_increment=sign * sweep.angle_increment,
-            ranges=ranges,
-        )
-        changed.append((time, sweep, Pose(pose.x, sign * pose.y, sign * pose.yaw)))
+        changed.append((time, replace(sweep, ranges=ranges), pose))
     return changed
+
+
+def with_rocking(frames, rng):
+    """A lidar that pitches cuts far things at other heights, where they are elsewhere or absent.
+
+    Beams that dip also come back from the floor now and then.
+    """
+    waves = rng.normal(0, 2, (2, 4, 1)) + 1j * rng.normal(0, 2, (2, 4, 1))
+    rates, depth, gaps = rng.normal(0, 3, (2, 4, 1)), rng.uniform(0, 0.07), rng.uniform(0, 0.3)
+    floor, strikes, changed = rng.uniform(0, 7, 4), rng.choice([0, 0.3, 2]), []
+    for time, sweep, pose in frames:
+        hit, ranges = has_return(sweep), sweep.ranges.copy()
+        shifts, heights = np.sin((waves * returns(sweep, pose)).real + rates * time).sum(axis=1) / 2
+        depths = ranges[hit] * (1 + depth * shifts)
+        ranges[hit] = np.where(np.abs(heights) * gaps * depths > 0.5, np.inf, depths)
+        for way in rng.choice(floor, rng.poisson(strikes)):
+            distance = rng.normal(2.5 + way / 3, 0.3)
+            off = wrap_angle(bearings(sweep) + pose.yaw - rng.normal(way, 0.15)) * distance
+            struck = (np.abs(off) < rng.exponential(0.07)) & (ranges > distance)
+            ranges[struck] = rng.normal(distance, 0.03, struck.sum())
+        changed.append((time, replace(sweep, ranges=ranges), pose))
+    return changed
+
+
+def with_doubled_returns(frames):
+    """As from a driver that copies each return into an empty beam beside it."""
+    return [
+        (time, replace(s, ranges=np.where(has_return(s), s.ranges, np.roll(s.ranges, 1))), pose)
+        for time, s, pose in frames
+    ]
+
+
+def with_pose_errors(frames, rng):
+    """The jitter and drift of scan matching."""
+    errors = rng.normal(
+        0, rng.exponential(0.8) * np.array([0.01, 0.01, 0.004]), (2, len(frames), 3)
+    )
+    errors = errors[0] + errors[1].cumsum(axis=0) / 4
+    return [(t, s, Pose(*(pose + e))) for (t, s, pose), e in zip(frames, errors, strict=True)]

@@ -33,6 +33,8 @@ class Look:
 
 
 def bearings(sweep):
+    if hasattr(sweep, "angles"):  # Straightening has left them uneven.
+        return sweep.angles
     return sweep.angle_min + sweep.angle_increment * np.arange(len(sweep.ranges))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from lidar_scenes import furnished_building
@@ -11,15 +12,26 @@ from scoring_rows import CPU, ERROR, SWITCHES, Row, Stopwatch
 from phd_sensor_control.evaluation.metrics import ClearMot
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose
-from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.randomness import stream
 from phd_sensor_control.recordings.bag import Bag
 from phd_sensor_control.recordings.bag_scans import BagScans
 from phd_sensor_control.sensing.lidar import LidarDetector, build_detector
+from phd_sensor_control.sensing.lidar.classifier import read_network
 from phd_sensor_control.sensing.lidar.plane import as_rows, seen_from
 from phd_sensor_control.sensing.messages import seconds
 
 NEATO, CORRIDORS = "person_follower_demo", "general_tracking_moving_1.bag"
+STATIONARY = "demo_stationary_simple_environment.bag"
+ONE_PERSON = ("neato_ari", "neato_cmawn", "pouce_a", "pouce_b")
+NOBODY = {
+    CORRIDORS: [(430, 869)],
+    "mines_exp2": [(0, 641)],
+    "fr079": [(180, 2660), (2720, 4130)],
+}
+"""Model-labelled from plots of the sweeps: the spans of scans in which nobody walks by."""
+PLACES = {name: name.split("_")[0] for name in (*ONE_PERSON, *NOBODY)} | {NEATO: "neato"}
+"""Bags from one place, or from one kind of robot, are held out of training together."""
+HELD_OUT = Path(__file__).parents[1] / "out" / "held_out"
 LABELS, LABELLED_BEARINGS = "/ground_truth_people_tracks", np.radians([-80, 12])
 SEEN_DISTANCE = 0.5  # m; a track with a detection this near was seen in the scan
 FIRST_EMPTY_SCAN = {NEATO: 0, CORRIDORS: 430}
@@ -48,7 +60,8 @@ def track(path, config):
         for scan in data.scans:
             if data.walls is not walls:
                 tracker.set_map(walls := data.walls)
-            results.append((scan, {e.id: complex(*e.position) for e in tracker.process(scan)}))
+            data.feed_back(scan, tracker.process(scan))
+            results.append((scan, {e.id: complex(*e.position) for e in tracker.estimates}))
     return results, {CPU: clock.milliseconds / len(results)}
 
 
@@ -57,9 +70,9 @@ def read_frames(path, run):
     frames = []
 
     class Recorder(LidarDetector):
-        def read(self, sweep, time, pose, *_):
+        def read(self, sweep, time, pose, *others):
             frames.append((time, sweep, pose))
-            return Scan(time, pose, np.zeros(0), np.zeros(0))
+            return super().read(sweep, time, pose, *others)
 
     with Bag(path) as bag:
         for _ in BagScans(bag, run.config("lidar", {"laser.detector": Recorder})).scans:
@@ -146,6 +159,12 @@ def read_labels(path):
     return labels
 
 
+def read_places(path, times):
+    """The one person's place in the tracks' frame, by the index of each labelled scan."""
+    rows = np.loadtxt(f"{path}_labels.csv", delimiter=",", skiprows=1)
+    return {int(np.abs(np.subtract(times, time)).argmin()): complex(x, y) for time, x, y in rows}
+
+
 def in_sector(points):
     """The ids and (2, N) positions of those among the labelled bearings."""
     low, high = LABELLED_BEARINGS
@@ -153,9 +172,39 @@ def in_sector(points):
     return ids, as_rows(np.array([points[name] for name in ids]))
 
 
-def real_people(path, run):
+def track_real(path, is_held_out, run):
+    """As `track`. The held-out networks come from train_lidar.py."""
+
+    class HeldOut(LidarDetector):
+        def classify(self, cues):
+            return read_network(HELD_OUT / f"{PLACES[Path(path).name]}.json").log_odds(cues)
+
+    return track(
+        run.data / path, run.config("lidar", {"laser.detector": HeldOut} if is_held_out else {})
+    )
+
+
+def one_person(paths, is_held_out, run):
+    """Only the scans that have a label are scored."""
+    totals = Counter()
+    for path in paths:
+        (results, cpu), scorer = track_real(path, is_held_out, run), ClearMot(MATCH_DISTANCE)
+        for k, person in read_places(run.data / path, [s.time for s, _ in results]).items():
+            ids, places = list(results[k][1]), np.array(list(results[k][1].values()))
+            totals.update(scorer.add(ids, as_rows(places), [0], as_rows(np.array([person]))))
+    return figures(totals) | cpu
+
+
+def furniture(path, is_held_out, run):
+    results, cpu = track_real(path, is_held_out, run)
+    empty = [found for start, end in NOBODY[Path(path).name] for _, found in results[start:end]]
+    ids = set().union(*(found for _, found in results))
+    return {ERROR: 100 * np.mean([bool(found) for found in empty]), "ids": len(ids)} | cpu
+
+
+def real_people(path, is_held_out, run):
     """The bag's authors score a track only in the scans that detect it."""
-    results, cpu = track(run.data / path, run.config("lidar"))
+    results, cpu = track_real(path, is_held_out, run)
     found = defaultdict(lambda: ({}, {}))
     for scan, tracks in results:
         tracks = {name: seen_from(at, scan.pose) for name, at in tracks.items()}
@@ -186,17 +235,29 @@ def empty_building(run):
 
         with clock:
             scan = detector.read(sweep, time, pose, Pose(0.0, 0.0), pose_at, None)
-            false.append(bool(tracker.process(scan)))
+            detector.recognise(tracker.process(scan))
+        false.append(bool(tracker.estimates))
     return {ERROR: 100 * np.mean(false), CPU: clock.milliseconds}
 
 
 def rows():
+    mota, share = "1 - MOTA", "scans with a track (%)"
+    for name, error, measure, bags in (
+        ("people", mota, real_people, f"bags/{CORRIDORS}"),
+        ("pauses", mota, one_person, ("bags/neato_ari", "bags/neato_cmawn")),
+        ("slow", mota, one_person, ("bags/pouce_a", "bags/pouce_b")),
+        ("rover", share, furniture, "bags/mines_exp2"),
+        ("office", share, furniture, "bags/fr079"),
+    ):
+        needs, quick = bags if isinstance(bags, str) else bags[0], int(name != "office")
+        yield Row(f"lidar/{name}", error, partial(measure, bags, False), 1, quick, needs)
+        if HELD_OUT.exists():
+            yield Row(f"lidar/held-out/{name}", error, partial(measure, bags, True), 1, 0, needs)
     for name, measure, bag, runs in (
-        ("people", real_people, CORRIDORS, 1),
         ("walkers/room", walkers, NEATO, 5),
         ("walkers/corridors", walkers, CORRIDORS, 5),
         ("following", following, CORRIDORS, 5),
     ):
         path = f"bags/{bag}"
-        yield Row(f"lidar/{name}", "1 - MOTA", partial(measure, path), runs, 1, path)
-    yield Row("lidar/empty", "scans with a track (%)", empty_building, 5, 1)
+        yield Row(f"lidar/{name}", mota, partial(measure, path), runs, 1, path)
+    yield Row("lidar/empty", share, empty_building, 5, 1)

@@ -62,22 +62,23 @@ class Run:
         others=lambda time: Shapes(),
         walls=None,
         settings=(),
+        period=PERIOD,
         **lidar,
     ):
         config, rng = load_config("lidar", dict(settings)), np.random.default_rng(0)
         self.detector = build_detector(config.laser, "lidar", config.sensors["lidar"], 0.3)
         tracker = Tracker(config, np.random.default_rng(1), walls)
-        lidar = SimulatedLidar(LidarSettings(**{"beams": 720, **lidar}), PERIOD, limits=(0.1, 12))
+        lidar = SimulatedLidar(LidarSettings(**{"beams": 720, **lidar}), period, limits=(0.1, 12))
         reported = reported or path
         self.walkers, self.scans, self.tracks = walkers, [], []
 
         def moving(time):
             return sum((walker.shapes(time) for walker in walkers), others(time))
 
-        for end in PERIOD * np.arange(1, round(duration / PERIOD) + 1):
+        for end in period * np.arange(1, round(duration / period) + 1):
             poses = (path(end - lidar.duration), path(end))
             message = lidar.sweep(end, poses, solids, moving, rng)
-            sweep = Sweep(**{f.name: getattr(message, f.name) for f in fields(Sweep)})
+            self.sweep = sweep = Sweep(**{f.name: getattr(message, f.name) for f in fields(Sweep)})
 
             def pose_at(time, stamp=message.stamp):
                 return reported(time) if time <= stamp else None
@@ -85,7 +86,8 @@ class Run:
             time = message.stamp
             scan = self.detector.read(sweep, time, reported(time), ORIGIN, pose_at, walls)
             self.scans.append(scan)
-            self.tracks.append({e.id: complex(*e.position) for e in tracker.process(scan)})
+            self.detector.recognise(tracker.process(scan))
+            self.tracks.append({e.id: complex(*e.position) for e in tracker.estimates})
 
     def after(self, time):
         return [(s, t) for s, t in zip(self.scans, self.tracks, strict=True) if s.time >= time]

@@ -95,7 +95,7 @@ def test_the_memory_keeps_old_and_new_sweeps_in_a_fixed_number():
         memory.remember(beams, nobody, ORIGIN, time)
     looks = memory.recall(np.array([5.0, 2.0, 7.0], dtype=complex), np.zeros(3), ORIGIN, 90.0)
     assert looks.fixed[0] <= 24
-    assert 20 < looks.fixed_for[0] <= 60
-    wall, floor, hidden = looks.log_ratio()
+    assert 20 < looks.filled_for[0] <= 60
+    wall, floor, hidden = looks.novelty(looks.fixed)
     assert wall < -3 < 3 < floor
     assert hidden == 0

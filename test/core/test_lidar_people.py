@@ -9,7 +9,6 @@ from lidar_support import FURNITURE, ORIGIN, ROOM, WALLS, Run, Walker, discs
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
-from phd_sensor_control.sensing.lidar.standing import Standing
 from phd_sensor_control.sensing.lidar.sweep import Beams, Sweep
 from phd_sensor_control.simulation.shapes import Shapes
 
@@ -33,10 +32,43 @@ def test_objects_are_everything_of_a_target_s_size():
     assert not Run(3, [post]).after(2)[-1][1]
 
 
-def test_a_bin_that_was_pushed_becomes_furniture_again():
-    run = Run(33, [Walker(2 + 1j, 0.8j, stops_at=1.4, radius=0.18)], beams=360)
-    assert run.after(10)[0][1]
-    assert not run.tracks[-1]
+@pytest.mark.parametrize("radius", [0.0, 0.18], ids=["legs", "torso"])
+def test_someone_who_pauses_beside_furniture_outlasts_the_memory_of_their_arrival(radius):
+    walker = Walker(-2.2 - 2.5j, 0.8, stops_at=3.8, radius=radius)
+    run = Run(90, [walker], solids=FURNISHED, period=0.5, beams=360)
+    assert run.share_right(since=3) > 0.98
+    assert len(run.ids) == 1
+
+
+def test_a_walker_who_vanishes_at_a_post_does_not_turn_it_into_a_person():
+    def visitor(time):
+        return Walker(-3.4 + 3.0j, 0.8).shapes(time) if time < 2.8 else Shapes()
+
+    run = Run(6, solids=FURNISHED, others=visitor)
+    assert run.after(2.5)[0][1]
+    assert not any(tracks for _, tracks in run.after(4))
+
+
+@pytest.mark.parametrize("rate", [1, 3, 40])
+def test_any_rate_of_sweeps_keeps_one_track_and_gives_the_filter_as_much_evidence(rate):
+    walker = Walker(-3 + 1.5j, 0.8, stops_at=6)
+    run = Run(9, [walker], solids=FURNISHED, period=1 / rate, beams=360, lidar_driver="instant")
+    assert run.share_right(since=4, tolerance=0.5) > 0.95
+    assert len(run.ids) == 1
+    # Were the odds passed on whole in each scan, they would sum to about 5 for each.
+    told = sum(np.log(scan.evidence).sum() for scan in run.scans)
+    assert 10 < told < 40
+
+
+def test_only_the_beams_on_a_person_are_taken_for_theirs():
+    walker = Walker(-3 + 1.5j, 1.0)
+    run = Run(2, [walker], solids=FURNISHED, stray_returns=0, lidar_driver="instant")
+    ends = run.sweep.ranges * np.exp(
+        1j * (run.sweep.angle_min + run.sweep.angle_increment * np.arange(720))
+    )
+    on_walker = np.abs(ends - walker.at(run.scans[-1].time)) < 0.5
+    assert on_walker.sum() > 5
+    np.testing.assert_array_equal(run.detector.beams_on_targets(), on_walker)
 
 
 def slipping(time):
@@ -69,16 +101,14 @@ def test_a_followed_walker_is_kept_in_the_frame_of_a_lidar_with_no_pose():
     assert len(run.ids) <= 3
 
 
-@pytest.mark.parametrize("is_walking", [False, True])
-def test_a_walkers_leg_is_no_sign_that_someone_still_stands_there(is_walking):
-    standing, bearings = Standing(), np.linspace(-1, 1, 241)
-    both, one = [2 - 0.11j, 2 + 0.11j], [2.1 + 0.11j]
-    for step, legs in enumerate([both] * 5 + [one]):
-        ranges = discs(legs, 0.06).cast(np.zeros((2, 1)), bearings)
-        beams = Beams.read(Sweep(-1.0, 2 / 240, 0.1, 12.0, ranges), ORIGIN, 0.3)
-        walking = np.full(len(beams.points), is_walking and legs is one)
-        found = standing.update(beams, None, walking, ORIGIN, 0.15 * step)
-    assert len(found) == (0 if is_walking else 1)
+def test_a_wall_that_shows_between_merged_returns_does_not_cut_up_a_leg():
+    ranges = np.full(720, np.inf)
+    ranges[100:112], ranges[[103, 106, 107]] = 2.0, 5.0
+    # Far from the leg, a return between two nearer ones is another thing.
+    ranges[[300, 301, 340, 380, 381]] = 1.0, 1.0, 5.0, 1.0, 1.0
+    beams = Beams.read(Sweep(0.0, math.tau / 720, 0.1, 12.0, ranges), ORIGIN, 0.3)
+    ranges[100:112] = 2.0
+    np.testing.assert_array_equal(beams.closed().depths, ranges)
 
 
 def test_a_door_that_opens_is_no_person():
@@ -128,10 +158,7 @@ def test_people_who_stand_side_by_side_are_known_by_their_legs():
     row = [Walker(2.5 + 0.55j * k, 1.0, stops_at=0) for k in range(3)]
     walls = OccupancyMap.from_walls(WALLS, 0.1, (-6, -5, 6, 5), 0.05)
     assert Run(25, row, walls=walls).share_right(since=1) > 0.95
-    # With no map, a shape that never moves is furniture in the end.
-    unmapped = Run(20, row)
-    assert len(unmapped.after(3)[0][1]) == 3
-    assert not unmapped.tracks[-1]
+    assert Run(20, row).share_right(since=1) > 0.95
 
 
 def test_a_walker_at_seven_metres_is_tracked_under_one_degree_beams():

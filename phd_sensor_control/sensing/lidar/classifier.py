@@ -1,13 +1,12 @@
-"""From a candidate's cues to the log-odds that it is a person.
+"""From a tracklet's cues to the log-odds that it is a person.
 
 The weights beside this file come from benchmarks/train_lidar.py. They were fitted in part to
-recordings by A. Leigh, J. Pineau, N. Olmedo and H. Zhang (leg_tracker, BSD 3-clause licence).
+public recordings, which docs/lidar.md credits.
 """
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -15,27 +14,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.geometry import Array
+from .cues import Cues
 
-Classifier = Callable[[Array], Array]
 WEIGHTS = Path(__file__).with_name("classifier.json")
 
 
 class Network(NamedTuple):
-    """A perceptron with one hidden layer."""
+    """A perceptron with rectified hidden layers."""
 
-    hidden_weights: Array
-    hidden_biases: Array
-    output_weights: Array
-    output_bias: Array
+    weights: list[Array]
+    biases: list[Array]
 
-    def hidden(self, cues: Array) -> Array:
-        return np.asarray(np.tanh(cues @ self.hidden_weights + self.hidden_biases))
-
-    def log_odds(self, cues: Array) -> Array:
-        return np.asarray(self.hidden(cues) @ self.output_weights + self.output_bias)
+    def log_odds(self, cues: Cues) -> Array:
+        layer = np.array(list(cues.values())).T
+        for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
+            layer = np.maximum(layer @ weights + biases, 0.0)
+        return np.asarray(layer @ self.weights[-1] + self.biases[-1]).ravel()
 
 
 @cache
-def shipped_network() -> Network:
-    weights = json.loads(WEIGHTS.read_text(encoding="utf-8"))
-    return Network(**{name: np.array(values) for name, values in weights.items()})
+def read_network(path: Path = WEIGHTS) -> Network:
+    layers = json.loads(path.read_text(encoding="utf-8"))
+    return Network(**{name: list(map(np.array, values)) for name, values in layers.items()})

@@ -16,7 +16,8 @@ from ...settings.declaration import build_named
 from ...settings.lidar import LaserSettings
 from ...settings.sensing import SensorSettings
 from .background import Background
-from .classifier import shipped_network
+from .classifier import read_network
+from .cues import Cues
 from .objects import find_objects
 from .odometry import LidarOdometry
 from .people import PeopleFinder
@@ -26,7 +27,7 @@ from .timing import PoseAt, SweepTiming, Taken, velocity_during
 
 _LONGEST_SWEEP = 0.5
 """Seconds. No lidar is slower."""
-_LONGEST_SILENCE = 5.0
+_LONGEST_SILENCE = 10.0
 """Seconds without a sweep after which the next cannot be joined to the last."""
 _WIDEST_SPACING = 0.2
 """Metres between beams beyond which a person slips through most sweeps."""
@@ -81,7 +82,11 @@ class LidarDetector:
 
     def _forget_the_scene(self) -> None:
         self._odometry, self._background = LidarOdometry(), Background()
-        self._people = PeopleFinder(self._settings, shipped_network().log_odds)
+        self._people = PeopleFinder(self._settings, self.classify)
+
+    def classify(self, cues: Cues) -> Array:
+        """The log-odds that each tracklet is a person."""
+        return read_network().log_odds(cues)
 
     @property
     def own_pose(self) -> Pose:
@@ -94,7 +99,7 @@ class LidarDetector:
     def recognise(self, tracks: Sequence[Track]) -> None:
         """Take the filter's tracks after the last sweep for people."""
         places = np.array([complex(*track.position) for track in tracks], dtype=complex)
-        self._people.recognise(place(seen_from(places, self._pose), self._odometry.pose))
+        self._people.tracklets.recognise(place(seen_from(places, self._pose), self._odometry.pose))
 
     def beams_on_targets(self) -> Array:
         """Which of the last sweep's ranges ended on what was detected in it."""
@@ -118,36 +123,31 @@ class LidarDetector:
             return None
         beams = self._straighten(beams, sweep, time, pose, pose_at, walls)
         obstacles = as_rows(place(beams.points, pose))
-        mapped = None
+        mapped = np.zeros(len(beams.points), dtype=bool)
         if walls is not None:
             mapped = walls.wall_distance(obstacles) <= self._settings.wall_margin
         if self._settings.detector == "objects":
-            nowhere = np.zeros(len(beams.points), dtype=bool)
-            centres = find_objects(beams, nowhere if mapped is None else mapped, self._settings)
-            evidence, scene = np.ones(len(centres)), ~nowhere
+            found = find_objects(beams, mapped, self._settings)
         else:
-            centres, evidence, scene = self._people.find(beams, mapped, self._odometry.pose, time)
-            self._background.add(beams.points[scene], time, pose, self._odometry.pose, walls)
-        self._odometry.remember(beams.points[scene], time)
-        for area in self._ignored:
-            outside = ~area.contains(as_rows(place(centres, pose)))
-            centres, evidence = centres[outside], evidence[outside]
-        gaps = np.abs(beams.points[:, None] - centres)
-        on_targets = (gaps < self._settings.max_width / 2).any(axis=1)
-        self._pose, self._last = pose, (sweep, beams, on_targets)
+            found = self._people.find(beams, mapped, self._odometry.pose, time)
+            self._background.add(beams.points[found.scene], time, pose, self._odometry.pose, walls)
+        self._odometry.remember(beams.points[found.scene], time)
 
-        scan = Scan(
+        ranges, bearings = np.abs(found.centres), np.angle(found.centres)
+        kept = (ranges >= self._sensor.min_range) & (ranges <= self._sensor.max_range)
+        for area in self._ignored:
+            kept &= ~area.contains(as_rows(place(found.centres, pose)))
+        on_targets = np.append(kept, False)[found.owners]
+        self._pose, self._last = pose, (sweep, beams, on_targets)
+        return Scan(
             time,
             pose,
-            np.abs(centres),
-            np.angle(centres),
+            ranges[kept],
+            bearings[kept],
             self._name,
             horizon=self._horizon(beams, on_targets),
-            evidence=evidence,
+            evidence=found.evidence[kept],
             obstacles=obstacles,
-        )
-        return scan.select(
-            (scan.ranges >= self._sensor.min_range) & (scan.ranges <= self._sensor.max_range)
         )
 
     def _straighten(

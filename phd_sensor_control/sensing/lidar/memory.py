@@ -52,17 +52,20 @@ class Looks(NamedTuple):
     silent: Array
     """A beam went that way and never came back."""
     walker: Array
-    fixed_for: Array
-    """Seconds since the oldest return that was not on a walker."""
+    filled_for: Array
+    """Seconds since the oldest return."""
 
-    def log_ratio(self) -> Array:
-        """How much likelier that history is under a walker than under furniture."""
+    def novelty(self, filled: Array) -> Array:
+        """The log-ratio of how likely a place is to have been `filled` so often, and empty as
+        often as it was, if a walker is there now, and if furniture is."""
         empty = self.free + _SILENT_BEAM * self.silent
+        # Most returns share their history with others, and the beta function is slow.
+        histories, own = np.unique(filled + 1j * empty, return_inverse=True)
         mover, fixed = (
-            betaln(a + self.fixed, b + empty) - betaln(a, b)
+            betaln(a + histories.real, b + histories.imag) - betaln(a, b)
             for a, b in (_MOVER_SHARE, _FIXED_SHARE)
         )
-        return np.asarray(mover - fixed)
+        return np.asarray((mover - fixed)[own])
 
 
 class SceneMemory:
@@ -89,12 +92,13 @@ class SceneMemory:
 
         against, in_favour = free @ wall_lengths, fixed @ wall_lengths
         trusted = 1.0 * (against <= _MISPLACED * (against + in_favour) + _ABREAST)
+        is_past = 1.0 * (ages > _RECENT)
         return Looks(
-            1.0 * (ages > _RECENT) @ fixed,
+            is_past @ fixed,
             trusted @ free,
             trusted @ silent,
-            (marks == _MOVER).sum(axis=0),
-            (ages[:, None].astype(np.float32) * fixed).max(axis=0, initial=0.0),
+            is_past @ (marks == _MOVER),
+            (ages[:, None].astype(np.float32) * (marks > 0)).max(axis=0, initial=0.0),
         )
 
     def carried(self, points: Array, pose: Pose, time: float) -> Array:
@@ -110,10 +114,10 @@ class SceneMemory:
         return carried
 
     def filled(self, points: Array, pose: Pose, time: float) -> Array:
-        """The share of remembered sweeps that had the static scene at each place."""
+        """The share of remembered sweeps that had a return at each place."""
         ages, rows, seen = self._views(points, pose, time)
         marks = self._marks.take(rows * _CELLS**2 + _cell(seen, np.abs(seen)))
-        return np.asarray(np.count_nonzero(marks == _FIXED, axis=0) / max(len(ages), 1))
+        return np.asarray(np.count_nonzero(marks, axis=0) / max(len(ages), 1))
 
     def _views(self, points: Array, pose: Pose, time: float) -> tuple[Array, Array, Array]:
         """The sweeps' ages (K,), their slots (K, 1), and the points (K, N) in their frames."""

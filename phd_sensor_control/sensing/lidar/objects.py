@@ -10,23 +10,24 @@ import numpy as np
 
 from ...models.geometry import Array
 from ...settings.lidar import LaserSettings
+from .people import Found
 from .segments import Segments, changes, pair_up
 from .sweep import Beams
 
 
-def find_objects(beams: Beams, mapped: Array, settings: LaserSettings) -> Array:
-    """Their centres in the lidar's frame. `mapped` marks the returns on the map's walls."""
+def find_objects(beams: Beams, mapped: Array, settings: LaserSettings) -> Found:
+    """`mapped` marks the returns on the map's walls."""
     runs = Segments(beams, (beams.jumps > settings.gap) | changes(mapped))
     parts = np.flatnonzero(~mapped[runs.first] & (runs.widths <= settings.max_width))
     centres = runs.centres[parts]
-    near = np.abs(centres[:, None] - centres) <= settings.merge_distance
-    return np.array(
-        [
-            runs.centres[group].mean()
-            for group in (parts[pair] for pair in pair_up(centres, near))
-            if not runs.hidden_edges[group].all()
-            and runs.counts[group].sum() >= settings.min_points
-            and runs.widths[group].sum() >= settings.min_width
-        ],
-        dtype=complex,
-    )
+    pairs = parts[pair_up(centres, np.abs(centres[:, None] - centres) <= settings.merge_distance)]
+    shares = np.where(pairs[:, 0] == pairs[:, 1], 0.5, 1.0)
+    objects = pairs[
+        ~runs.hidden_edges[pairs].all(axis=1)
+        & (runs.counts[pairs].sum(axis=1) * shares >= settings.min_points)
+        & (runs.widths[pairs].sum(axis=1) * shares >= settings.min_width)
+    ]
+    owners = np.full(len(runs.first), -1)
+    owners[objects] = np.arange(len(objects))[:, None]
+    centres = runs.centres[objects].mean(axis=1)
+    return Found(centres, np.ones(len(objects)), owners[runs.labels], np.ones_like(mapped))

@@ -41,21 +41,22 @@ class Segments:
         return np.asarray(np.bincount(self.labels, values, len(self.first)) / self.counts)
 
 
-def pair_up(centres: Array, allowed: Array) -> list[list[int]]:
-    """Pairs among those `allowed` (N, N), and then whatever is left alone.
+def pair_up(centres: Array, allowed: Array) -> Array:
+    """(K, 2) Pairs among those `allowed` (N, N), and then each that is left alone, twice.
 
     Those with the fewest choices choose first, so a row of four legs is two people, not three.
     """
-    if len(centres) < 2:
-        return [[index] for index in range(len(centres))]
-    gaps = np.where(allowed, np.abs(centres[:, None] - centres), np.inf)
-    np.fill_diagonal(gaps, np.inf)
-    groups, alone = [], set(range(len(centres)))
-    while (choices := np.isfinite(gaps).sum(axis=1)).any():
-        nearest = gaps.min(axis=1)
-        one = int(np.lexsort([nearest, np.where(choices > 0, choices, len(centres))])[0])
-        pair = [one, int(gaps[one].argmin())]
-        gaps[pair] = gaps[:, pair] = np.inf
-        groups.append(pair)
+    choices: dict[int, dict[int, float]] = {}
+    ones, others = np.nonzero(allowed & ~np.eye(len(centres), dtype=bool))
+    gaps = np.abs(centres[ones] - centres[others])
+    for one, other, gap in zip(ones.tolist(), others.tolist(), gaps.tolist(), strict=True):
+        choices.setdefault(one, {})[other] = gap
+    pairs, alone = [], set(range(len(centres)))
+    while choices := {one: own for one, own in choices.items() if own and one in alone}:
+        one = min(choices, key=lambda k: (len(choices[k]), min(choices[k].values())))
+        pairs.append(pair := (one, min(choices[one], key=choices[one].__getitem__)))
         alone.difference_update(pair)
-    return groups + [[index] for index in sorted(alone)]
+        for taken in pair:
+            for other in choices[taken]:
+                choices[other].pop(taken, None)
+    return np.array(pairs + [(one, one) for one in sorted(alone)], dtype=int).reshape(-1, 2)

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ...models.geometry import TAU, Array, Pose
 from ...models.scan import ScanError
@@ -27,6 +27,8 @@ _ADJACENT = 3.5
 """Steps. Returns are neighbours if no more than two beams came back empty between them."""
 _WIDEST_GAP = 8
 """Steps. Straightening moves near returns a few steps apart; a wider gap was not looked at."""
+_SLIT, _BEHIND = 0.08, 0.5
+"""Metres: across five returns, and by which one or two in their middle lie behind the rest."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +153,16 @@ class Beams:
         depths[self.hits] = np.abs(along_beam)
         bearings[self.hits] += np.angle(along_beam)
         return replace(self, bearings=bearings, depths=depths)
+
+    def closed(self) -> Beams:
+        """With the slits in near things filled. A scan that is merged from two lidars has what one
+        saw behind a leg in between the other's returns on it."""
+        depths, own = self.depths.copy(), self.depths[self.hits]
+        near = maximum_filter1d(minimum_filter1d(own, 3), 3)
+        turn = np.roll(self.bearings[self.hits], -2) - np.roll(self.bearings[self.hits], 2)
+        is_slit = (own > near + _BEHIND) & (turn > 0) & (turn * near < _SLIT)
+        depths[self.hits[is_slit]] = near[is_slit]
+        return replace(self, depths=depths) if is_slit.any() else self
 
     @cached_property
     def panorama(self) -> Array:
