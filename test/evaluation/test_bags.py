@@ -210,7 +210,8 @@ def test_bad_messages_are_counted_and_named_and_the_rest_are_used(read):
         "malformed_poses": 2,
     }
     assert "radians, not degrees" in reader.notes[0]
-    assert "stamped 3599.0 s ahead" in reader.notes[1]
+    assert "cannot be read as tf2_msgs" in reader.notes[1]
+    assert "stamped 3599.0 s ahead" in reader.notes[2]
 
 
 @pytest.mark.parametrize(
