@@ -62,8 +62,8 @@ class SweepDecoder(Decoder):
         if not self._vitals.fault:
             scan = self.detector.read(sweep, time, pose, mount, pose_at, walls)
         self._mismatch = _NO_RETURN_YET if self.is_unproven else ""
-        if scan and isinstance(self.detector, LidarDetector):
-            self._agreement.add(time, self.detector.own_pose, pose, scene.has_poses)
+        if scan and isinstance(self.detector, LidarDetector) and (own := self.detector.own_pose):
+            self._agreement.add(time, own, pose, scene.has_poses)
             self.contradicts_poses = bool(self._agreement.fault)
             self.pose_shift = self._agreement.shift
         # The shipped detector's obstacles are corrected for the robot's motion during the sweep.

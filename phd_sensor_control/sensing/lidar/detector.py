@@ -89,9 +89,9 @@ class LidarDetector:
         return read_network().log_odds(cues)
 
     @property
-    def own_pose(self) -> Pose:
-        """At the last sweep, as the sweeps themselves show it, in a frame of their own."""
-        return self._odometry.pose
+    def own_pose(self) -> Pose | None:
+        """At the last sweep, if any, as the sweeps themselves show it, in a frame of their own."""
+        return self._odometry.pose if self._time > -np.inf else None
 
     def background(self) -> Array:
         return self._background.points()
