@@ -122,15 +122,17 @@ class Tracklets:
         stood_there = np.abs(people["position"][:, None] - centres) < 1.5 * _SAME_PLACE
         stood_there &= (np.abs(people["velocity"]) < _SWERVE / 2)[:, None]
         reach = np.where(stood_there | (parts.novelty >= FAMILIAR), gates[:, None], 1e-9)
-        gaps = np.abs(expected[:, None] - centres)
+        gaps, is_leg = np.abs(expected[:, None] - centres), parts.widths < TORSO
         if len(people) > 1:
             # Each has room for two legs, so that someone who is hidden takes neither of another's.
-            slots, legs = _assign(np.where(gaps < reach, gaps / gates.max(), 1.0).repeat(2, axis=0))
-            reach[:, legs] = np.where(
-                np.arange(len(people))[:, None] == slots // 2, reach[:, legs], 1e-9
-            )
+            halves = np.arange(len(centres)).repeat(2 - is_leg)  # A torso counts as both.
+            costs = np.where(gaps < reach, gaps / gates.max(), 1.0)[:, halves]
+            slots, filled = _assign(costs.repeat(2, axis=0))
+            owners = np.full(len(centres), -1)
+            owners[halves[filled]] = slots // 2
+            reach[is_leg & (owners >= 0) & (owners != np.arange(len(people))[:, None])] = 1e-9
         takers, firsts = _assign(gaps / reach)
-        is_leg, first = parts.widths < TORSO, centres[firsts, None]
+        first = centres[firsts, None]
         fits = np.abs(first - centres) <= _LONG_STRIDE * self._merge_distance
         fits &= is_leg & is_leg[firsts, None]
         fits[:, firsts] = False
