@@ -14,6 +14,7 @@ from phd_sensor_control.control.driving.follower import Follower, Halt
 from phd_sensor_control.models.geometry import TAU, Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.sensing.decoders import Scene
 from phd_sensor_control.sensing.frames import Placement
 from phd_sensor_control.sensing.source import build_sources
 from phd_sensor_control.simulation.shapes import Shapes
@@ -57,8 +58,8 @@ class Robot:
         for source in self.sources:
             eye = self.pose.compose(source.mount)
             if message := self.message(eye, source.mount):
-                placement = Placement(self.time, eye)
-                self.last_scan = source.decoder.read(message, placement, self.walls, source.mount)
+                scene = Scene(Placement(self.time, eye), self.walls, source.mount)
+                self.last_scan = source.decoder.read(message, scene)
                 if source.decoder.coverage:
                     self.follower.see(source.decoder.coverage, self.pose)
 

@@ -30,7 +30,8 @@ class RangeDecoder(Decoder):
 
     @property
     def _fault(self) -> str:
-        return self._vitals.fault or self._repeats.finding
+        # A sonar that passes along a wall rightly repeats itself, so that is only counted.
+        return self._vitals.fault if self.settings.returns == "nearest" else self._repeats.finding
 
     def _read(self, message: Any, scene: Scene) -> Scan | None:
         settings, placement = self.settings, scene.placement
