@@ -25,6 +25,7 @@ from .routes import to_path
 from .supervision import Supervision
 from .velocity import VelocityInput
 
+NO_AREA = "will not drive without an area: set area.x and area.y, or area.polygon"
 _OVERHEARD_LIFE = 0.2  # s; Nav2 sends more often, so after a longer gap we may have missed its stop
 
 
@@ -59,6 +60,13 @@ class Commander:
     @property
     def is_waiting(self) -> bool:
         return bool(self._navigator and (self._navigator.awaited or self.takeover))
+
+    @property
+    def _outlook(self) -> str:
+        """The plan of a robot that does not drive."""
+        if not self._node.config.area.corners:
+            return NO_AREA
+        return "the route shows where it would go" if self._choice.goal else self._choice.status
 
     def fresh_pose(self) -> Pose | None:
         self._supervisor.update()
@@ -119,7 +127,7 @@ class Commander:
         supervisor.update()
         self._hazard = supervisor.planning_hazard(known)
         if is_paused:
-            state, status = Decision.PAUSED, f"paused: {takeover or self._hazard or choice.status}"
+            state, status = Decision.PAUSED, f"paused: {takeover or self._hazard or self._outlook}"
         elif self._hazard:
             state, status = Decision.HELD, f"stopped: {self._hazard}"
         else:

@@ -175,7 +175,9 @@ def viewer(
     folder = tempfile.TemporaryDirectory(prefix="phd_rviz_")
     path = Path(folder.name, f"{view}.rviz")
     shipped = get_package_share_path(PACKAGE) / "rviz" / path.name
-    path.write_text(fitted_view(shipped, config), encoding="utf-8")
+    given = context.launch_configurations
+    namespace = given["namespace"] or given.get("ros_namespace", "")
+    path.write_text(fitted_view(shipped, config, namespace), encoding="utf-8")
     clock = parameter_arguments({"use_sim_time": parameters.get("use_sim_time", False)})
     rviz = Node(
         package="rviz2",

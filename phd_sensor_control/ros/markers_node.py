@@ -17,10 +17,11 @@ from phd_sensor_control.msg import Decision, FusedScan, Intensity, Reasons, Trac
 
 from ..config import Config
 from ..models.geometry import Pose
-from ..sensing.units import has_robot
 from . import topics, transforms
 from .node import ConfiguredNode
 from .simulator.outlet import CLUTTER, OSPA, TRUTH
+from .view.layout import Layout
+from .view.rviz import view_frame
 from .view.scene import Scene
 
 _FRAME_PERIOD = 0.1  # s
@@ -76,10 +77,8 @@ class MarkersNode(ConfiguredNode):
         self._listening: dict[str, Any] = {}
         self._news: set[str] = set()
         self._timer = self.create_wall_timer(_FRAME_PERIOD, self._draw)
-        if transforms.AVAILABLE and (config.ros.pose_source == "odometry" or not has_robot(config)):
-            # RViz reports an error unless tf knows its fixed frame, and nothing else may send tf.
-            self._tf = transforms.TransformWriter(self)
-            self._tf.send_static([(config.ros.map_frame, "phd_view", Pose(0.0, 0.0))])
+        self._tf = transforms.TransformWriter(self) if transforms.AVAILABLE else None
+        self._shown: Layout | None = None
         self.allow_tuning()
 
     def retune(self, config: Config) -> None:
@@ -88,9 +87,12 @@ class MarkersNode(ConfiguredNode):
 
     def _draw(self) -> None:
         watched = [layer for layer in self._layers if layer.publisher.get_subscription_count()]
-        self._listen_to({topic for layer in watched for topic in layer.inputs})
+        wanted, layout = {topic for layer in watched for topic in layer.inputs}, self._scene.layout
+        self._listen_to(wanted | {topics.FUSED_SCAN} if watched and layout.travels else wanted)
+        if has_moved := bool(watched) and layout != self._shown:
+            self._place_view(layout)
         for layer in watched:
-            is_due = time.monotonic() > layer.drawn + _REDRAW_PERIOD
+            is_due = has_moved or time.monotonic() > layer.drawn + _REDRAW_PERIOD
             if is_due or not self._news.isdisjoint(layer.inputs):
                 layer.drawn = time.monotonic()
                 try:
@@ -102,6 +104,13 @@ class MarkersNode(ConfiguredNode):
         self._news.clear()
         # However long the drawing took, the messages now get a whole period to catch up.
         self._timer.reset()
+
+    def _place_view(self, layout: Layout) -> None:
+        """RViz also needs tf to know its fixed frame, and nothing else may send any tf."""
+        self._shown = layout
+        if self._tf:
+            frame = view_frame(self.get_namespace())
+            self._tf.send_static([(self.config.ros.map_frame, frame, Pose(*layout.middle))])
 
     def _listen_to(self, wanted: set[str]) -> None:
         for topic in self._listening.keys() - wanted:

@@ -29,7 +29,7 @@ from ..sensing.rigid import MAX_COORDINATE
 from ..sensing.units import NO_ROBOT, has_robot
 from ..settings.declaration import Setting
 from . import conversions, topics
-from .commander import Commander
+from .commander import NO_AREA, Commander
 from .diagnostics import OK, WARN, Diagnostics, Status, dropped, explain_silence
 from .learned import LearnedInput
 from .map_input import MapInput
@@ -42,7 +42,6 @@ from .tuning import TUNABLE
 
 _DRIVE = Setting(False, "", "Whether to drive from the start.", bool)
 _HEARTBEAT = 0.2  # s
-_NO_AREA = "will not drive without an area: set area.x and area.y, or area.polygon"
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class PlannerNode(ConfiguredNode):
             False,
         )
         if self.options["drive"] and not self._has_area:
-            self.get_logger().error(f"The planner {_NO_AREA}.")
+            self.get_logger().error(f"The planner {NO_AREA}.")
 
         dimension = build_motion(config.motion).dimension
         self._expected = (config.robot.count, config.filter.type, dimension)
@@ -146,7 +145,7 @@ class PlannerNode(ConfiguredNode):
             commander.hand_back()
         self._send()
         busy = (commander.decision.status for commander in self._commanders if commander.takeover)
-        return next(busy, "") if self._is_asked_to_drive == is_wanted else _NO_AREA
+        return next(busy, "") if self._is_asked_to_drive == is_wanted else NO_AREA
 
     def _lend_driving(self, is_wanted: bool) -> str:
         """Driving that only an action's goal has asked for ends with that goal."""
@@ -255,7 +254,7 @@ class PlannerNode(ConfiguredNode):
     def _statuses(self) -> Iterator[Status]:
         for commander in self._commanders:
             status = commander.status(self._is_asked_to_drive)
-            yield status if self._has_area else Status(status.name, WARN, _NO_AREA)
+            yield status if self._has_area else Status(status.name, WARN, NO_AREA)
         values = {"cycle time (ms)": f"{1000 * self._cycle:.2f}", **dropped(self.drops)}
         problem = self.drops.recent
         yield Status("planner", WARN if problem else OK, problem or "running", values)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from geometry_msgs.msg import Point, PointStamped, Twist, Vector3
+from geometry_msgs.msg import Point, PointStamped, PoseWithCovarianceStamped, Twist, Vector3
 from nav_msgs.msg import OccupancyGrid, Odometry
 from phd_sensor_control.msg import Decision, Tracks
 from sensor_msgs.msg import LaserScan, Range
@@ -126,6 +126,11 @@ def test_a_clicked_point_becomes_a_target_unless_no_target_can_be_there(rig):
         rig.publish("clicked_point", PointStamped(header=to_header(0, frame), point=point))
     rig.wait(lambda: truth and truth[-1].tracks)
     assert positions(truth[-1]).tolist() == [[4, 3]]
+
+    pose = PoseWithCovarianceStamped(header=to_header(0, "map"))
+    pose.pose.pose.position = Point(x=2.0, y=3.0)
+    rig.publish("new_target", pose)
+    rig.wait(lambda: positions(truth[-1]).tolist() == [[4, 3], [2, 3]])
 
 
 def test_the_lidar_and_the_pose_are_published_as_a_flawed_driver_would(rig):

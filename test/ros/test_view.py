@@ -150,3 +150,35 @@ def test_the_camera_frames_the_area(name):
         pixels = np.abs(corners - (camera["X"], camera["Y"])).max(axis=0) * camera["Scale"]
         assert (pixels < (600, 410)).all()
         assert math.hypot(*pixels) > 300
+
+
+@pytest.mark.parametrize("path", sorted(VIEWS.iterdir()), ids=lambda path: path.stem)
+def test_no_two_tools_share_a_name(path):
+    kinds = [tool["Class"] for tool in shown(path.stem, load_config("room"))[1]["Tools"]]
+    assert len(set(kinds)) == len(kinds)
+
+
+def test_with_no_area_the_floor_the_legend_and_the_status_go_with_the_robot(rig):
+    rig.configure({"config": "lidar"})
+    floors, plans = rig.record(MarkerArray, "view/area"), rig.record(MarkerArray, "view/plan")
+    rig.add(MarkersNode())
+    robot = np.array([500.0, -200.0])
+    scan = FusedScan(header=to_header(1, "map"), sensor="lidar", pose=[*robot, 0.0])
+    rig.publish("fused_scan", scan)
+    rig.publish("decision", Decision(status="paused", has_start=True, start=[*robot, 0.0]))
+
+    def offsets(drawings, name):
+        texts = [marker.pose.position for marker in named(drawings, name) if marker.text]
+        return np.reshape([(text.x, text.y) for text in texts], (-1, 2)) - robot
+
+    def is_near(drawings, name):
+        return len(found := offsets(drawings, name)) and (np.abs(found) < 10).all()
+
+    rig.wait(lambda: is_near(floors, "legend") and is_near(plans, "status"))
+    assert (offsets(floors, "legend")[:, 0] > 6).all()
+    assert offsets(plans, "status")[0, 1] < -6
+    corners = points(named(floors, "floor")[0]) - robot
+    assert (corners.min(axis=0) < -15).all() and (corners.max(axis=0) > 15).all()
+    camera = shown("robot", load_config("lidar"))[1]["Views"]["Current"]
+    assert camera["Target Frame"] == "phd_view"
+    assert camera["Scale"] * 8 > 400  # pixels across a room of 8 m

@@ -6,7 +6,7 @@ import math
 from pathlib import Path
 
 import numpy as np
-from geometry_msgs.msg import PointStamped
+from geometry_msgs.msg import PointStamped, PoseWithCovarianceStamped
 
 from ...simulation.simulation import Reading, SimulatedScan, Simulation
 from .. import topics
@@ -23,7 +23,12 @@ class Stage:
         self.referee = Referee(node, folder)
         self.restart()
         self.outlet = Outlet(node, self.simulation.walls)
-        node.create_subscription(PointStamped, "clicked_point", self._drop_target, topics.RELIABLE)
+        # RViz names each tool by its kind, and a robot's tasks have taken Publish Point.
+        for kind, topic in (
+            (PointStamped, "clicked_point"),
+            (PoseWithCovarianceStamped, "new_target"),
+        ):
+            node.create_subscription(kind, topic, self._drop_target, topics.RELIABLE)
 
     def restart(self) -> None:
         self.simulation = Simulation(self.config, self.config.seed)
@@ -58,8 +63,9 @@ class Stage:
         for reading in self._readings:
             self.outlet.reading(reading)
 
-    def _drop_target(self, click: PointStamped) -> None:
-        x, y = click.point.x, click.point.y
+    def _drop_target(self, click: PointStamped | PoseWithCovarianceStamped) -> None:
+        point = click.point if isinstance(click, PointStamped) else click.pose.pose.position
+        x, y = point.x, point.y
         if problem := self._objection(click.header.frame_id, x, y):
             self._logger.warning(f"No target added at ({x:.2f}, {y:.2f}): {problem}.")
         else:

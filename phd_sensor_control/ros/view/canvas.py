@@ -29,7 +29,8 @@ class Canvas:
 
     def __init__(self, frame: str, unit: float, level: float) -> None:
         """A higher `level` is drawn over a lower one."""
-        self.unit, self._frame, self._height = unit, frame, level * level_height(unit)
+        self.unit, self._frame = unit, frame
+        self.move_to(level)
         # So whatever is not drawn again, such as an ended track, vanishes.
         self.message = MarkerArray(markers=[Marker(action=Marker.DELETEALL)])
         self.message.markers[0].header.frame_id = frame
@@ -77,6 +78,9 @@ class Canvas:
         marker.scale.x, marker.scale.y, marker.scale.z = (float(s * self.unit) for s in scale)
         self.message.markers.append(marker)
         return marker
+
+    def move_to(self, level: float) -> None:
+        self._height = level * level_height(self.unit)
 
     def rise(self, levels: float = 1 / 3) -> None:
         """What is drawn next covers what has been drawn."""

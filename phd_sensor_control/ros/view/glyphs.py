@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ...models.geometry import TAU, Array, Pose
 from ...simulation.shapes import Shapes
 
+BACKDROP = (10 / 255, 13 / 255, 19 / 255, 1.0)  # as the views' background
 FLOOR = (0.06, 0.08, 0.12, 1.0)
 EDGE = (0.42, 0.48, 0.58, 1.0)
 WALL = (0.72, 0.76, 0.83, 1.0)

@@ -15,7 +15,7 @@ from .layout import Layout
 _WIDTH = 35.0
 _GRAPH_TOP, _GRAPH_BOTTOM = 16.0, 38.0
 _SHORTEST_GRAPH = 40  # scans
-_LEGEND_TOP, _LEGEND_SPACING = 48.0, 4.6
+_BELOW_SCORE, _LEGEND_SPACING = 48.0, 4.6
 
 
 def draw_score(
@@ -39,11 +39,23 @@ def draw_score(
     canvas.segments("score", glyphs.segments_of(graph), glyphs.ESTIMATE, 0.3)
 
 
-def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool, has_lidar: bool) -> None:
+def draw_backdrop(canvas: Canvas, layout: Layout) -> None:
+    """Behind the panel and the captions."""
+    left, bottom, right, top = layout.framed
+    gap = 1.5 * layout.unit
+    beside = glyphs.rectangle(layout.right + gap, bottom, right, top)
+    below = glyphs.rectangle(left, bottom, layout.right + gap, layout.bottom - gap)
+    canvas.triangles("backdrop", [beside, below], glyphs.BACKDROP)
+
+
+def draw_legend(
+    canvas: Canvas, layout: Layout, is_simulated: bool, has_lidar: bool, has_robot: bool
+) -> None:
     unit, rows = canvas.unit, itertools.count()
+    top = _BELOW_SCORE if is_simulated else _LEGEND_SPACING
 
     def row(label: str) -> np.ndarray:
-        down = _LEGEND_TOP + _LEGEND_SPACING * next(rows)
+        down = top + _LEGEND_SPACING * next(rows)
         canvas.text("legend", layout.beside(21, down), label, glyphs.TEXT, 2.5)
         return np.array(layout.beside(3, down))
 
@@ -60,6 +72,8 @@ def draw_legend(canvas: Canvas, layout: Layout, is_simulated: bool, has_lidar: b
     if has_lidar:
         canvas.dots("legend", row("obstacles in view") + dash, [glyphs.OBSTACLE], 0.5)
         canvas.dots("legend", row("learned background") + dash, [glyphs.BACKGROUND], 0.5)
+    if not has_robot:
+        return
     colours = glyphs.reward_colours(np.arange(3.0))
     canvas.dots(
         "legend", row("candidates, by reward") + dash[[0, 2, 4]] + (unit / 2, 0), colours, 1.4

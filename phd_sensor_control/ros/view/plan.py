@@ -27,8 +27,8 @@ Place = tuple[float, float]
 class RobotView:
     """The latest that the planner has said about one robot."""
 
-    def __init__(self, index: int, radius: float, layout: Layout) -> None:
-        self._index, self._radius, self._layout = index, radius, layout
+    def __init__(self, index: int, radius: float, trail_step: float) -> None:
+        self._index, self._radius, self._trail_step = index, radius, trail_step
         self._colour = glyphs.ROBOTS[index % len(glyphs.ROBOTS)]
         self._trail: deque[Place] = deque(maxlen=_TRAIL_POINTS)
         self._decision, self._reasons = Decision(), Reasons()
@@ -39,7 +39,7 @@ class RobotView:
             self._trail.clear()
         self._decision, trail = decision, self._trail
         place = (float(decision.start[0]), float(decision.start[1]))
-        if decision.has_start and not (trail and math.dist(trail[-1], place) < self._layout.unit):
+        if decision.has_start and not (trail and math.dist(trail[-1], place) < self._trail_step):
             trail.append(place)
 
     def take_reasons(self, reasons: Reasons) -> None:
@@ -59,7 +59,7 @@ class RobotView:
                     by_reason[reason].append(place)
         return by_reason
 
-    def draw(self, canvas: Canvas, is_framed: bool) -> None:
+    def draw(self, canvas: Canvas, layout: Layout) -> None:
         decision, start = self._decision, Pose(*self._decision.start.tolist())
         here = [start[:2]] if decision.has_start else []
         trail = glyphs.segments_of(np.reshape([*self._trail, *here], (-1, 2)))
@@ -80,9 +80,7 @@ class RobotView:
             canvas.triangles("robot", glyphs.arrowhead(start, size), self._colour)
         task = self._reasons.task and f"task: {self._reasons.task}"
         for row, (name, text) in enumerate((("status", decision.status), ("task", task))):
-            at = self._layout.caption(2 * self._index + row)
-            if not is_framed:
-                at = (start.x, start.y - (6 + 3 * row) * canvas.unit)
+            at = layout.caption(2 * self._index + row)
             canvas.text(name, at, textwrap.shorten(text, _LONGEST_LINE), self._colour, 2.4)
 
     def _places(self) -> list[Place]:
@@ -97,11 +95,11 @@ class RobotView:
 class RefusalKey:
     """Marks refused candidates, and gives each reason a colour that it keeps."""
 
-    def __init__(self, layout: Layout, first_row: int) -> None:
-        self._layout, self._first_row = layout, first_row
+    def __init__(self, first_row: int) -> None:
+        self._first_row = first_row
         self._colours: dict[str, Colour] = {}
 
-    def draw(self, canvas: Canvas, robots: list[RobotView], is_framed: bool) -> None:
+    def draw(self, canvas: Canvas, robots: list[RobotView], layout: Layout) -> None:
         refused: dict[str, list[Place]] = defaultdict(list)
         for robot in robots:
             for reason, places in robot.refused().items():
@@ -111,8 +109,7 @@ class RefusalKey:
             colour = self._colours.setdefault(reason, unused)
             crosses = glyphs.crosses(places, 0.35 * canvas.unit)
             canvas.segments(f"refused: {reason}", crosses, colour, 0.15)
-            if is_framed:
-                row, column = divmod(k, _KEY_COLUMNS)
-                x, y = self._layout.caption(self._first_row + row)
-                at = (x + 33 * (column - 1) * canvas.unit, y)
-                canvas.text("refusals", at, f"{len(places)} x {reason}", colour, 2.2)
+            row, column = divmod(k, _KEY_COLUMNS)
+            x, y = layout.caption(self._first_row + row)
+            at = (x + 33 * (column - 1) * canvas.unit, y)
+            canvas.text("refusals", at, f"{len(places)} x {reason}", colour, 2.2)

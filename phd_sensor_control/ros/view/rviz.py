@@ -16,24 +16,26 @@ from .layout import Layout
 _WINDOW_FURNITURE = (390, 110)  # pixels of the window's width and height that show no scene
 
 
-def fitted_view(path: Path, config: Config) -> str:
+def view_frame(namespace: str) -> str:
+    """The marker node keeps it at the middle of a view that travels. Robots may share one tf."""
+    return "/".join(filter(None, [*namespace.split("/"), "phd_view"]))
+
+
+def fitted_view(path: Path, config: Config, namespace: str = "") -> str:
     """The view, framed on the area, with no display switched on whose data may never come."""
     view = yaml.safe_load(path.read_text(encoding="utf-8"))
     manager, window = view["Visualization Manager"], view["Window Geometry"]
     manager["Global Options"]["Fixed Frame"] = config.ros.map_frame
-    has_tf = path.stem != "robot" or config.ros.pose_source == "tf"
 
-    left, bottom, right, top = Layout.of(config).framed
-    camera = manager["Views"]["Current"]
+    layout, camera = Layout.of(config), manager["Views"]["Current"]
+    left, bottom, right, top = layout.framed
     camera["X"], camera["Y"] = (left + right) / 2, (bottom + top) / 2
     camera["Scale"] = min(
         (window["Width"] - _WINDOW_FURNITURE[0]) / (right - left),
         (window["Height"] - _WINDOW_FURNITURE[1]) / (top - bottom),
     )
-    if has_robot(config) and not config.area.corners:
-        camera["X"] = camera["Y"] = 0.0
-        if has_tf:
-            camera["Target Frame"] = topics.robot_name(config, 0, config.ros.base_frame)
+    if layout.travels:
+        camera["Target Frame"] = view_frame(namespace)
 
     displays = {display["Name"]: display for display in manager["Displays"]}
     displays["Not yet searched"]["Enabled"] = (

@@ -14,6 +14,8 @@ from phd_sensor_control.msg import FusedScan, Intensity, Tracks, TrackTags
 from ...config import Config
 from ...models.area import Area
 from ...models.geometry import TAU, Array, Pose
+from ...sensing.rigid import MAX_COORDINATE
+from ...sensing.units import has_robot
 from ...simulation.scenery import build_scenery
 from ...simulation.shapes import Shapes
 from ..conversions import from_stamp
@@ -25,12 +27,13 @@ from .plan import RefusalKey, RobotView
 MAX_DRAWN_DETECTIONS = 60
 """Of all sensors together; more rings than this show nothing."""
 _OSPA_POINTS = 200
+_BEYOND = np.array([-300, -300, 300, 300])  # units of floor round a view with no area
 _CLOUD_FIELDS = ("x", "y", "z", "intensity")
 
 
 class Scene:
     def __init__(self, config: Config) -> None:
-        self._config, self._layout = config, Layout.of(config)
+        self._config, self.layout = config, Layout.of(config)
         self._area = Area.from_settings(config.area)
         self._intensity: Intensity | None = None
         self._tracks: Tracks | None = None
@@ -39,8 +42,8 @@ class Scene:
         self._scans: dict[tuple[int, str, int], FusedScan] = {}
         self._clutter: deque[FusedScan] = deque(maxlen=200)
         count, radius = config.robot.count, config.robot.radius
-        self.robots = [RobotView(robot, radius, self._layout) for robot in range(count)]
-        self._refusals = RefusalKey(self._layout, first_row=2 * count)
+        self.robots = [RobotView(robot, radius, self.layout.unit) for robot in range(count)]
+        self._refusals = RefusalKey(first_row=2 * count)
         self._errors: deque[float] = deque(maxlen=_OSPA_POINTS)
 
     def retune(self, config: Config) -> None:
@@ -76,6 +79,8 @@ class Scene:
                 if abs(_time(other) - _time(scan)) < fresh
             }
             self._scans[_source(scan)] = scan
+            if scan.robot == 0 and (np.abs(scan.pose) < MAX_COORDINATE).all():
+                self.layout = self.layout.keeping_in_view(*scan.pose[:2].tolist())
 
     def particles(self) -> PointCloud2:
         """Their `intensity` runs from 0, at a thousandth of the heaviest's weight, up to 1."""
@@ -83,7 +88,7 @@ class Scene:
         if self._intensity and (weights := np.asarray(self._intensity.weights)).any():
             x, y = np.reshape(self._intensity.states, (-1, len(weights)))[:2]
             level = 1 + np.log10(np.maximum(weights / weights.max(), 1e-3)) / 3
-            height = (2 + level) * level_height(self._layout.unit)
+            height = (2 + level) * level_height(self.layout.unit)
             points = np.stack([x, y, height, level], axis=1).astype("<f4")
         cloud = PointCloud2(height=1, width=len(points), point_step=16, is_dense=True)
         cloud.header.frame_id = self._config.ros.map_frame
@@ -97,16 +102,15 @@ class Scene:
 
     def area(self) -> MarkerArray:
         # RViz draws a map well behind its true height, and the floor must not hide one.
-        canvas, layout = self._canvas(-20), self._layout
+        canvas, layout = self._canvas(-20), self.layout
+        # RViz's Publish Point tool needs something under the pointer.
+        floor = self._area.bounds if self._area else np.add(layout.framed, _BEYOND * layout.unit)
+        canvas.triangles("floor", glyphs.rectangle(*floor), glyphs.FLOOR)
         if self._area:
-            # RViz's Publish Point tool needs something under the pointer.
-            canvas.triangles("floor", glyphs.rectangle(*self._area.bounds), glyphs.FLOOR)
             canvas.rise()
             outline = self._area.corners.T
             ends = glyphs.segments_of(np.vstack([outline, outline[:1]]))
             canvas.segments("outline", ends, glyphs.EDGE, 0.25)
-            has_lidar = any(sensor.input == "laser" for sensor in self._config.sensors.values())
-            panel.draw_legend(canvas, layout, self._truth is not None, has_lidar)
         if self._truth:
             scenery = build_scenery(self._config)
             for name, shapes, colour in (
@@ -116,6 +120,13 @@ class Scene:
             ):
                 canvas.rise(levels=6)
                 canvas.triangles(name, glyphs.filled(shapes), colour)
+        # A real world goes on beyond the area, and must not show through the text.
+        canvas.move_to(level=3)
+        panel.draw_backdrop(canvas, layout)
+        canvas.rise()
+        has_lidar = any(sensor.input == "laser" for sensor in self._config.sensors.values())
+        is_simulated = self._truth is not None
+        panel.draw_legend(canvas, layout, is_simulated, has_lidar, has_robot(self._config))
         return canvas.message
 
     def estimates(self) -> MarkerArray:
@@ -162,10 +173,10 @@ class Scene:
         return canvas.message
 
     def plan(self) -> MarkerArray:
-        canvas, is_framed = self._canvas(4), self._area is not None
-        self._refusals.draw(canvas, self.robots, is_framed)
+        canvas = self._canvas(4)
+        self._refusals.draw(canvas, self.robots, self.layout)
         for robot in self.robots:
-            robot.draw(canvas, is_framed)
+            robot.draw(canvas, self.layout)
         return canvas.message
 
     def truth(self) -> MarkerArray:
@@ -175,11 +186,11 @@ class Scene:
             canvas.segments("targets", glyphs.crosses(places, 0.6 * canvas.unit), glyphs.TRUTH, 0.2)
             found = len(self._tracks.tracks) if self._tracks else 0
             caption = f"{_time(self._truth):.0f} s: {len(places)} targets, {found} estimated"
-            panel.draw_score(canvas, self._layout, caption, self._errors, self._config.score.cutoff)
+            panel.draw_score(canvas, self.layout, caption, self._errors, self._config.score.cutoff)
         return canvas.message
 
     def _canvas(self, level: float) -> Canvas:
-        return Canvas(self._config.ros.map_frame, self._layout.unit, level)
+        return Canvas(self._config.ros.map_frame, self.layout.unit, level)
 
     def _clipped(self, line: Array) -> Array:
         """Those of a line's segments that lie in the area."""
