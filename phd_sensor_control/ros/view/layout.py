@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ...config import Config
 from ...models.area import Area
+from ...sensing.units import has_robot
 from ...settings.anchors import parse_anchors
 
 _MARGIN = 2.0  # m round the anchors
@@ -38,11 +39,14 @@ class Layout:
                 min(x) - _MARGIN, min(y) - _MARGIN, max(x) + _MARGIN, max(y) + _MARGIN, captions
             )
         reach = max(min(s.max_range, _ROOM) if s.input == "laser" else s.max_range for s in sensors)
-        return cls(-reach, -reach, reach, reach, captions, travels=True)
+        return cls(-reach, -reach, reach, reach, captions, travels=has_robot(config))
 
     @property
     def middle(self) -> tuple[float, float]:
         return (self.left + self.right) / 2, (self.bottom + self.top) / 2
+
+    def is_under_text(self, x: float, y: float) -> bool:
+        return self.travels and (x > self.right or y < self.bottom)
 
     def keeping_in_view(self, x: float, y: float) -> Layout:
         """It moves in leaps, since a legend that followed every step would never stand still."""

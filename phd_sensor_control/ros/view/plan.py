@@ -65,7 +65,9 @@ class RobotView:
         trail = glyphs.segments_of(np.reshape([*self._trail, *here], (-1, 2)))
         canvas.segments("trail", trail, (*self._colour[:3], 0.7), 0.25)
         canvas.rise()
-        if best := self._best_rewards():
+        if best := {
+            at: r for at, r in self._best_rewards().items() if not layout.is_under_text(*at)
+        }:
             colours = glyphs.reward_colours(np.array(list(best.values())))
             canvas.dots("candidates", list(best), colours, 1.4 if len(best) < 60 else 0.8)
         canvas.rise()
@@ -107,7 +109,9 @@ class RefusalKey:
         for k, (reason, places) in enumerate(sorted(refused.items())):
             unused = glyphs.REFUSED[len(self._colours) % len(glyphs.REFUSED)]
             colour = self._colours.setdefault(reason, unused)
-            crosses = glyphs.crosses(places, 0.35 * canvas.unit)
+            crosses = glyphs.crosses(
+                [at for at in places if not layout.is_under_text(*at)], 0.35 * canvas.unit
+            )
             canvas.segments(f"refused: {reason}", crosses, colour, 0.15)
             row, column = divmod(k, _KEY_COLUMNS)
             x, y = layout.caption(self._first_row + row)

@@ -104,9 +104,11 @@ class Scene:
         # RViz draws a map well behind its true height, and the floor must not hide one.
         canvas, layout = self._canvas(-20), self.layout
         # RViz's Publish Point tool needs something under the pointer.
-        floor = self._area.bounds if self._area else np.add(layout.framed, _BEYOND * layout.unit)
-        canvas.triangles("floor", glyphs.rectangle(*floor), glyphs.FLOOR)
-        if self._area:
+        if not self._area:
+            floor = np.add(layout.framed, _BEYOND * layout.unit)
+            canvas.triangles("floor", glyphs.rectangle(*floor), glyphs.BACKDROP)
+        else:
+            canvas.triangles("floor", glyphs.rectangle(*self._area.bounds), glyphs.FLOOR)
             canvas.rise()
             outline = self._area.corners.T
             ends = glyphs.segments_of(np.vstack([outline, outline[:1]]))
