@@ -106,24 +106,29 @@ class FilterNode(ConfiguredNode):
             self._fused.publish(conversions.to_fused_scan(scan, header))
 
     def publish(self) -> None:
-        belief = (self._peer or self._tracker).belief()
-        if belief.time >= self._next_intensity:
+        tracker = self._peer or self._tracker
+        is_due = (self._tracker.time or 0.0) >= self._next_intensity
+        # Drawing its particles costs a third of a scan, and only `cphd` has counts for `tracks`.
+        belief = tracker.belief() if is_due or self.config.filter.type == "cphd" else None
+        if belief and is_due:
             self._publish_intensity(belief)
-        if tagged := {int(e.id): e.tag for e in belief.estimates if e.tag}:
+        if tagged := {int(e.id): e.tag for e in tracker.estimates if e.tag}:
             ids, tags = list(tagged), list(tagged.values())
             self._tags.publish(TrackTags(header=self._header, ids=ids, tags=tags))
         self._tracks.publish(
             Tracks(
                 header=self._header,
-                tracks=[conversions.to_track(estimate) for estimate in belief.estimates],
+                tracks=[conversions.to_track(estimate) for estimate in tracker.estimates],
                 expected_count=float(self._tracker.expected_count),
-                count_distribution=conversions.to_floats(belief.count_distribution),
+                count_distribution=conversions.to_floats(
+                    belief.count_distribution if belief else ()
+                ),
             )
         )
-        self._standard.publish(belief.estimates, self._followed, self._header)
-        if belief.undetected is not None and time.monotonic() >= self._next_grid:
+        self._standard.publish(tracker.estimates, self._followed, self._header)
+        if self._tracker.undetected and time.monotonic() >= self._next_grid:
             self._next_grid = time.monotonic() + _GRID_PERIOD
-            grid = conversions.to_undetected_grid(belief.undetected, self._header)
+            grid = conversions.to_undetected_grid(self._tracker.undetected.grid(), self._header)
             self._undetected.publish(grid)
 
     def reset(self, cause: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from functools import partial
 
 import numpy as np
 from nav_msgs.msg import Path
@@ -21,7 +22,7 @@ from .conversions import from_coverage, from_stamp
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Status, dropped, explain_silence
 from .nav2 import Nav2
 from .nav2_action import cancel_client
-from .node import ConfiguredNode
+from .node import ConfiguredNode, Gate
 from .poses import Poses
 from .routes import from_path, speed_of
 from .supervision import Supervision
@@ -147,10 +148,12 @@ class _Driver(_Listener):
         self._route: Array | None = None
         self._hazard, self._command, self._speed = "", Command(), math.inf
 
-        self._routes = node.create_subscription(
-            Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED
-        )
-        node.subscribe_to_all(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT)
+        # Neither wakes the node, as they are of use only in the next step.
+        read = partial(node.subscribe_to_all, gate=Gate(lambda: False))
+        self._takers = [
+            read(Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED),
+            read(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT),
+        ]
         node.on_clock_rewind(lambda: self._follower.forget())
         if node.uses_sim_time:
             node.create_timer(period, self._step)
@@ -202,6 +205,8 @@ class _Driver(_Listener):
 
     def _clearance(self) -> tuple[Pose, Array] | None:
         """The robot's pose and its route, if it may drive now."""
+        for take in self._takers:
+            take()
         supervisor, self._hazard = self._supervisor, ""
         supervisor.update()
         if not (supervisor.planner_is_alive and _says_go(self._decision)):
@@ -218,7 +223,9 @@ class _Driver(_Listener):
         if self._route is not None and np.array_equal(self._route[-1], goal):
             return self._route
         # A planner of the user's own that publishes no routes vouches for the straight line.
-        has_routes = self._node.count_publishers(self._routes.topic_name)
+        has_routes = self._node.count_publishers(
+            self._node.resolve_topic_name(self._name(topics.ROUTE))
+        )
         return None if has_routes else np.array([start, goal])
 
     def _send(self, command: Command) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +46,16 @@ class Gate(ReentrantCallbackGroup):  # type: ignore[misc]
         return self._is_open()
 
 
+def take_waiting(subscription: Any, receive: Callable[[Any], None]) -> None:
+    """Hands over the messages that have arrived, without a round of the executor for each."""
+    for _ in range(subscription.qos_profile.depth):
+        with subscription.handle:
+            taken = subscription.handle.take_message(subscription.msg_type, subscription.raw)
+        if taken is None:
+            return
+        receive(taken[0])
+
+
 class ConfiguredNode(Node):  # type: ignore[misc]
     """A node with a checked `config`, and `options`: the parameters that only it has."""
 
@@ -55,7 +65,7 @@ class ConfiguredNode(Node):  # type: ignore[misc]
     """The parameters that may be set on this node while it runs."""
 
     def __init__(self, name: str, options: Mapping[str, Setting] | None = None) -> None:
-        self._events = Gate(lambda: time.monotonic() % _EVENT_PERIOD < _EVENT_WINDOW)
+        self._actions_waited_for: list[Any] = []
         super().__init__(name, start_parameter_services=False)
         self.finished = False
         self._steady_clock = Clock(clock_type=ClockType.STEADY_TIME)
@@ -107,11 +117,21 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         is_own = not {parameter.name for parameter in parameters}.isdisjoint(TUNABLE)
         return SetParametersResult(successful=not is_own, reason="set it on phd_planner" * is_own)
 
-    def add_waitable(self, waitable: Any) -> None:
+    @property
+    def waitables(self) -> Iterable[Any]:
         """Every topic has handlers that only warn of a mismatched QoS, which can wait."""
-        if hasattr(waitable, "event_type"):
-            waitable.callback_group = self._events
+        is_due = time.monotonic() % _EVENT_PERIOD < _EVENT_WINDOW
+        return super().waitables if is_due else self._actions_waited_for
+
+    def add_waitable(self, waitable: Any) -> None:
+        if not hasattr(waitable, "event_type"):
+            self._actions_waited_for.append(waitable)
         super().add_waitable(waitable)
+
+    def remove_waitable(self, waitable: Any) -> None:
+        if waitable in self._actions_waited_for:
+            self._actions_waited_for.remove(waitable)
+        super().remove_waitable(waitable)
 
     def close(self) -> None:
         """Called once before the process ends, while messages can still be sent."""
@@ -151,21 +171,16 @@ class ConfiguredNode(Node):  # type: ignore[misc]
         node whose rounds are long.
         """
 
-        def take_waiting() -> None:
-            for _ in range(qos.depth):
-                with subscription.handle:
-                    taken = subscription.handle.take_message(kind, False)
-                if taken is None:
-                    break
-                receive(taken[0])
+        def take() -> None:
+            take_waiting(subscription, receive)
 
         def drain(first: Any) -> None:
             receive(first)
-            take_waiting()
+            take()
             then()
 
         subscription = self.create_subscription(kind, topic, drain, qos, callback_group=gate)
-        return take_waiting
+        return take
 
     def on_clock_rewind(self, callback: Callable[[], None]) -> None:
         """Call back when /clock jumps back, as it does when a bag loops or a simulator resets."""

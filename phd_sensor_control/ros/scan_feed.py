@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -30,18 +29,18 @@ from .node import ConfiguredNode
 from .poses import Poses
 from .sensor_input import SensorInput
 
+_LONGEST_TURN = 0.005  # s
+
 
 class LiveFeed(ScanFeed):
     def __init__(self, node: ConfiguredNode, walls: MapInput, consumer: Consumer) -> None:
         sources = build_sources(node.config, node.resolve_topic_name)
-        self._poses = poses = Poses(node, self._wake, lambda: bool(len(self)))
+        self._poses = poses = Poses(node, self._work_on, lambda: bool(len(self)))
         super().__init__(node.config.ros, sources, poses, walls, consumer, node.instant)
         self._node = node
         self.cycle_times: deque[float] = deque(maxlen=100)
-        self._drain_time = max(node.config.ros.max_latency / 3, 0.05)
-        self._has_news, self._drain_until = False, math.inf
-        self._work_guard = node.create_guard_condition(self._drain_or_work)
-        self._retry = node.create_wall_timer(0.02, self._work_guard.trigger)
+        self._next_round = node.create_guard_condition(self._work_on)
+        self._retry = node.create_wall_timer(0.02, self._work_on)
         self._coverages = [
             node.create_publisher(
                 CoverageMessage, topics.robot_name(node.config, k, topics.COVERAGE), topics.FUSED
@@ -56,7 +55,13 @@ class LiveFeed(ScanFeed):
             if isinstance(source.decoder.detector, LidarDetector)
         }
         self._inputs = [
-            SensorInput(node, source, partial(self._on_message, index), partial(self.refuse, index))
+            SensorInput(
+                node,
+                source,
+                partial(self._on_message, index),
+                partial(self.refuse, index),
+                self._work_on,
+            )
             for index, source in enumerate(sources)
         ]
 
@@ -91,32 +96,22 @@ class LiveFeed(ScanFeed):
 
     def _on_message(self, index: int, message: Any) -> None:
         self.receive(index, message, self._node.uses_sim_time)
-        self._wake()
 
-    def _wake(self) -> None:
-        if len(self) and not self._has_news:
-            self._has_news = True
-            self._work_guard.trigger()
-
-    def _drain_or_work(self) -> None:
-        # The executor hands over one message per topic per turn. Taking turns until none is left
-        # moves any backlog into our queue, where its age is known and what is dropped is counted.
-        start = time.monotonic()
-        self._drain_until = min(self._drain_until, start + self._drain_time)
-        if self._has_news and start < self._drain_until:
-            self._has_news = False
-            self._work_guard.trigger()
-            return
-        self._drain_until = math.inf
+    def _work_on(self) -> None:
+        """Uses the scans that are due, but lets the node's other work in every few milliseconds."""
+        # So any backlog is in our queue, where its age is known and what is dropped is counted.
+        for sensor in self._inputs:
+            sensor.catch_up()
         self._poses.catch_up()
+        until = (start := time.monotonic()) + _LONGEST_TURN
         used = self._used()
-        while (has_worked := self.work(self._has_news)) and self._used() == used:
-            pass  # Dropping a scan takes no time.
-        if self._used() > used:
-            self.cycle_times.append(time.monotonic() - start)
-        has_more, self._has_news = has_worked or self._has_news, False
-        if has_more:
-            self._wake()
+        while self.work():
+            if self._used() > used:  # Dropping a scan takes no time.
+                self.cycle_times.append(time.monotonic() - start)
+                start, used = time.monotonic(), self._used()
+                if start > until and len(self):
+                    self._next_round.trigger()
+                    break
         if len(self):
             self._retry.reset()
         else:

@@ -12,7 +12,7 @@ from ..config import ConfigError
 from ..sensing.decoders.points import MAX_BYTES, TOO_DENSE
 from ..sensing.source import Source
 from . import topics
-from .node import ConfiguredNode
+from .node import ConfiguredNode, take_waiting
 
 _LOOK_PERIOD = 0.25  # s
 
@@ -24,12 +24,21 @@ class SensorInput:
         source: Source,
         receive: Callable[[Any], None],
         refuse: Callable[[str], None],
+        then: Callable[[], None],
     ) -> None:
         self._node, self._source, self._receive, self._refuse = node, source, receive, refuse
+        self._then = then
         self._subscription: Any = None
         self._subscribe(source.message_types[0])
         if len(source.message_types) > 1:
             node.create_wall_timer(_LOOK_PERIOD, self._follow_the_publisher)
+
+    def catch_up(self) -> None:
+        take_waiting(self._subscription, self._take)
+
+    def _on_message(self, message: Any) -> None:
+        self._take(message)
+        self._then()
 
     def _subscribe(self, type_name: str) -> None:
         package, _, name = type_name.split("/")
@@ -43,9 +52,9 @@ class SensorInput:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
         is_raw, self._type_name = self._source.settings.reads_points, type_name
-        receive = self._unpack if is_raw else self._receive
+        self._take = self._unpack if is_raw else self._receive
         self._subscription = self._node.create_subscription(
-            self.kind, self._source.topic, receive, topics.SENSOR, raw=is_raw
+            self.kind, self._source.topic, self._on_message, topics.SENSOR, raw=is_raw
         )
 
     def _unpack(self, data: bytes) -> None:

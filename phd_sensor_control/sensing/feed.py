@@ -112,13 +112,10 @@ class ScanFeed:
         self.sources[index].count_in(self._clock())
         self.sources[index].drop("malformed", reason)
 
-    def work(self, has_unread: bool = False) -> bool:
-        """Use or drop the oldest scans of one stamp and robot. False if all scans must wait.
-
-        While messages are still unread, a missing pose may be among them.
-        """
+    def work(self) -> bool:
+        """Use or drop the oldest scans of one stamp and robot. False if all scans must wait."""
         waiting = sorted((queue.oldest, robot) for robot, queue in enumerate(self._queues) if queue)
-        return any(self._settle_stamp(robot, has_unread) for _, robot in waiting)
+        return any(self._settle_stamp(robot) for _, robot in waiting)
 
     def feed_back(self, scan: Scan, tracks: Sequence[Track]) -> None:
         """The filter's tracks after one of this feed's scans."""
@@ -126,17 +123,17 @@ class ScanFeed:
             for decoder in source.decoders:
                 decoder.feed_back(scan, tracks)
 
-    def _settle_stamp(self, robot: int, has_unread: bool) -> bool:
+    def _settle_stamp(self, robot: int) -> bool:
         time = self._queues[robot].oldest.time
         while (queue := self._queues[robot]) and queue.oldest.time == time:
-            if not self._settle_oldest(queue, has_unread):
+            if not self._settle_oldest(queue):
                 return False
         if robot in self._unpublished:
             self._unpublished.remove(robot)
             self._consumer.publish()
         return True
 
-    def _settle_oldest(self, queue: ScanQueue, has_unread: bool) -> bool:
+    def _settle_oldest(self, queue: ScanQueue) -> bool:
         """Use or drop the oldest scan. False if it must wait."""
         queued, limits, now = queue.oldest, self._limits, self._clock()
         source, waited = self.sources[queued.source], now.since(queued.arrived)
@@ -164,7 +161,7 @@ class ScanFeed:
             is_fixed = self._is_from_anchors(source, frame)
             scene = None if is_fixed else self._scene(source, frame, queued)
         except PoseUnknown as error:
-            gives_up = waited >= (limits.max_latency if has_unread else limits.pose_wait)
+            gives_up = waited >= limits.pose_wait
             if gives_up:
                 causes = str(error), self.poses.refusal(source.robot), self._clock_fault(queued)
                 self._drop_oldest(queue, "no pose", "; ".join(filter(None, dict.fromkeys(causes))))
