@@ -18,6 +18,8 @@ import numpy as np
 from geometry_msgs.msg import Twist
 from live import open_rig, values
 from nav_msgs.msg import OccupancyGrid
+from phd_sensor_control.msg import Tracks
+from sensor_msgs.msg import Range
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
@@ -34,9 +36,10 @@ MAPS = 6
 READ = """
 import resource, sys, time
 from phd_sensor_control.config import load_config
-from phd_sensor_control.recordings.recording import read_recording
-start = time.process_time()
-read_recording(sys.argv[1], load_config("radio"))
+from phd_sensor_control.recordings import recording
+start, read = time.process_time(), getattr(recording, "open_recording", recording.read_recording)
+for scan in read(sys.argv[1], load_config("radio")).scans:
+    pass
 print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
 """
 
@@ -90,21 +93,46 @@ def sonars():
     return share_of_a_core({"config": "sonar", **SONAR_WORLD}, ("filter",))
 
 
-def changed_map():
+def changed_map(growth=0):
     """A map of 2000 x 2000 cells in which one room has changed, in the filter and the planner"""
     rng, bounds = np.random.default_rng(0), (0.0, 0.0, 100.0, 100.0)
     walls = floor_plan(150, bounds, 1.5, np.zeros((2, 0)), rng)
     cells = OccupancyMap.from_walls(walls, 0.2, bounds, 0.05).cells
-    with open_rig(ROBOT | {"config": "lidar", "area.x": [0, 100], "area.y": [0, 100]}) as rig:
-        processes, costs = start(rig, ("filter", "planner")), []
-        maps = rig.publisher(OccupancyGrid, "map", topics.LATCHED)
+    settings = {"config": "radio", "area.x": [0, 100], "area.y": [0, 100]}
+    with open_rig(ROBOT | settings) as rig:
+        processes, costs, waits = start(rig, ("filter", "planner")), [], []
+        maps, tracks = (
+            rig.publisher(OccupancyGrid, "map", topics.LATCHED),
+            rig.record(Tracks, "tracks"),
+        )
+
+        def send():
+            header = conversions.to_header(time.time(), "map")
+            rig.publish("range", Range(header=header, range=np.inf, max_range=30.0))
+
+        def time_a_scan():
+            tracks.clear()
+            sent = time.time()
+            rig.wait(lambda: tracks, send, period=2.0)
+            return 1000 * (time.time() - sent)
+
+        time_a_scan()
         for row, column in rng.integers(0, 1840, (MAPS, 2)):
             cells[row : row + 160, column : column + 160][rng.random((160, 160)) < 0.002] = 100
+            cells = np.pad(cells, (0, growth), constant_values=-1)
             before, header = cpu_seconds(processes), conversions.to_header(0.0, "map")
             maps.publish(conversions.to_grid(cells, 0.05, Pose(0.0, 0.0), header))
+            rig.spin(0.03)
+            waits.append(time_a_scan())
             rig.spin(2.0)
             costs.append(1000 * (cpu_seconds(processes) - before))
-    return " and ".join(f"{cost:.0f} ms" for cost in np.median(costs[1:], axis=0))
+    of_nodes = " and ".join(f"{cost:.0f} ms" for cost in np.median(costs[1:], axis=0))
+    return f"{of_nodes}; a scan meanwhile takes {np.median(waits[1:]):.0f} ms"
+
+
+def grown_map():
+    """The same, if the map has grown too"""
+    return changed_map(growth=10)
 
 
 def long_recording():
@@ -124,7 +152,9 @@ def long_recording():
 
 
 def main():
-    works = {work.__name__: work for work in (lidar, sonars, changed_map, long_recording)}
+    works = {
+        work.__name__: work for work in (lidar, sonars, changed_map, grown_map, long_recording)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("others", nargs="*", type=Path)
     parser.add_argument("--only", nargs="+", choices=works, default=list(works))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from nav_msgs.msg import OccupancyGrid
 
@@ -18,11 +20,23 @@ class MapInput(LatestMap):
         super().__init__(node.config.ros)
         self._node, self._on_map = node, on_map
         self._topic = node.resolve_topic_name(self._settings.map_topic)
+        self._worker, self._jobs = ThreadPoolExecutor(1), deque[Future[OccupancyMap | None]]()
+        self._job_done = node.create_guard_condition(self._hand_over)
         node.create_subscription(OccupancyGrid, self._settings.map_topic, self._on_grid, LATCHED)
 
     def _on_grid(self, grid: OccupancyGrid) -> None:
-        if walls := self.receive(grid):
+        """While a later map is taken in, which may take seconds, the last one stays in use."""
+        self._newest = grid
+        if self.walls is not None:
+            self._jobs.append(job := self._worker.submit(lambda: self.receive(self._newest)))
+            job.add_done_callback(lambda _: self._job_done.trigger())
+        elif walls := self.receive(grid):
             self._on_map(walls)
+
+    def _hand_over(self) -> None:
+        while self._jobs and self._jobs[0].done():
+            if walls := self._jobs.popleft().result():
+                self._on_map(walls)
 
     @property
     def problem(self) -> str:
