@@ -25,12 +25,13 @@ from ..recordings.bag import Bag, is_bag
 from ..recordings.bag_scans import BagScans
 from ..recordings.learned import write_learned
 from ..recordings.output import claim_folder, settle_folder
-from ..recordings.recording import Recording, read_recording, read_truth
+from ..recordings.recording import Recording, open_recording, read_truth
 from ..simulation.peers import Peers
 from ..simulation.scenery import build_scenery
 from ..terminal import uninterrupted
 from .run_report import REPORT_FILES, RunReport
 
+Replayed = BagScans | Recording[Iterator[Scan]]
 Watcher = Callable[[Scan, Sequence[Estimate]], None]
 
 
@@ -53,12 +54,12 @@ def replay(
     truth_file = Path(truth).expanduser() if truth else None
     targets = read_truth(truth_file) if truth_file else None
     with ExitStack() as stack:
-        data: BagScans | Recording
+        data: Replayed
         if is_bag(path):
             data = BagScans(stack.enter_context(Bag(path)), config)
             config = data.config
         else:
-            data = read_recording(path, config, build_scenery(config).map)
+            data = open_recording(path, config, build_scenery(config).map)
             targets = targets if truth else data.truth
         # A bag that gives no scan at all must fail before a folder is made.
         scans = iter(data.scans)
@@ -92,7 +93,7 @@ def _files_of(source: Path) -> list[Path]:
 
 
 def _track(
-    run: _Run, data: BagScans | Recording, scans: Iterator[Scan], report: RunReport, watch: Watcher
+    run: _Run, data: Replayed, scans: Iterator[Scan], report: RunReport, watch: Watcher
 ) -> BaseException | None:
     """Returns what ended the run early, so that the finished scans can still be written."""
     try:
@@ -113,7 +114,7 @@ def _track(
 
 def _write(
     run: _Run,
-    data: BagScans | Recording,
+    data: Replayed,
     report: RunReport,
     facts: dict[str, Any],
     folder: Path,
@@ -210,7 +211,7 @@ class _Run:
 class _PeerRun(_Run):
     """Each robot gets its own scans. What is learned and drawn is the first robot's."""
 
-    def __init__(self, config: Config, data: BagScans | Recording, start: float) -> None:
+    def __init__(self, config: Config, data: Replayed, start: float) -> None:
         super().__init__(config)
         self.peers, self._data = list(data.robots), data
         self._team = Peers(config, len(self.peers), config.seed, None, start)

@@ -59,7 +59,7 @@ class RunLog:
         """For pictures only: a bounded sample is kept, however long the run."""
         self._clouds.add(Moment(time, cloud=sample_cloud(positions, weights)))
 
-    def recording(self) -> Recording:
+    def recording(self) -> Recording[list[Scan]]:
         robots = {
             str(robot + 1): RobotPath(*_in_time_order(poses))
             for robot, poses in sorted(self._poses.items())
@@ -69,7 +69,7 @@ class RunLog:
             times, rows = _in_time_order(positions)
             truth.append(TargetPath(name, times, rows.T[:2].copy(), *rows.T[2:]))
         scans = sorted(self._scans, key=lambda scan: scan.time)
-        return Recording(scans, robots, truth, skipped={})
+        return Recording(scans, robots, truth, skipped={}, length=len(scans))
 
     def write_recording(self, folder: Path) -> None:
         write_recording(folder, self.recording(), self.config)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -61,10 +61,12 @@ _FIRST_ROBOT = "1"
 _ON_THE_ROBOT = 2.0  # m from its centre; a sensor that is never further off is no anchor
 _FEW_PLACES = 16  # They may be anchors even in a recording so short that each is heard once.
 
+Scans = TypeVar("Scans", bound=Iterable[Scan])
+
 
 @dataclass(frozen=True)
-class Recording:
-    scans: list[Scan]
+class Recording(Generic[Scans]):
+    scans: Scans
     """In order of time."""
     robots: dict[str, RobotPath]
     truth: list[TargetPath] | None
@@ -72,9 +74,11 @@ class Recording:
     """Scans and rows that were not used, by reason."""
     notes: list[str] = field(default_factory=list)
     walls: OccupancyMap | None = None
+    length: int = 0
+    """About how many scans there are."""
 
     def __len__(self) -> int:
-        return len(self.scans)
+        return self.length
 
     def pose(self, robot: int, time: float) -> Pose | None:
         """The last that was recorded by then."""
@@ -86,8 +90,20 @@ class Recording:
 
 def read_recording(
     folder: str | Path, config: Config, walls: OccupancyMap | None = None
-) -> Recording:
-    """The configuration says which sensors there are, and where they sit on the robot."""
+) -> Recording[list[Scan]]:
+    """With all of its scans in memory."""
+    opened: Recording[Any] = open_recording(folder, config, walls)
+    scans = list(opened.scans)
+    return replace(opened, scans=scans, skipped=+Counter(opened.skipped), length=len(scans))
+
+
+def open_recording(
+    folder: str | Path, config: Config, walls: OccupancyMap | None = None
+) -> Recording[Iterator[Scan]]:
+    """Checks the files. Each scan is made when it is asked for, and `skipped` grows meanwhile.
+
+    The configuration says which sensors there are, and where they sit on the robot.
+    """
     folder = Path(folder).expanduser()
     if not folder.is_dir():
         raise RecordingError(f"{folder}: is neither a bag nor a folder with detections.csv in it")
@@ -97,10 +113,11 @@ def read_recording(
     poses, detections = (files.get(name, folder / name) for name in ("poses.csv", "detections.csv"))
     robots = _read_robots(poses) if "poses.csv" in files or config.team.has_peers else {}
     reader = _Detections(detections, config, robots, walls)
-    scans = reader.scans()
     truth = read_truth(files["truth.csv"]) if "truth.csv" in files else None
     paths = {name: robot.path for name, robot in robots.items()}
-    return Recording(scans, paths, truth, dict(+reader.skipped), reader.notes, walls)
+    return Recording(
+        reader.scans(), paths, truth, reader.skipped, reader.notes, walls, reader.count
+    )
 
 
 def reading_column(sensor: SensorSettings) -> str:
@@ -250,10 +267,14 @@ class _Detections:
         pose_times = next(iter(robots.values())).path.times if robots else np.empty(0)
         self.notes = units.check_intervals(table, pose_times, config.scan_period)
 
-    def scans(self) -> list[Scan]:
-        times = self._values["time"].tolist()
-        scans: list[Scan] = []
-        for rows in self._rows_of_scans(times):
+    @property
+    def count(self) -> int:
+        """Of the scans, or fewer where several share a time."""
+        return len(np.unique(self._values["time"]))
+
+    def scans(self) -> Iterator[Scan]:
+        is_empty = True
+        for rows in self._rows_of_scans():
             try:
                 scan = self._scan(np.array(rows))
             except ScanError as error:
@@ -263,23 +284,28 @@ class _Detections:
             except PoseUnknown:
                 self.skipped["scans_outside_poses"] += 1
             else:
-                scans += [scan] if scan else []
-        if not scans and self.skipped["negative_ranges"]:
-            raise RecordingError(f"{self._table.path}: every range is negative")
-        if not scans and (self.skipped["scans_of_unknown_anchors"] or not self._robots):
-            raise RecordingError(f"{self._table.path}: no row can be used. {' '.join(self.notes)}")
-        if not scans:
-            path = next(iter(self._robots.values())).path
-            raise RecordingError(
-                f"{self._table.path}: no scan has a pose: the scans run from {min(times)} to "
-                f"{max(times)} s, the poses from {path.times[0]} to {path.times[-1]} s"
-            )
-        return scans
+                if scan:
+                    is_empty = False
+                    yield scan
+        if is_empty:
+            raise RecordingError(f"{self._table.path}: {self._why_empty()}")
 
-    def _rows_of_scans(self, times: list[float]) -> Iterator[list[int]]:
+    def _why_empty(self) -> str:
+        if self.skipped["negative_ranges"]:
+            return "every range is negative"
+        if self.skipped["scans_of_unknown_anchors"] or not self._robots:
+            return f"no row can be used. {' '.join(self.notes)}"
+        times, poses = self._values["time"], next(iter(self._robots.values())).path.times
+        return (
+            f"no scan has a pose: the scans run from {times.min()} to {times.max()} s, "
+            f"the poses from {poses[0]} to {poses[-1]} s"
+        )
+
+    def _rows_of_scans(self) -> Iterator[list[int]]:
         """In the order of the scans. Anchors of one time keep the order of the file."""
+        times = self._values["time"]
         numbers, unknown = np.nan_to_num(self._values["scan"], nan=1), {}
-        for _, rows in groupby(np.argsort(times, kind="stable").tolist(), times.__getitem__):
+        for _, rows in groupby(map(int, np.argsort(times, kind="stable")), times.item):
             rows_of = defaultdict(list)
             for row in rows:
                 robot, name = self._robot_names[row], self._sensor_names[row]
@@ -336,6 +362,8 @@ class _Detections:
         """Rows that name an anchor, and rows whose places stay put, apart from any robot."""
         sensor, table = self._units[robot, name], self._table
         has_list = bool(self._config.sensors[name].anchors)
+        if "sensor_x" not in table and "anchor" not in table:
+            return
         x, y, z = (self._values[f"sensor_{axis}"] for axis in "xyz")
         places, ids = np.stack([x, y, np.nan_to_num(z)], axis=1) + 0.0, table.labels("anchor")
         is_placed, is_named = own & ~np.isnan(x), own & (np.array(ids) != "")
@@ -387,7 +415,7 @@ class _Detections:
             placement = Placement(time, Pose(given["sensor_x"], given["sensor_y"], yaw))
         else:
             placement = self._robots[robot].at(time)
-            placement = placement.carrying(mount) if mount else placement
+            placement = placement.carrying(mount) if mount and any(mount) else placement
         stated: dict[str, Any] = {k: given[name] for k, name in _STATED.items() if name in given}
         return placement._replace(**stated) if stated else placement
 

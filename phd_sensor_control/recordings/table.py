@@ -9,7 +9,7 @@ import sys
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -34,13 +34,16 @@ class Table:
         """`units` has every known column, with "" for a column of labels."""
         self.path, self._units = path, units
         try:
-            text = path.read_text(encoding="utf-8-sig", errors="backslashreplace")
+            with path.open(encoding="utf-8-sig", errors="backslashreplace") as file:
+                self._read((line.removesuffix("\n") for line in file), required)
         except OSError as error:
             raise RecordingError(f"{path}: {error.strerror}") from None
-        if not text:
-            raise RecordingError(f"{path}: is empty; the header needs {','.join(required)}")
-        texts = text.split("\n")
-        start, separator, header = self._find_header(texts, required)
+
+    def _read(self, texts: Iterator[str], required: Sequence[str]) -> None:
+        units, first = self._units, list(islice(texts, _HEADER_WITHIN))
+        if not first:
+            raise RecordingError(f"{self.path}: is empty; the header needs {','.join(required)}")
+        start, separator, header = self._find_header(first, required)
         self.lines = array("q")
         self._cells: dict[str, list[str]] = {}
         names = [_name_and_unit(heading) for heading in header]
@@ -51,7 +54,7 @@ class Table:
                 if unit and not re.fullmatch(_UNIT_SPELLINGS.get(units[name], ".*"), unit):
                     raise self._error_at(start, f"{name} must be in {units[name]}, not {unit}")
                 self._cells[name] = []
-        rows = self._rows(texts, start, separator, header)
+        rows = self._rows(chain(first[start:], texts), start, separator, header)
         while batch := dict(islice(rows, _ROWS_AT_ONCE)):
             self.lines.extend(batch)
             for name, *cells in zip_longest([n for n, _ in names], *batch.values(), fillvalue=""):
@@ -108,7 +111,7 @@ class Table:
     def _find_header(self, texts: list[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
         """Its line, its separator and its cells."""
         best_line, missing, found = 1, list(required), set[str]()
-        for line, text in enumerate(texts[:_HEADER_WITHIN], start=1):
+        for line, text in enumerate(texts, start=1):
             if "\0" in text:
                 raise self._error_at(line, "is not UTF-8 text; save the file as CSV in UTF-8")
             # NumPy's savetxt puts "# " before the header.
@@ -127,10 +130,10 @@ class Table:
         raise self._error_at(best_line, cause + hint)
 
     def _rows(
-        self, texts: list[str], start: int, separator: str, header: list[str]
+        self, texts: Iterator[str], start: int, separator: str, header: list[str]
     ) -> Iterator[tuple[int, list[str]]]:
         # Comments are blanked first, since a quote in one would swallow the rows below it.
-        body = ("" if _COMMENT.match(text) else text + "\n" for text in texts[start:])
+        body = ("" if _COMMENT.match(text) else text + "\n" for text in texts)
         reader, line = csv.reader(body, delimiter=separator, skipinitialspace=True), start + 1
         try:
             for cells in map(_trim, reader):

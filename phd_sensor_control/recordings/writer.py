@@ -12,7 +12,7 @@ from .paths import TargetPath
 from .recording import DETECTION_COLUMNS, Recording, reading_column
 
 
-def write_recording(folder: Path, recording: Recording, config: Config) -> None:
+def write_recording(folder: Path, recording: Recording[list[Scan]], config: Config) -> None:
     """An optional column is written only where some row has a value in it."""
     poses = sorted(
         (time, *pose, robot)

@@ -87,8 +87,13 @@ class Transform(NamedTuple):
             own, theirs = (math.sin(part * angle) / math.sin(angle) for part in (own, theirs))
         theirs = math.copysign(theirs, cosine)
         return Transform(
-            *(a + share * (b - a) for a, b in zip(self[:3], other[:3], strict=True)),
-            *(own * a + theirs * b for a, b in zip(self[3:], other[3:], strict=True)),
+            self.x + share * (other.x - self.x),
+            self.y + share * (other.y - self.y),
+            self.z + share * (other.z - self.z),
+            own * self.qx + theirs * other.qx,
+            own * self.qy + theirs * other.qy,
+            own * self.qz + theirs * other.qz,
+            own * self.qw + theirs * other.qw,
         )
 
     def separation(self, other: Transform) -> tuple[float, float]:
@@ -97,4 +102,4 @@ class Transform(NamedTuple):
         return math.dist(self[:3], other[:3]), angle
 
     def _alignment(self, other: Transform) -> float:
-        return sum(a * b for a, b in zip(self[3:], other[3:], strict=True))
+        return self.qx * other.qx + self.qy * other.qy + self.qz * other.qz + self.qw * other.qw
