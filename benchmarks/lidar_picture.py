@@ -1,4 +1,4 @@
-"""Draws the picture in docs/lidar.md. Give it the folder of the bags."""
+"""Draws the picture in docs/sensors.md. Give it the folder of the bags."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The scoreboard's rows for the `lidar` example. docs/lidar.md says where the bags come from."""
+"""The scoreboard's rows for the `lidar` example. docs/results.md says where the bags come from."""
 
 from collections import Counter, defaultdict
 from functools import partial

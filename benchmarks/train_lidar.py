@@ -3,7 +3,7 @@
     python benchmarks/train_lidar.py DATA/bags
 
 It also writes, to out/held_out, one network for each place, which has seen no bag from there. The
-scoreboard's rows `lidar/held-out/*` use those. docs/lidar.md credits the bags.
+scoreboard's rows `lidar/held-out/*` use those. docs/results.md credits the bags.
 """
 
 import os

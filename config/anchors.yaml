@@ -1,5 +1,5 @@
 # Fixed anchors, such as UWB, that range moving tags. No robot is needed. Copy this file and edit it.
-# docs/anchors.md is the walk-through, and docs/settings.md lists everything else that can be set.
+# docs/sensors.md explains it, and docs/settings.md lists everything else that can be set.
 /**:
   ros__parameters:
     preset: anchors

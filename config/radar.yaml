@@ -1,5 +1,5 @@
 # A millimetre-wave radar, or any detector that publishes positions. Copy this file and edit it.
-# docs/radar.md is the walk-through, and docs/settings.md lists everything else that can be set.
+# docs/sensors.md explains it, and docs/settings.md lists everything else that can be set.
 /**:
   ros__parameters:
     preset: radar

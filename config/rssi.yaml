@@ -1,5 +1,5 @@
 # The signal strength of Bluetooth tags or radio collars, in dBm. Copy this file and edit it.
-# docs/rssi.md is the walk-through, and docs/settings.md lists everything else that can be set.
+# docs/sensors.md explains it, and docs/settings.md lists everything else that can be set.
 /**:
   ros__parameters:
     preset: rssi

@@ -20,7 +20,7 @@ class InputSettings:
     pose_stamps: str = setting(
         "header",
         "",
-        "Use `arrival` if the poses' stamps are [on another clock](inputs.md#clocks).",
+        "Use `arrival` if the poses' stamps are [on another clock](topics.md#time).",
         choices=("header", "arrival"),
     )
     odometry_topic: str = setting("odom", "", "The topic for `pose_source: odometry`.")

@@ -67,23 +67,23 @@ _SECTIONS = {
     "": "These stand directly under `ros__parameters`.",
     "area": "This is where targets can be, in the map frame. Tracking works without an area, but "
     "driving does not.",
-    "sensors.NAME": "Each sensor has a section, and [inputs](inputs.md) says how its messages are "
+    "sensors.NAME": "Each sensor has a section, and [inputs](topics.md) says how its messages are "
     "read. The noise, calibration, detection probability and clutter are first guesses, which the "
     "filter [refines](method.md).",
-    "laser": "These set the detector that finds targets in a [lidar's](lidar.md) sweeps.",
+    "laser": "These set the detector that finds targets in a [lidar's](sensors.md#lidar) sweeps.",
     "motion": "These say how the filter expects targets to move.",
     "filter": "The filter describes where each target may be with random samples, called "
-    "particles. [The tracker](method.md) explains how.",
+    "particles. [The method](method.md) explains how.",
     "robot": "These describe the robot to the planner and to the follower.",
     "planner": "The planner scores possible goals, called candidates, and takes the best. "
-    "[Planning](planning.md) explains how.",
-    "team": "These apply to [several robots](team.md).",
-    "ros": "These name the frames and topics, and say what [drives](driving.md) the robot.",
+    "[The method](method.md#3-from-tracks-to-a-goal) explains how.",
+    "team": "These apply to [several robots](robot.md#several-robots).",
+    "ros": "These name the frames and topics, and say what [drives](safety.md) the robot.",
     "world": "These describe the [simulated world](simulation.md), which the filter and the "
     "planner never see. The true value of a sensor setting is one number for all sensors, or one "
     "for each in alphabetical order. If it is empty, the sensor is just as the filter is told.",
     "simulator": "These set the pace of the simulator node.",
-    "score": "These set how tracks are [scored](cli.md#scores) against the truth.",
+    "score": "These set how tracks are [scored](results.md#scores) against the truth.",
 }
 
 

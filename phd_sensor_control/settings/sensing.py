@@ -21,7 +21,8 @@ class SensorSettings:
     model: str = setting(
         "range",
         "",
-        "Whether it measures the range to a target, or the [strength](rssi.md) of its signal.",
+        "Whether it measures the range to a target, or the "
+        "[strength](sensors.md#signal-strength) of its signal.",
         choices=("range", "rssi"),
         importable=True,
     )
@@ -29,7 +30,8 @@ class SensorSettings:
         "scan",
         "",
         "The message type: `scan` is this package's RangeScan, `range` is sensor_msgs/Range, "
-        "`laser` is sensor_msgs/LaserScan, and `points` is any message of [points](radar.md).",
+        "`laser` is sensor_msgs/LaserScan, and `points` is any message of "
+        "[points](sensors.md#radars-and-detectors).",
         choices=("scan", "range", "laser", "points"),
     )
     topics: Strings = setting(
@@ -56,7 +58,8 @@ class SensorSettings:
     anchors: Strings = setting(
         (),
         "",
-        "Makes a radio a set of [fixed anchors](anchors.md). Each is `ID X Y Z`, in metres in the "
+        "Makes a radio a set of [fixed anchors](sensors.md#fixed-anchors). "
+        "Each is `ID X Y Z`, in metres in the "
         "map frame, or `ID FRAME` or just `ID` if tf places it.",
         kind=str,
     )
@@ -73,7 +76,7 @@ class SensorSettings:
     stamps: str = setting(
         "header",
         "",
-        "Use `arrival` if its stamps are zero or [on another clock](inputs.md#clocks).",
+        "Use `arrival` if its stamps are zero or [on another clock](topics.md#time).",
         choices=("header", "arrival"),
     )
     heights: Floats = setting(

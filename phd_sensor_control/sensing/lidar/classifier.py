@@ -1,7 +1,7 @@
 """From a tracklet's cues to the log-odds that it is a person.
 
 The weights beside this file come from benchmarks/train_lidar.py. They were fitted in part to
-public recordings, which docs/lidar.md credits.
+public recordings, which docs/results.md credits.
 """
 
 from __future__ import annotations
