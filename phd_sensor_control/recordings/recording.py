@@ -18,9 +18,9 @@ from ..config import Config
 from ..errors import RecordingError
 from ..models.geometry import TAU, Array, Pose
 from ..models.occupancy import OccupancyMap
-from ..models.scan import Horizon, Scan, ScanError
+from ..models.scan import Horizon, Scan
 from ..models.sensor import build_sensors
-from ..sensing.bodies import Bodies
+from ..sensing.bodies import MAX_POINTS, Bodies
 from ..sensing.frames import History, Placement, PoseDropout, PoseUnknown
 from ..sensing.readings import keep_returns, read_echo
 from ..sensing.repeats import Repeats
@@ -75,7 +75,7 @@ class Recording(Generic[Scans]):
     notes: list[str] = field(default_factory=list)
     walls: OccupancyMap | None = None
     length: int = 0
-    """About how many scans there are."""
+    """How many scans there are, with those that may yet be skipped."""
 
     def __len__(self) -> int:
         return self.length
@@ -266,19 +266,17 @@ class _Detections:
         units.check_clock_times(table)
         pose_times = next(iter(robots.values())).path.times if robots else np.empty(0)
         self.notes = units.check_intervals(table, pose_times, config.scan_period)
-
-    @property
-    def count(self) -> int:
-        """Of the scans, or fewer where several share a time."""
-        return len(np.unique(self._values["time"]))
+        self._order = self._rows_in_order()
+        self.count = 0
+        for rows in self._rows_of_scans():
+            self._check_scan(rows)
+            self.count += 1
 
     def scans(self) -> Iterator[Scan]:
         is_empty = True
         for rows in self._rows_of_scans():
             try:
                 scan = self._scan(np.array(rows))
-            except ScanError as error:
-                raise self._table.error(rows[0], f"its scan cannot be used: {error}") from None
             except PoseDropout:
                 self.skipped["scans_in_pose_dropouts"] += 1
             except PoseUnknown:
@@ -301,23 +299,45 @@ class _Detections:
             f"the poses from {poses[0]} to {poses[-1]} s"
         )
 
+    def _rows_in_order(self) -> Array:
+        """Of time, without the rows of anchors that have no place."""
+        is_used, unknown = np.ones(len(self._table), bool), {}
+        for row, anchor in self._anchors.items():
+            if not anchor.place:
+                robot, name, is_used[row] = self._robot_names[row], self._sensor_names[row], False
+                self.skipped["scans_of_unknown_anchors"] += 1
+                unknown[name] = self._units[robot, name].note_unknown(anchor.id)
+        self.notes += [f"Rows were left out: {text} with x, y and z." for text in unknown.values()]
+        order = np.argsort(self._values["time"], kind="stable")
+        return order[is_used[order]]
+
     def _rows_of_scans(self) -> Iterator[list[int]]:
         """In the order of the scans. Anchors of one time keep the order of the file."""
-        times = self._values["time"]
-        numbers, unknown = np.nan_to_num(self._values["scan"], nan=1), {}
-        for _, rows in groupby(map(int, np.argsort(times, kind="stable")), times.item):
+        numbers = np.nan_to_num(self._values["scan"], nan=1)
+        for _, rows in groupby(map(int, self._order), self._values["time"].item):
             rows_of = defaultdict(list)
             for row in rows:
                 robot, name = self._robot_names[row], self._sensor_names[row]
                 anchor, label = self._anchors.get(row), self._unit_labels[row]
-                if anchor and not anchor.place:
-                    self.skipped["scans_of_unknown_anchors"] += 1
-                    unknown[name] = self._units[robot, name].note_unknown(anchor.id)
-                else:
-                    unit = (0, "") if anchor else (len(label), label)
-                    rows_of[numbers[row], robot, name, unit, anchor].append(row)
+                unit = (0, "") if anchor else (len(label), label)
+                rows_of[numbers.item(row), robot, name, unit, anchor].append(row)
             yield from (rows_of[key] for key in sorted(rows_of, key=lambda key: key[:-1]))
-        self.notes += [f"Rows were left out: {text} with x, y and z." for text in unknown.values()]
+
+    def _check_scan(self, rows: list[int]) -> None:
+        """So that a bad row is refused before any result has been written."""
+        table, settings = self._table, self._config.sensors[self._sensor_names[rows[0]]]
+        if (
+            settings.returns == "one"
+            and len(rows) > 1
+            and np.ptp(self._values["sensor_x"][rows]) > 0
+        ):
+            raise table.error(rows[0], "one scan has several places; give each antenna a unit")
+        if settings.target_size and len(rows) > MAX_POINTS:
+            raise table.error(
+                rows[0], f"its scan cannot be used: it has more than {MAX_POINTS} points"
+            )
+        if "horizon_start" in table:
+            self._horizon(np.array(rows))
 
     def _known_labels(self, column: str, known: list[str], source: str) -> list[str]:
         spelling = {name.lower(): name for name in known}
@@ -424,8 +444,6 @@ class _Detections:
         robot, name = self._robot_names[first], self._sensor_names[first]
         time, anchor = float(values["time"][first]), self._anchors.get(first)
         settings, sensor = self._config.sensors[name], self._sensors[name]
-        if settings.returns == "one" and len(rows) > 1 and np.ptp(values["sensor_x"][rows]) > 0:
-            raise self._table.error(first, "one scan has several places; give each antenna a unit")
         label = self._unit_labels[first]
         topic = self._topics[name].get(label)
         unit = self._units[robot, name].number(anchor or label, None if anchor else topic)

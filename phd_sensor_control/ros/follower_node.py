@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from functools import partial
 
 import numpy as np
 from nav_msgs.msg import Path
@@ -148,12 +147,15 @@ class _Driver(_Listener):
         self._route: Array | None = None
         self._hazard, self._command, self._speed = "", Command(), math.inf
 
-        # Neither wakes the node, as they are of use only in the next step.
-        read = partial(node.subscribe_to_all, gate=Gate(lambda: False))
-        self._takers = [
-            read(Path, self._name(topics.ROUTE), self._take_route, topics.LATCHED),
-            read(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT),
-        ]
+        # Only the latest route counts, in the next step, so none need wake the node.
+        self._catch_up_on_routes = node.subscribe_to_all(
+            Path,
+            self._name(topics.ROUTE),
+            self._take_route,
+            topics.LATCHED,
+            gate=Gate(lambda: False),
+        )
+        node.subscribe_to_all(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT)
         node.on_clock_rewind(lambda: self._follower.forget())
         if node.uses_sim_time:
             node.create_timer(period, self._step)
@@ -205,8 +207,7 @@ class _Driver(_Listener):
 
     def _clearance(self) -> tuple[Pose, Array] | None:
         """The robot's pose and its route, if it may drive now."""
-        for take in self._takers:
-            take()
+        self._catch_up_on_routes()
         supervisor, self._hazard = self._supervisor, ""
         supervisor.update()
         if not (supervisor.planner_is_alive and _says_go(self._decision)):

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from nav_msgs.msg import OccupancyGrid
+from rclpy.exceptions import InvalidHandle
 
 from ..models.occupancy import OccupancyMap
 from ..sensing.walls import LatestMap
@@ -29,9 +31,13 @@ class MapInput(LatestMap):
         self._newest = grid
         if self.walls is not None:
             self._jobs.append(job := self._worker.submit(lambda: self.receive(self._newest)))
-            job.add_done_callback(lambda _: self._job_done.trigger())
+            job.add_done_callback(self._wake)
         elif walls := self.receive(grid):
             self._on_map(walls)
+
+    def _wake(self, _: object) -> None:
+        with suppress(InvalidHandle):  # The node may have ended meanwhile.
+            self._job_done.trigger()
 
     def _hand_over(self) -> None:
         while self._jobs and self._jobs[0].done():

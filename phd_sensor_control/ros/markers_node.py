@@ -55,12 +55,13 @@ class MarkersNode(ConfiguredNode):
             topics.robot_name(config, index, topic): source
             for index, robot in enumerate(scene.robots)
             for topic, source in (
-                (topics.DECISION, (Decision, topics.RELIABLE, robot.take_decision)),
+                (topics.DECISION, (Decision, topics.RELIABLE, partial(scene.take_decision, index))),
                 (topics.REASONS, (Reasons, topics.LATEST, robot.take_reasons)),
                 (topics.ROUTE, (Path, topics.LATCHED, robot.take_route)),
             )
         }
         self._inputs |= plans
+        self._leading = topics.robot_name(config, 0, topics.DECISION)
 
         def layer(draw: Callable[[], Any], *inputs: str, kind: type = MarkerArray) -> _Layer:
             publisher = self.create_publisher(kind, f"view/{draw.__name__}", topics.LATEST)
@@ -88,7 +89,7 @@ class MarkersNode(ConfiguredNode):
     def _draw(self) -> None:
         watched = [layer for layer in self._layers if layer.publisher.get_subscription_count()]
         wanted, layout = {topic for layer in watched for topic in layer.inputs}, self._scene.layout
-        self._listen_to(wanted | {topics.FUSED_SCAN} if watched and layout.travels else wanted)
+        self._listen_to(wanted | {self._leading} if watched and layout.travels else wanted)
         if has_moved := bool(watched) and layout != self._shown:
             self._place_view(layout)
         for layer in watched:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
 from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
@@ -29,8 +31,16 @@ class TransformWriter:
     """Broadcasts frames in the plane. Needs `AVAILABLE`."""
 
     def __init__(self, node: Node) -> None:
-        self._moving = node.create_publisher(TFMessage, "/tf", 100)
-        self._static = node.create_publisher(TFMessage, "/tf_static", STATIC)
+        self._node = node
+
+    # Each is made on first use, since listeners wait for a publisher that is there.
+    @cached_property
+    def _moving(self) -> Any:
+        return self._node.create_publisher(TFMessage, "/tf", 100)
+
+    @cached_property
+    def _static(self) -> Any:
+        return self._node.create_publisher(TFMessage, "/tf_static", STATIC)
 
     def send(self, time: float, links: Iterable[Link]) -> None:
         self._moving.publish(TFMessage(transforms=[_to_transform(time, *link) for link in links]))

@@ -25,6 +25,10 @@ def robot_name(robots: int, robot: int, name: str) -> str:
     return name if robots == 1 else f"robot{robot + 1}/{name.lstrip('/')}"
 
 
+VIEW_FRAME = "phd_view"
+"""Our own RViz camera hangs this from the map, which says nothing of whether there is one."""
+
+
 class PoseBuffer:
     """Lookups raise PoseUnknown. A malformed message is dropped and counted."""
 
@@ -64,6 +68,8 @@ class PoseBuffer:
         tree = self._shared_tree if robot is None else self._own_trees[robot]
         for link in message.transforms:
             parent, child = frame_name(link.header.frame_id), frame_name(link.child_frame_id)
+            if child.endswith(VIEW_FRAME):
+                continue
             try:
                 value = read_transform(link.transform.translation, link.transform.rotation)
                 tree.add(

@@ -294,6 +294,14 @@ def test_a_bad_recording_is_refused_with_line_and_cause(from_csv, text, radio, s
         from_csv(text, configured("radio", **radio))
 
 
+def test_a_bad_scan_at_the_end_is_refused_before_anything_is_written(tmp_path):
+    moving = "".join(f"{k / 10},2,{k},0,0,7\n" for k in range(40))
+    (tmp_path / "detections.csv").write_text(PLACED + moving + "3.9,2,50,0,0,7\n")
+    with pytest.raises(RecordingError, match="line 41: one scan has several places"):
+        replay(tmp_path, configured("radio"), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_the_example_finds_a_tag_and_draws_its_anchors(tmp_path, monkeypatch):
     (tmp_path / "detections.csv").write_text(PLACED + placed_rows(np.arange(20) / 10))
     drawn, tracks = [], []

@@ -121,7 +121,9 @@ def test_a_sensor_with_no_frame_and_no_pose_stands_still(read):
 
 def test_localisation_that_starts_late_keeps_the_map_frame(read):
     late = [(START + t, "/tf", bags.tf(START + t, "map", "odom")) for t in np.arange(15, 21.0)]
-    scans, reader = read([*drive_past_a_post(200, "odom"), *late])
+    # RViz's camera is hung from the map from the start.
+    view = (START, "/tf_static", bags.tf(START, "map", "robot1/phd_view"))
+    scans, reader = read([view, *drive_past_a_post(200, "odom"), *late])
     assert_all_see_the_post(scans, 50)
     assert (reader.config.ros.map_frame, reader.skipped) == ("map", {"scans_without_a_pose": 150})
 

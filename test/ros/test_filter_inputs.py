@@ -342,6 +342,16 @@ def test_a_sonar_echo_from_a_mapped_wall_is_no_target(rig):
     assert len(sonar.feed(lambda: sonar.range(2.0), 10).tracks) == 1
 
 
+def test_the_last_of_several_later_maps_takes_effect(rig):
+    sonar = Filter(rig, {**SONAR, "ros.require_map": True})
+    for side in (100, 1500, 101):
+        empty = to_grid(np.zeros((side, side)), 0.1, Pose(-5.0, -5.0), to_header(0.0, "map"))
+        rig.publish("map", empty, topics.LATCHED)
+    assert len(sonar.feed(lambda: sonar.range(2.95), 10).tracks) == 1
+    rig.publish("map", wall_at_x_3(), topics.LATCHED)
+    rig.wait(lambda: not sonar.feed(lambda: sonar.range(2.95), 1).tracks)
+
+
 def test_a_view_narrower_than_configured_is_used_and_reported(rig):
     sonar = Filter(rig, {**RADIO, "sensors.main.returns": "nearest"})
     tracks = sonar.feed(lambda: sonar.range(2.0, field_of_view=0.25), 5)

@@ -49,6 +49,7 @@ def test_it_refuses_to_drive_without_an_area(rig, base):
     answer = robot.drive()
     assert not answer.success
     assert "without an area" in answer.message
+    assert robot.decisions[-1].status.startswith("paused: will not drive without an area")
     robot.assert_untouched()
 
 

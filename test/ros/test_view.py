@@ -163,8 +163,6 @@ def test_with_no_area_the_floor_the_legend_and_the_status_go_with_the_robot(rig)
     floors, plans = rig.record(MarkerArray, "view/area"), rig.record(MarkerArray, "view/plan")
     rig.add(MarkersNode())
     robot = np.array([500.0, -200.0])
-    scan = FusedScan(header=to_header(1, "map"), sensor="lidar", pose=[*robot, 0.0])
-    rig.publish("fused_scan", scan)
     rig.publish("decision", Decision(status="paused", has_start=True, start=[*robot, 0.0]))
 
     def offsets(drawings, name):

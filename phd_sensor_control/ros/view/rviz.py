@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from ...config import Config
+from ...sensing.poses import VIEW_FRAME
 from ...sensing.units import has_robot
 from .. import topics
 from .layout import Layout
@@ -18,7 +19,7 @@ _WINDOW_FURNITURE = (390, 110)  # pixels of the window's width and height that s
 
 def view_frame(namespace: str) -> str:
     """The marker node keeps it at the middle of a view that travels. Robots may share one tf."""
-    return "/".join(filter(None, [*namespace.split("/"), "phd_view"]))
+    return "/".join(filter(None, [*namespace.split("/"), VIEW_FRAME]))
 
 
 def fitted_view(path: Path, config: Config, namespace: str = "") -> str:

@@ -9,7 +9,7 @@ from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Float64
 from visualization_msgs.msg import MarkerArray
 
-from phd_sensor_control.msg import FusedScan, Intensity, Tracks, TrackTags
+from phd_sensor_control.msg import Decision, FusedScan, Intensity, Tracks, TrackTags
 
 from ...config import Config
 from ...models.area import Area
@@ -79,8 +79,11 @@ class Scene:
                 if abs(_time(other) - _time(scan)) < fresh
             }
             self._scans[_source(scan)] = scan
-            if scan.robot == 0 and (np.abs(scan.pose) < MAX_COORDINATE).all():
-                self.layout = self.layout.keeping_in_view(*scan.pose[:2].tolist())
+
+    def take_decision(self, robot: int, decision: Decision) -> None:
+        self.robots[robot].take_decision(decision)
+        if robot == 0 and decision.has_start and (np.abs(decision.start) < MAX_COORDINATE).all():
+            self.layout = self.layout.keeping_in_view(*decision.start[:2].tolist())
 
     def particles(self) -> PointCloud2:
         """Their `intensity` runs from 0, at a thousandth of the heaviest's weight, up to 1."""
