@@ -37,11 +37,15 @@ class Diagnostics:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", RELIABLE)
         self._first_log = time.monotonic() + _START_UP
         self._next_log: dict[str, float] = {}
+        self._published = 0.0
         node.create_wall_timer(1.0, self._publish)
 
     def _publish(self) -> None:
         owner = f"{self._node.get_namespace()}/{self._node.get_name()}".lstrip("/")
         array = DiagnosticArray(header=to_header(self._node.now(), ""))
+        # A simulation that has ended draws its pictures, and the silence meanwhile is no news.
+        has_ended = self._node.config.simulator.lockstep and 0 < self._node.now() == self._published
+        self._published = self._node.now()
         for status in self._collect():
             values = [KeyValue(key=key, value=str(value)) for key, value in status.values.items()]
             array.status.append(
@@ -54,7 +58,7 @@ class Diagnostics:
                 )
             )
             now, due = time.monotonic(), self._next_log.get(status.name, self._first_log)
-            if status.level != OK and now > due:
+            if status.level != OK and now > due and not has_ended:
                 self._next_log[status.name] = now + _LOG_PERIOD
                 self._node.get_logger().warning(f"{status.name}: {status.message}")
         self._publisher.publish(array)
