@@ -78,7 +78,7 @@ class MarkersNode(ConfiguredNode):
         self._listening: dict[str, Any] = {}
         self._news: set[str] = set()
         self._timer = self.create_wall_timer(_FRAME_PERIOD, self._draw)
-        self._tf = transforms.TransformWriter(self) if transforms.AVAILABLE else None
+        self._tf: transforms.TransformWriter | None = None
         self._shown: Layout | None = None
         self.allow_tuning()
 
@@ -109,7 +109,9 @@ class MarkersNode(ConfiguredNode):
     def _place_view(self, layout: Layout) -> None:
         """RViz also needs tf to know its fixed frame, and nothing else may send any tf."""
         self._shown = layout
-        if self._tf:
+        if transforms.AVAILABLE:
+            # Only now, since the filter waits at its start for each publisher of static frames.
+            self._tf = self._tf or transforms.TransformWriter(self)
             frame = view_frame(self.get_namespace())
             self._tf.send_static([(self.config.ros.map_frame, frame, Pose(*layout.middle))])
 

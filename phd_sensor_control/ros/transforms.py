@@ -31,16 +31,12 @@ class TransformWriter:
     """Broadcasts frames in the plane. Needs `AVAILABLE`."""
 
     def __init__(self, node: Node) -> None:
-        self._node = node
+        self._node, self._static = node, node.create_publisher(TFMessage, "/tf_static", STATIC)
 
-    # Each is made on first use, since listeners wait for a publisher that is there.
     @cached_property
     def _moving(self) -> Any:
+        """Made on first use, as an idle publisher would hide that nothing else sends tf."""
         return self._node.create_publisher(TFMessage, "/tf", 100)
-
-    @cached_property
-    def _static(self) -> Any:
-        return self._node.create_publisher(TFMessage, "/tf_static", STATIC)
 
     def send(self, time: float, links: Iterable[Link]) -> None:
         self._moving.publish(TFMessage(transforms=[_to_transform(time, *link) for link in links]))

@@ -6,7 +6,7 @@ from action_msgs.msg import GoalInfo, GoalStatus, GoalStatusArray
 from action_msgs.srv import CancelGoal
 from driven_robot import Navigation, Robot
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
-from phd_sensor_control.msg import Decision
+from phd_sensor_control.msg import Decision, Reasons
 from rclpy.action import ActionClient
 from rig import AREA, values
 from unique_identifier_msgs.msg import UUID
@@ -243,7 +243,8 @@ def among_walkers(rig):
     robot = Robot(rig, "action", {**AREA, "motion.noise": 0.5, "sensors.main.bearings": True})
     controller = Navigation(rig.node, "FollowPath", "follow_path")
     robot.ranges, robot.bearings = (2.5,), (0.3,)
-    robot.until(lambda: robot.decisions and "arc" in robot.decisions[-1].status)
+    reasons = rig.record(Reasons, "reasons")
+    robot.until(lambda: reasons and "room" in reasons[-1].part_names)  # Only arcs have that term.
     assert robot.drive().success
     robot.until(lambda: controller.is_under_way)
     return robot, controller
