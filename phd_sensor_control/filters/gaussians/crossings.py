@@ -81,7 +81,7 @@ class Crossings:
         self._pairs = {
             pair: (odds, sensor) for pair, (odds, _) in self._pairs.items() if alive >= set(pair)
         }
-        for first, second in np.sort(step.labels[[sure[:-1], sure[1:]]].T[meet]).tolist():
+        for first, second in np.sort(step.labels[np.array([sure[:-1], sure[1:]])].T[meet]).tolist():
             self._pairs[first, second] = 0.0, sensor
 
     def _swapped(self, tracks: Tracks, rows: list[int], sensor: complex) -> Tracks:
