@@ -79,7 +79,9 @@ class RobotPlanner:
         """Check the held route at every belief, and choose a goal when that is due."""
         mission, progress, self._time = self.mission, self._progress, now
         if pose is None or mission.task.kind == "pause":
-            self.stand("paused by its task" if pose else "the robot's pose is unknown")
+            self.stand(
+                "paused by its task, so give it another" if pose else "the robot's pose is unknown"
+            )
             return
         if mission.quarry:
             mission.quarry.recognise(belief)

@@ -116,6 +116,11 @@ class Nav2:
             self._owes_stop = False
             self._goals.publish(self._stamped(fresh_pose))
 
+    def stop_controller(self) -> None:
+        """A navigator whose controller answers late ends our goal, but leaves its path running."""
+        if self.takes_paths and not self._listed.ours_under_way:
+            self._controller.cancel_until(self._node.now())
+
     def close(self) -> None:
         """No more statuses are read, so the last goals are cancelled whether listed or not."""
         if used := [action for action in (self._navigator, self._controller) if action.latest]:

@@ -17,6 +17,7 @@ from unique_identifier_msgs.msg import UUID
 
 from ..control.driving.dispatch import Outcome
 from ..control.driving.goal_ledger import new_goal_id
+from .conversions import to_stamp
 
 OnOutcome = Callable[[Outcome, str], None]
 _OUTCOMES = {
@@ -67,8 +68,11 @@ class Action:
         self._ask(self._send, on_answer, goal=self._kind.Goal(**fields))
 
     def cancel(self, goal: bytes) -> None:
-        request = CancelGoal.Request(goal_info=GoalInfo(goal_id=UUID(uuid=list(goal))))
-        self._cancel.remove_pending_request(self._cancel.call_async(request))
+        self._ask_to_cancel(GoalInfo(goal_id=UUID(uuid=list(goal))))
+
+    def cancel_until(self, time: float) -> None:
+        """Every goal that was accepted by then, whoever sent it."""
+        self._ask_to_cancel(GoalInfo(stamp=to_stamp(time)))
 
     def forget(self) -> None:
         """No more is heard of the latest goal."""
@@ -76,6 +80,10 @@ class Action:
             client, future = self._awaited
             client.remove_pending_request(future)
         self._awaited = None
+
+    def _ask_to_cancel(self, which: GoalInfo) -> None:
+        request = CancelGoal.Request(goal_info=which)
+        self._cancel.remove_pending_request(self._cancel.call_async(request))
 
     def _ask(self, client: Client, on_answer: Callable[[Any], None], **fields: Any) -> None:
         """About the latest goal. An answer about an earlier one is of no use any more."""

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections import Counter
 from collections.abc import Callable
 
 from nav_msgs.msg import Path
 
 from ..control.decision import Decision
-from ..control.driving.dispatch import Dispatcher, Outcome
+from ..control.driving.dispatch import REACH, Dispatcher, Outcome
 from ..control.driving.leash import Leash
 from ..control.driving.supervisor import Limits
 from ..models.area import Area
@@ -28,7 +30,7 @@ class Navigator:
         self.retune()
         self._user = UserWatch(node, robot)
         self._nav2 = Nav2(node, robot, self._user)
-        self._readers = 0
+        self._readers, self._dispatched_at = 0, -math.inf
         self._tally = Counter[str]()
         self._plan: Array | None = None
         self.failures = Drops("goals given up")
@@ -87,7 +89,7 @@ class Navigator:
         dispatcher, readers = self._dispatcher, self._nav2.readers
         if readers > self._readers:
             dispatcher.send_again()
-        self._readers = readers
+        self._readers, self._dispatched_at = readers, time.monotonic()
         if not dispatcher.failure:
             waypoint = dispatcher.next_goal(pose, choice.route, goal, limits, self._node.now())
             # Nav2 lets any goal replace any other, so the last look comes just before ours goes.
@@ -101,12 +103,14 @@ class Navigator:
             self._give_up()
 
     def halt(self, fresh_pose: Pose | None) -> None:
-        if self.takeover():
+        if takeover := self.takeover():
             self._nav2.give_way()
         elif self._dispatcher.waypoint:
             self._nav2.stop(fresh_pose)
         else:
             self._nav2.keep_stopped(fresh_pose)
+        if not takeover and time.monotonic() < self._dispatched_at + REACH:
+            self._nav2.stop_controller()
         self._dispatcher.halt()
         self._leash.halt()
         self._plan = None

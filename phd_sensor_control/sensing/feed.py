@@ -203,7 +203,8 @@ class ScanFeed:
         if of_poses is None or abs(lead - of_poses) < self._limits.pose_wait:
             return ""
         cures = []
-        if abs(lead) > _OFF_THE_CLOCK:
+        # A scan that is a little behind lacks a pose only if it is older than the first one.
+        if not -MAX_LATE < lead <= _OFF_THE_CLOCK:
             cures.append(f"its stamps are {lead:+.1f} s off this clock, so {_use_arrival(source)}")
         if abs(of_poses) > _OFF_THE_CLOCK:
             cures.append(

@@ -238,6 +238,32 @@ def test_a_path_carries_its_speed_in_its_stamps(speed):
     assert speed_of(path, from_path(path, "map")) == pytest.approx(speed)
 
 
+@pytest.mark.parametrize("is_the_users", [False, True])
+def test_a_pause_stops_a_path_that_an_aborted_goal_left_running(rig, is_the_users):
+    robot = Robot(rig, "action")
+    controller = Navigation(rig.node, "FollowPath", "follow_path")
+    robot.set_off()
+    navigator, user = (
+        ActionClient(rig.node, server.kind, name)
+        for server, name in ((controller, "follow_path"), (robot.navigation, "navigate_to_pose"))
+    )
+    robot.until(lambda: navigator.server_is_ready() and user.server_is_ready())
+    if is_the_users:
+        user.send_goal_async(robot.navigation.kind.Goal())
+        robot.reports(GOAL, "not ours")
+    navigator.send_goal_async(controller.kind.Goal())
+    robot.until(lambda: controller.is_under_way)
+    robot.drive(False)
+    if is_the_users:
+        rig.linger(1.0, robot.tick)
+        assert controller.is_under_way
+    else:
+        robot.navigation.end(
+            "canceled" if robot.navigation.goals[-1].is_cancel_requested else "abort"
+        )
+        robot.until(lambda: not controller.is_under_way)
+
+
 def among_walkers(rig):
     """A robot with a target in view that may move, so that it drives arcs."""
     robot = Robot(rig, "action", {**AREA, "motion.noise": 0.5, "sensors.main.bearings": True})
