@@ -8,6 +8,7 @@ from driven_robot import Navigation, Robot
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from phd_sensor_control.msg import Decision, Reasons
 from rclpy.action import ActionClient
+from rclpy.parameter import Parameter
 from rig import AREA, values
 from unique_identifier_msgs.msg import UUID
 
@@ -241,6 +242,7 @@ def test_a_path_carries_its_speed_in_its_stamps(speed):
 @pytest.mark.parametrize("is_the_users", [False, True])
 def test_a_pause_stops_a_path_that_an_aborted_goal_left_running(rig, is_the_users):
     robot = Robot(rig, "action")
+    rig.node.set_parameters([Parameter("use_sim_time", value=True)])  # It stamps the goals.
     controller = Navigation(rig.node, "FollowPath", "follow_path")
     robot.set_off()
     navigator, user = (
