@@ -34,13 +34,15 @@ SONAR_WORLD = {"area.x": [0, 8], "area.y": [0, 6], "world.people": 2, "world.sta
 POSE_PERIOD, WARMING, MEASURED = 0.02, 4.0, 12.0  # s
 MAPS = 6
 READ = """
-import resource, sys, time
+import re, sys, time
 from phd_sensor_control.config import load_config
 from phd_sensor_control.recordings import recording
 start, read = time.process_time(), getattr(recording, "open_recording", recording.read_recording)
 for scan in read(sys.argv[1], load_config("radio")).scans:
     pass
-print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+# getrusage would report the peak of the process that started this one.
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(time.process_time() - start, int(peak) / 1000)
 """
 
 
@@ -127,7 +129,7 @@ def changed_map(growth=0):
             rig.spin(2.0)
             costs.append(1000 * (cpu_seconds(processes) - before))
     of_nodes = " and ".join(f"{cost:.0f} ms" for cost in np.median(costs[1:], axis=0))
-    return f"{of_nodes}; a scan meanwhile takes {np.median(waits[1:]):.0f} ms"
+    return f"{of_nodes}; a scan meanwhile takes up to {max(waits[1:]):.0f} ms"
 
 
 def grown_map():
