@@ -423,7 +423,7 @@ class _Detections:
         gaps = np.hypot(values["sensor_x"][rows] - x, values["sensor_y"][rows] - y)
         return bool((gaps <= _ON_THE_ROBOT).all())
 
-    def _placement(self, row: int, time: float, robot: str, mount: Pose | None) -> Placement:
+    def _placement(self, row: int, time: float, robot: str, mount: Pose) -> Placement:
         """The sensor's own columns come before the robot's pose."""
         own = {name: self._values[name].item(row) for name in self._placing}
         given = {name: value for name, value in own.items() if not math.isnan(value)}
@@ -435,7 +435,7 @@ class _Detections:
             placement = Placement(time, Pose(given["sensor_x"], given["sensor_y"], yaw))
         else:
             placement = self._robots[robot].at(time)
-            placement = placement.carrying(mount) if mount and any(mount) else placement
+            placement = placement.carrying(mount) if any(mount) else placement
         stated: dict[str, Any] = {k: given[name] for k, name in _STATED.items() if name in given}
         return placement._replace(**stated) if stated else placement
 
@@ -447,7 +447,7 @@ class _Detections:
         label = self._unit_labels[first]
         topic = self._topics[name].get(label)
         unit = self._units[robot, name].number(anchor or label, None if anchor else topic)
-        mount = sensor.mounts[topic or 0] if sensor.mounts else None
+        mount = sensor.mounts[topic or 0] if sensor.mounts else Pose(0.0, 0.0)
         placement = self._placement(first, time, robot, mount)
         found = self._without_repeats(rows[~np.isnan(values["range"][rows])])
         own_tag = settings.tags[topic or 0] if settings.tags else ""
@@ -484,10 +484,7 @@ class _Detections:
             return scan
         if settings.returns == "nearest":
             walls = None if settings.sees_through_walls else self._walls
-            margin, body = (
-                self._config.laser.wall_margin,
-                (mount or Pose(0.0, 0.0), self._config.robot.radius),
-            )
+            margin, body = self._config.laser.wall_margin, (mount, self._config.robot.radius)
             scan = read_echo(scan, sensor, sensor.field_of_view, math.inf, walls, margin, body)
         scan = scan and repeats.fresh(scan, unit)
         self.skipped["held_readings"] += repeats.count - held

@@ -148,13 +148,11 @@ class _Driver(_Listener):
         self._hazard, self._command, self._speed = "", Command(), math.inf
 
         # Only the latest route counts, in the next step, so none need wake the node.
+        routes = self._name(topics.ROUTE)
         self._catch_up_on_routes = node.subscribe_to_all(
-            Path,
-            self._name(topics.ROUTE),
-            self._take_route,
-            topics.LATCHED,
-            gate=Gate(lambda: False),
+            Path, routes, self._take_route, topics.LATCHED, gate=Gate(lambda: False)
         )
+        self._route_topic = node.resolve_topic_name(routes)
         node.subscribe_to_all(Coverage, self._name(topics.COVERAGE), self._see, topics.RECENT)
         node.on_clock_rewind(lambda: self._follower.forget())
         if node.uses_sim_time:
@@ -224,9 +222,7 @@ class _Driver(_Listener):
         if self._route is not None and np.array_equal(self._route[-1], goal):
             return self._route
         # A planner of the user's own that publishes no routes vouches for the straight line.
-        has_routes = self._node.count_publishers(
-            self._node.resolve_topic_name(self._name(topics.ROUTE))
-        )
+        has_routes = self._node.count_publishers(self._route_topic)
         return None if has_routes else np.array([start, goal])
 
     def _send(self, command: Command) -> None:

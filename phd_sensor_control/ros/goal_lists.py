@@ -19,7 +19,7 @@ from unique_identifier_msgs.msg import UUID
 from ..control.driving.goal_ledger import WITHDRAWALS, GoalLedger, ListedGoal, Stage
 from . import topics
 from .conversions import from_stamp
-from .node import ConfiguredNode
+from .node import ConfiguredNode, take_waiting
 
 SIGNATURE = 2.0**-30  # m; this height marks a message on goal_pose as ours, since it has no id
 WITHDRAWN = QoSProfile(depth=WITHDRAWALS, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -70,10 +70,7 @@ class GoalLists(GoalLedger):
     def _take_messages(self) -> None:
         """Those that the executor has not come to, as after a long planning step."""
         for subscription, receive in self._inputs:
-            with subscription.handle:
-                take = partial(subscription.handle.take_message, subscription.msg_type)
-                while taken := take(subscription.raw):
-                    receive(taken[0])
+            take_waiting(subscription, receive)
 
     def _follow(self, action: str) -> None:
         # A list holds every goal of the last quarter of an hour, so only the latest is decoded.

@@ -77,9 +77,7 @@ class Parts:
 
     def owners(self, bodies: Array) -> Array:
         """For each return, which of the bodies (B, 2) it lies on, or -1."""
-        of_runs = np.full(len(self.runs.first), -1)
-        of_runs[self.chosen[bodies]] = np.arange(len(bodies))[:, None]
-        return np.asarray(of_runs[self.runs.labels])
+        return self.runs.owners(self.chosen[bodies])
 
 
 def _notches(beams: Beams, crowded: Array, labels: Array) -> Array:

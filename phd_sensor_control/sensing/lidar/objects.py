@@ -27,7 +27,5 @@ def find_objects(beams: Beams, mapped: Array, settings: LaserSettings) -> Found:
         & (runs.counts[pairs].sum(axis=1) * shares >= settings.min_points)
         & (runs.widths[pairs].sum(axis=1) * shares >= settings.min_width)
     ]
-    owners = np.full(len(runs.first), -1)
-    owners[objects] = np.arange(len(objects))[:, None]
     centres = runs.centres[objects].mean(axis=1)
-    return Found(centres, np.ones(len(objects)), owners[runs.labels], np.ones_like(mapped))
+    return Found(centres, np.ones(len(objects)), runs.owners(objects), np.ones_like(mapped))

@@ -36,6 +36,12 @@ class Segments:
         self.hidden_edges = 1 * (beams.steps_back[first] > 0) + (after < 0)
         """How many of its two ends go behind something nearer."""
 
+    def owners(self, bodies: Array) -> Array:
+        """For each return, which of these pairs of segments (B, 2) it lies on, or -1."""
+        of_segments = np.full(len(self.first), -1)
+        of_segments[bodies] = np.arange(len(bodies))[:, None]
+        return np.asarray(of_segments[self.labels])
+
     def mean(self, values: Array) -> Array:
         """Of values for each return."""
         return np.asarray(np.bincount(self.labels, values, len(self.first)) / self.counts)
