@@ -81,6 +81,11 @@ class Config:
     origin: Origin = field(default=Origin(), compare=False, repr=False)
 
     @property
+    def fence(self) -> tuple[float, ...]:
+        """The corners of the polygon that a robot must stay in; empty if there is none."""
+        return self.planner.fence or self.area.corners
+
+    @property
     def sees_obstacles(self) -> bool:
         return any(sensor.sees_obstacles for sensor in self.sensors.values())
 

@@ -46,16 +46,14 @@ class Planner:
         """`policy`, `motion` and `sensors` put your own in place of the configured ones."""
         self._settings, self._robot = config.planner, config.robot
         self._rng, self._own_policy, self._by_sight = rng, policy, config.drives_by_sight
-        area = Area.from_settings(config.area)
         self._model = ForecastModel(
             sensors or build_sensors(config.sensors),
             motion or build_motion(config.motion),
-            Terrain(area, walls),
+            Terrain(Area.from_settings(config.area), walls),
             config.filter,
             config.scan_period,
         )
-        fence = Area.from_corners(config.planner.fence) or area
-        self._ground = Ground(self._model, fence, config.robot.radius)
+        self._ground = Ground(self._model, Area.from_corners(config.fence), config.robot.radius)
         self._planners: list[RobotPlanner] = []
         self.reset()
 
@@ -65,14 +63,9 @@ class Planner:
 
     def retune(self, config: Config) -> None:
         """Go on with its area, fence, standoff, speed and policy. Tasks stay, and goals do not."""
-        area, obstacles = Area.from_settings(config.area), self._ground.obstacles
-        fence = Area.from_corners(config.planner.fence) or area
         self._settings, self._robot = config.planner, config.robot
-        self._model.terrain.area, self._ground = (
-            area,
-            Ground(self._model, fence, config.robot.radius),
-        )
-        self._ground.obstacles = obstacles
+        self._model.terrain.area = Area.from_settings(config.area)
+        self._ground.set_fence(Area.from_corners(config.fence))
         self._start(self.tasks)
 
     def _start(self, tasks: Sequence[Task]) -> None:

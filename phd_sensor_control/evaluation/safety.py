@@ -31,7 +31,7 @@ class SafetyCheck:
         self._walls, self._furniture = scenery.walls.T, scenery.furniture
         self._radius, self._period = config.robot.radius, config.scan_period
         self._touching = config.robot.radius + scenery.thickness / 2
-        corners = np.reshape(config.planner.fence or config.area.corners, (-1, 2)).T
+        corners = np.reshape(config.fence, (-1, 2)).T
         self._edges = np.vstack([corners, np.roll(corners, -1, axis=1)])
         starts = np.reshape(config.world.starts, (-1, 3))[: config.robot.count]
         self._poses = [Pose(*start) for start in starts.tolist()]

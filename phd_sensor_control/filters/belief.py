@@ -22,6 +22,8 @@ class Estimate:
     height: float = 0.0
     tag: str = ""
     """Who the target is, where a sensor says so."""
+    label: int = -1
+    """Of the row in the tracker's table that it was read from."""
 
     @property
     def position(self) -> Array:

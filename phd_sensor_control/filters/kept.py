@@ -32,10 +32,8 @@ _PROBES = 15
 
 
 class KeptRow:
-    def __init__(
-        self, estimate: Estimate, label: int, motion: MotionModel, rng: np.random.Generator
-    ) -> None:
-        self.estimate, self.label, self._motion, self._rng = estimate, label, motion, rng
+    def __init__(self, estimate: Estimate, motion: MotionModel, rng: np.random.Generator) -> None:
+        self.estimate, self._motion, self._rng = estimate, motion, rng
         self._states, self._hidden_for = self._drawn(estimate), 0.0
         self._bystanders: set[int] = set()
         self._pace = 0.0
@@ -48,7 +46,7 @@ class KeptRow:
     @property
     def particles(self) -> Particles:
         weights = np.full(_PARTICLES, self.estimate.existence / _PARTICLES)
-        return Particles(self._states, weights, np.array([_PARTICLES]), np.array([self.label]))
+        return Particles(self._states, weights, *np.array([[_PARTICLES], [self.estimate.label]]))
 
     def note(self, own: Estimate, others: Sequence[Estimate], look: Look, dt: float) -> None:
         """After a scan at which the filter still reports the target."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -22,14 +23,20 @@ class Look(NamedTuple):
     interval: float
     """Seconds since this sensor's last scan."""
     answer_chance: float = 1.0
-    lag: float = 0.0
-    """Seconds by which the scan is older than the filter."""
+    now: float = -math.inf
+    """The filter's time, which a late scan is behind."""
     heights: Heights | None = None
     """Of new targets; None where the sensor sees only its own plane."""
     velocity: tuple[float, float] = (0.0, 0.0)
     """Of the sensor."""
     ground: tuple[float, float, float, float] | None = None
     """The lowest and highest x and y of targets, for a sensor that cannot tell far from faint."""
+    hears_only_tags: bool = False
+    """A radio that has only ever named its tags says nothing of any other target."""
+
+    @property
+    def lag(self) -> float:
+        return max(self.now - self.scan.time, 0.0)
 
     @property
     def sensor(self) -> Sensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,18 +23,14 @@ class Reporter:
         self._ids: dict[int, int] = {}
         self._waiting_since: dict[int, float] = {}
 
-    @property
-    def label_by_id(self) -> dict[int, int]:
-        """Of the untagged tracks."""
-        return {number: label for label, number in self._ids.items()}
-
     def new_id(self) -> int:
         return next(self._numbers)
 
-    def hand_over(self, label: int, earlier: int, number: int) -> None:
-        """The track with this label goes on under an earlier label, and that one's id."""
-        del self._ids[label]
-        self._ids[earlier] = number
+    def hand_over(self, new: Estimate, earlier: Estimate) -> Estimate:
+        """A new track goes on under the label and the id of an earlier one."""
+        del self._ids[new.label]
+        self._ids[earlier.label] = earlier.id
+        return replace(new, id=earlier.id, label=earlier.label)
 
     def untagged(
         self, peaks: Peaks, doubts: Array, continuing: set[int], look: Look
@@ -64,7 +61,14 @@ class Reporter:
         velocities, existence = self._motion.velocity(states.T).T, peaks.existence.tolist()
         return [
             Estimate(
-                ids[k], states[k], covariances[k], velocities[k], existence[k], heights[k], tag
+                ids[k],
+                states[k],
+                covariances[k],
+                velocities[k],
+                existence[k],
+                heights[k],
+                tag,
+                peaks.labels.item(k),
             )
             for k in _is_located(peaks).nonzero()[0].tolist()
             if ids[k] >= 0

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
 
 import numpy as np
@@ -49,13 +48,6 @@ class Table:
         return [self.untagged, *(tag.filter for tag in self.tags)]
 
     @property
-    def label_by_id(self) -> dict[int, int]:
-        """By the id of each track, reported now or not, the label that it was born with."""
-        tagged = {tag.id: label for tag in self.tags for label in tag.filter.labels.tolist()}
-        kept = {number: row.label for number, row in self._kept.items()}
-        return self._reporter.label_by_id | tagged | kept
-
-    @property
     def expected_count(self) -> float:
         carriers = set(self.carriers.ids.values())
         twice = (
@@ -66,7 +58,10 @@ class Table:
         hidden = sum(row.estimate.existence for row in self._hidden)
         return self.untagged.expected_count + self.tags.expected_count + hidden - twice
 
-    def estimates(self) -> tuple[Estimate, ...]:
+    def estimates(self, look: Look) -> tuple[Estimate, ...]:
+        """At the end of a scan. Tags that have not been heard lately are predicted for it."""
+        for tag in self.tags.predict_overdue(look.now):
+            self.report_tag(tag, tag.look or look)
         united = self.carriers.united(self.untagged_estimates, self.tags.estimates)
         return tuple(sorted(united + [row.estimate for row in self._hidden], key=attrgetter("id")))
 
@@ -78,18 +73,16 @@ class Table:
             return
         reported = {estimate.id: estimate for estimate in self.untagged_estimates}
         for number in (reported.keys() & ids) - self._kept.keys():
-            label = self._reporter.label_by_id[number]
-            self._kept[number] = KeptRow(reported[number], label, self._motion, rng)
+            self._kept[number] = KeptRow(reported[number], self._motion, rng)
         for number, row in self._kept.items():
             if number not in reported:
                 if not row.is_hidden:
-                    self.untagged.drop(np.array([row.label]))
+                    self.untagged.drop(np.array([row.estimate.label]))
                 row.predict(look, dt)
                 if found := row.claim([e for e in reported.values() if e.id not in self._kept]):
-                    label = self._reporter.label_by_id[found.id]
-                    self.untagged.relabel(label, row.label)
-                    self._reporter.hand_over(label, row.label, number)
-                    reported[number] = replace(reported.pop(found.id), id=number)
+                    self.untagged.relabel(found.label, row.estimate.label)
+                    del reported[found.id]
+                    reported[number] = self._reporter.hand_over(found, row.estimate)
             if number in reported:
                 row.note(reported[number], list(reported.values()), look, dt)
         self._kept = {k: row for k, row in self._kept.items() if k in ids and not row.is_given_up}
@@ -120,15 +113,15 @@ class Table:
         self.tags.record(tag, self._reporter.named(peaks, doubts, [tag.id], tag.name, look.scan))
 
     def particles(
-        self, estimates: Mapping[int, Estimate], limit: int, rng: np.random.Generator
+        self, estimates: Sequence[Estimate], limit: int, rng: np.random.Generator
     ) -> tuple[Array, Array, Array, Array]:
         """The states, weights, group sizes and count distribution of a `Belief`.
 
-        The groups of the `estimates`, which are given by label, come first.
+        The groups of the `estimates` come first.
         """
         # A tag and its carrier are one target, with the carrier's particles. Any further tag on it
         # keeps its own.
-        untagged = self._reporter.label_by_id
+        untagged = {estimate.id: estimate.label for estimate in self.untagged_estimates}
         first_tags = {number: name for name, number in self.carriers.ids.items()}
         carriers = {name: untagged[number] for number, name in first_tags.items()}
         tags = [tag for tag in self.tags if tag.name not in carriers]
@@ -143,9 +136,7 @@ class Table:
 
         states = np.hstack([part.states[: self._size] for part in parts])
         weights, sizes, labels = map(np.concatenate, zip(*(p[1:] for p in parts), strict=True))
-        rank_by_label = {
-            carriers.get(e.tag, label): k for k, (label, e) in enumerate(estimates.items())
-        }
+        rank_by_label = {carriers.get(e.tag, e.label): k for k, e in enumerate(estimates)}
         order = np.argsort(
             [rank_by_label.get(k, len(estimates)) for k in labels.tolist()], kind="stable"
         )
@@ -187,7 +178,7 @@ class Table:
     def drop(self, label: int) -> None:
         """End a track. It is no longer reported after the next scan."""
         self.untagged.drop(np.array([label]))
-        self._kept = {number: row for number, row in self._kept.items() if row.label != label}
+        self._kept = {k: row for k, row in self._kept.items() if row.estimate.label != label}
         for tag in [tag for tag in self.tags if label in tag.filter.labels]:
             tag.filter.drop(tag.filter.labels)
             self.tags.record(tag, [])

@@ -72,10 +72,10 @@ class Tags:
         self._tags.move_to_end(name)
         return tag
 
-    def hear(self, look: Look, now: float) -> Tag | None:
+    def hear(self, look: Look) -> Tag | None:
         """The tag of the look's one detection, predicted to now. Notes how often it answers."""
         assert look.scan.tags
-        if tag := self.predicted(look.scan.tags[0], now):
+        if tag := self.predicted(look.scan.tags[0], look.now):
             if tag.look and (waited := look.scan.time - tag.heard_at) > 0:
                 tag.answers = min(tag.answers + 1, _PERIOD_MEMORY)
                 tag.period += (waited - tag.period) / tag.answers

@@ -84,8 +84,6 @@ class Tracker:
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = PoseJumps(robot.speed, robot.turn_rate) if may_jump else None
-        self._names_every_target: dict[str, bool] = {}
-        """By each radio that has been answered, whether every answer had a tag."""
         self._followed: set[int] = set()
         self._tidied_at = -np.inf
         self.estimates: tuple[Estimate, ...] = ()
@@ -122,29 +120,18 @@ class Tracker:
 
     def process(self, scan: Scan) -> tuple[Estimate, ...]:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
-        before, table = self.time, self.table
-        look = self._admit(scan)
+        look, dt = self._admit(scan)
         # One look holds the untagged detections, and each tag's answer is a look of its own.
         untagged, answers = without_teammates(look, self.estimates).by_tag()
-        now = self.time or 0.0
-        dt = 0.0 if before is None else min(now - before, LONGEST_STEP)
-        self._predict(dt)
-        heard = [(tag, answer) for answer in answers if (tag := table.tags.hear(answer, now))]
+        heard = self._predict(dt, answers)
         self._follow_jump(untagged, heard)
-        hears_only_tags = self._hears_only_tags(untagged, answers)
-        self._update_untagged(untagged, hears_only_tags)
-        table.carry_followed(self._followed, untagged, dt, self._rng)
+        self._update_untagged(untagged)
+        self.table.carry_followed(self._followed, untagged, dt, self._rng)
         for tag, answer in heard:
             self._update_tag(tag, answer)
-        # Tags that have not been heard lately are predicted and reported again.
-        for tag in table.tags.predict_overdue(now):
-            table.report_tag(tag, tag.look or look)
-        # Where the sensor looked, few targets are left undetected, unless they may have no tag.
-        all_have_tags = all(sensor.kind.needs_transponder for sensor in self.sensors.values())
-        if self.undetected and (all_have_tags or not hears_only_tags):
-            self.undetected.wear(look.view(self.undetected.centres).detection[0])
-        self._forget_ended_tracks(now)
-        self.estimates = table.estimates()
+        self._wear_undetected(look)
+        self.estimates = self.table.estimates(look)
+        self._forget_ended_tracks(look.now)
         return self.estimates
 
     @property
@@ -164,19 +151,17 @@ class Tracker:
             found.append(f"{left_out} readings were left out, as there are over {MOST_TAGS} tags")
         return found
 
-    def belief(self, estimates: Mapping[int, Estimate] | None = None) -> Belief:
+    def belief(self, estimates: Sequence[Estimate] | None = None) -> Belief:
         """All that a planner needs, with about as many particles as it asks for.
 
-        A team gives its own `estimates`, by label, in place of the tracker's.
+        A team gives its own `estimates` in place of the tracker's.
         """
-        if estimates is None:
-            labels = self.table.label_by_id
-            estimates = {labels[estimate.id]: estimate for estimate in self.estimates}
+        estimates = self.estimates if estimates is None else estimates
         return Belief(
             self.time or 0.0,
             self._settings.type,
             *self.table.particles(estimates, self._belief_particles, self._belief_rng),
-            tuple(estimates.values()),
+            tuple(estimates),
             self.undetected.grid() if self.undetected else None,
             self.learned(),
         )
@@ -209,38 +194,35 @@ class Tracker:
             self.undetected.set_map(self.terrain.walls)
         self._births.undetected = self.undetected
 
-    def _admit(self, scan: Scan) -> Look:
-        """Raises ScanError, and changes nothing, for a scan that cannot be used."""
+    def _admit(self, scan: Scan) -> tuple[Look, float]:
+        """With the seconds that have passed. Raises ScanError, and changes nothing, to refuse."""
         name = scan.sensor or (next(iter(self.sensors)) if len(self.sensors) == 1 else "")
         if name not in self.sensors:
             raise ScanError(f"sensor {scan.sensor!r} is not one of {', '.join(self.sensors)}")
         scan.check(self._settings.max_detections)
-        if self.time is not None and scan.time < self.time - MAX_LATE:
-            raise ScanError(f"it is {self.time - scan.time:.3f} s older than the last scan")
-        self.time = scan.time if self.time is None else max(self.time, scan.time)
+        before = scan.time if self.time is None else self.time
+        if scan.time < before - MAX_LATE:
+            raise ScanError(f"it is {before - scan.time:.3f} s older than the last scan")
+        self.time = max(before, scan.time)
         received, scan = len(scan.ranges), self._intakes[name].usable(scan)
         self.ignored_detections += received - len(scan.ranges)
         learned = self._learners[name].sensor_for(scan, received)
-        return self._intakes[name].look(scan, learned, self.time)
+        look = self._intakes[name].look(scan, learned, self.time)
+        return look, min(self.time - before, LONGEST_STEP)
 
     def _doubt(self, own: Filter, peaks: Peaks, look: Look) -> Array:
         return self._learners[look.scan.sensor].doubt(own, peaks, look)
 
-    def _predict(self, dt: float) -> None:
+    def _predict(self, dt: float, answers: Sequence[Look]) -> list[tuple[Tag, Look]]:
+        """The untagged tracks, and the tags that have answered, which are returned."""
         self.table.untagged.predict(dt, self.terrain)
         if self.undetected:
             self.undetected.regrow(dt)
+        return [(tag, answer) for answer in answers if (tag := self.table.tags.hear(answer))]
 
-    def _hears_only_tags(self, untagged: Look, answers: Sequence[Look]) -> bool:
-        """A radio that has only ever named its tags says nothing of any other target."""
-        scan, names = untagged.scan, self._names_every_target
-        if untagged.sensor.kind.needs_transponder and (answers or len(scan.ranges)):
-            names[scan.sensor] = names.get(scan.sensor, True) and not len(scan.ranges)
-        return names.get(scan.sensor, False)
-
-    def _update_untagged(self, look: Look, is_blind: bool) -> None:
+    def _update_untagged(self, look: Look) -> None:
         own, scan = self.table.untagged, look.scan
-        if not len(scan.ranges) and (is_blind or not len(own.labels)):
+        if not len(scan.ranges) and (look.hears_only_tags or not len(own.labels)):
             self._learners[scan.sensor].note_silence(look)
             self.table.report_untagged(look)
             return
@@ -260,6 +242,12 @@ class Tracker:
         learner.learn(tag.filter, step)
         self.table.report_tag(tag, look)
         learner.check_anchor(look, self.table.tags.estimates.get(tag.name))
+
+    def _wear_undetected(self, look: Look) -> None:
+        """Where the sensor looked, few targets are left undetected, unless they may have no tag."""
+        all_have_tags = all(sensor.kind.needs_transponder for sensor in self.sensors.values())
+        if self.undetected and (all_have_tags or not look.hears_only_tags):
+            self.undetected.wear(look.view(self.undetected.centres).detection[0])
 
     def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
         if self._jumps is None or untagged.scan.anchor:

@@ -19,6 +19,9 @@ class Area:
         edges = np.vstack([self.corners, self._next_corners]).T.tolist()
         self._rising_edges = [edge for edge in edges if edge[1] != edge[3]]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Area) and np.array_equal(self.corners, other.corners)
+
     @classmethod
     def from_settings(cls, settings: AreaSettings) -> Area | None:
         return cls.from_corners(settings.corners)

@@ -39,7 +39,7 @@ class Navigator:
 
     def retune(self) -> None:
         config = self._node.config
-        self._fence = Area.from_corners(config.planner.fence or config.area.corners)
+        self._fence = Area.from_corners(config.fence)
         self._dispatcher = Dispatcher(config.robot.speed, config.planner)
         self._leash = Leash(config.robot.speed)
 

@@ -57,8 +57,7 @@ class TeamTracks:
 
     def belief(self) -> Belief:
         """The tracker's, with the team's ids."""
-        labels = {self._sightings[key].label: self._named(key) for key in self._reported}
-        return self._tracker.belief(dict(sorted(labels.items(), key=lambda item: item[1].id)))
+        return self._tracker.belief(self.estimates)
 
     @property
     def tracks(self) -> list[Track]:
@@ -72,8 +71,8 @@ class TeamTracks:
 
     def follow_tracker(self) -> None:
         """After each scan."""
-        labels, counts = self._tracker.table.label_by_id, self._tracker.table.detections()
-        self._reported = {e.tag or labels[e.id]: e for e in self._tracker.estimates}
+        counts = self._tracker.table.detections()
+        self._reported = {e.tag or e.label: e for e in self._tracker.estimates}
         self._sightings = {
             key: last
             for key, last in self._sightings.items()
@@ -82,7 +81,7 @@ class TeamTracks:
         self.names.keep_only(self._sightings, self._time)
         for key, estimate in self._reported.items():
             self.names.of(key, self._time)
-            label, last = labels[estimate.id], self._sightings.get(key)
+            label, last = estimate.label, self._sightings.get(key)
             count = counts.get(label, 0.0)
             if last is None or abs(count - last.detections) > 0.5:
                 last = _Sighting(self._time, estimate.position, count, label)
@@ -170,7 +169,7 @@ class TeamTracks:
         key, mean, height = track.tag or label, states.mean(axis=1), heights.sum() / sent.shape[1]
         spread, velocity = np.cov(states, bias=True), model.velocity(mean[:, None])[:, 0]
         self._reported[key] = Estimate(
-            0, mean, spread, velocity, detail.existence, height, track.tag
+            0, mean, spread, velocity, detail.existence, height, track.tag, label
         )
         self._sightings[key] = _Sighting(
             detail.sighting[0], detail.sighting[1:], detail.detections, label

@@ -93,7 +93,7 @@ def test_a_track_that_drifts_undetected_makes_no_bystander_of_its_own_target(exi
     config, copy = configured(), at(1, 0.0)
     (sensor,) = build_sensors(config.sensors).values()
     look = Look(Scan(0.0, EYE, np.zeros(0)), LearnedSensor(sensor), Terrain(), interval=0.1)
-    row = KeptRow(at(0, 0.0), 0, build_motion(config.motion), np.random.default_rng(0))
+    row = KeptRow(at(0, 0.0), build_motion(config.motion), np.random.default_rng(0))
     row.note(at(0, 1.05, existence), [copy], look, 0.1)
     assert (row.claim([copy]) is copy) == is_claimed
 

@@ -38,6 +38,9 @@ class Ground:
         self.model.terrain.walls = walls
         self.free_space, self._roadmap = replace(self.free_space, walls=walls), None
 
+    def set_fence(self, fence: Area | None) -> None:
+        self.free_space, self._roadmap = replace(self.free_space, fence=fence), None
+
     @property
     def tile(self) -> float:
         """Metres between viewpoints, so that their views overlap well."""

@@ -74,7 +74,7 @@ class Mission:
             parts = {name: part for name, part in parts.items() if name == "tracking"}
             closeness = _FOLLOW_WEIGHT * self.quarry.closeness(poses)
             parts["follow"] = (closeness[1:] - closeness[0]) / situation.costs
-        elif (region := self.region or model.terrain.area) and region is not fence:
+        elif (region := self.region or model.terrain.area) and region != fence:
             # However far the sensors reach, ground is best searched from within.
             outside = np.maximum(-region.depth(poses.T[:2]), 0.0)
             parts["polygon"] = (outside[0] - outside[1:]) / self._ground.tile / situation.costs
