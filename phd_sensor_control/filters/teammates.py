@@ -1,65 +1,53 @@
-"""A team-mate at its known pose is no target."""
+"""A team-mate is a row whose place is known. It competes for detections, and is never reported."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from ..models.geometry import Array, wrap_angle
-from .belief import Estimate
 from .look import Look
+from .outcome import normal
+from .random_sets import lmb
+from .random_sets.weights import Pairs
 
-_GATE = 3.5**2  # squared standard deviations
-_ANY_MATCH = 1e3  # more than any cost within the gate
+_DETECTION = 0.9
+"""Of a team-mate in view. With much less, a track that sits on its echo would win that from it."""
 _OUTLINE = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
 
 
-def without_teammates(look: Look, estimates: Sequence[Estimate]) -> Look:
-    """The look without the one detection that each team-mate in view explains best.
-
-    Known targets compete for the detections, since without bearings many places share a range.
-    """
+def support(look: Look) -> Array:
+    """(K, M) pD g(z|x) for each team-mate. An echo may come from anywhere on its rim."""
     scan, mates = look.scan, look.scan.teammates
-    if mates is None or not len(scan.ranges) or look.sensor.kind.needs_transponder:
-        return look
-    # An echo comes from anywhere on the body: these are the moments of a disc.
-    fits = _fits(look, mates[:, :2], (mates[:, 2, None, None] / 2) ** 2 * np.eye(2))
-    if not fits.any():
-        return look
-    rivals = [
-        e for e in estimates if (np.hypot(*(mates[:, :2] - e.position).T) > mates[:, 2]).all()
-    ]
-    if rivals:
-        places, covariances = zip(
-            *((e.position, e.covariance[:2, :2]) for e in rivals), strict=True
-        )
-        fits = np.vstack([fits, _fits(look, np.array(places), np.array(covariances))])
-    rows, columns = linear_sum_assignment(fits, maximize=True)
-    kept = np.ones(len(scan.ranges), dtype=bool)
-    kept[columns[(rows < len(mates)) & (fits[rows, columns] > 0)]] = False
-    return look.select(kept)
-
-
-def _fits(look: Look, places: Array, covariances: Array) -> Array:
-    """(K, M) Twice the log-likelihood of each detection, plus a constant; 0 outside the gate."""
-    scan, view = look.scan, look.view(places.T)
-    offsets = places - scan.pose[:2]
-    squared = np.maximum((offsets**2).sum(axis=1), 1e-12)
-    total = covariances[:, 0, 0] + covariances[:, 1, 1]
-    along = np.einsum("ki,kij,kj->k", offsets, covariances, offsets) / squared
-    variance = (along + scan.position_std**2 + view.range_std[0] ** 2)[:, None]
-    misfit = (scan.ranges - view.range[0, :, None]) ** 2 / variance
+    if mates is None or look.hears_tags or not len(scan.ranges):
+        return np.zeros((0, len(scan.ranges)))
+    places, radii = mates[:, :2].T, mates[:, 2:]
+    view, spread = look.view(places), radii**2 / 2 + scan.position_std**2
+    densities = normal(scan.ranges - view.range.T, spread + view.range_std.T**2)
     if scan.bearings is not None and view.bearing is not None:
-        across = (total - along + scan.position_std**2) / squared
-        turn_variance = (across + scan.yaw_std**2 + view.bearing_std**2)[:, None]
-        misfit += wrap_angle(scan.bearings - view.bearing[0, :, None]) ** 2 / turn_variance
-        variance = variance * turn_variance
+        squared = ((mates[:, :2] - scan.pose[:2]) ** 2).sum(axis=1, keepdims=True)
+        across = spread / (squared + 1e-12) + scan.yaw_std**2 + view.bearing_std**2
+        densities *= normal(wrap_angle(scan.bearings - view.bearing.T), across)
     # Any part of it may be in view. The scan's horizon is left out, as the body itself makes one.
-    outline = places.T[:, :, None] + _OUTLINE[:, None] * np.sqrt(2 * total)[:, None]
-    seen = look.sensor.view(np.array([scan.pose]), outline.reshape(2, -1), look.terrain.walls)
-    allowed = (misfit < _GATE) & seen.detection.reshape(len(places), -1).any(1, keepdims=True)
-    if scan.tags:
-        allowed &= [not tag for tag in scan.tags]
-    return np.where(allowed, _ANY_MATCH - misfit - np.log(variance), 0.0)
+    outline = (places[:, :, None] + _OUTLINE[:, None] * radii).reshape(2, -1)
+    seen = look.sensor.view(np.array([scan.pose]), outline, look.terrain.walls)
+    return _DETECTION * densities * seen.detection.reshape(len(mates), -1).any(1, keepdims=True)
+
+
+def associate(
+    odds: Array, pairs: Pairs, look: Look, background: Array
+) -> tuple[Array, Array, Array]:
+    """How free each pair's detection is, as in `lmb.associate`, with a row for each team-mate.
+
+    Also returns the probability (M,) that a team-mate made each detection, and the density (M,)
+    with which they explain it.
+    """
+    if not len(mates := support(look)):
+        return lmb.associate(odds, pairs)[0], 0 * background, 0 * background
+    mate, detection = mates.nonzero()
+    own = mates[mate, detection] / ((1 - _DETECTION) * background[detection])
+    rows = np.append(pairs.group, pairs.groups + mate), np.append(pairs.detection, detection)
+    every = Pairs(*rows, pairs.groups + len(mates), pairs.detections)
+    free, unexplained = lmb.associate(np.append(odds, own), every)
+    own *= free[len(odds) :]
+    made = np.bincount(detection, own / (1 + np.bincount(mate, own)[mate]), pairs.detections)
+    return free[: len(odds)], made, background * made / unexplained

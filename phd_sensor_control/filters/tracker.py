@@ -33,7 +33,6 @@ from .particles.published import PublishedFilter
 from .pose_jumps import PoseJumps
 from .table import Table
 from .tags import MOST_TAGS, Tag
-from .teammates import without_teammates
 from .undetected import UndetectedTargets
 
 _TIDYING = 1.0  # s between two searches for what was remembered of tracks that have ended
@@ -122,7 +121,7 @@ class Tracker:
         """Take in one scan, which may be up to 2 s late. Raises ScanError if it is unusable."""
         look, dt = self._admit(scan)
         # One look holds the untagged detections, and each tag's answer is a look of its own.
-        untagged, answers = without_teammates(look, self.estimates).by_tag()
+        untagged, answers = look.by_tag()
         heard = self._predict(dt, answers)
         self._follow_jump(untagged, heard)
         self._update_untagged(untagged)
@@ -250,6 +249,9 @@ class Tracker:
             self.undetected.wear(look.view(self.undetected.centres).detection[0])
 
     def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
+        # A recording may hold a team that the settings do not know of.
+        if untagged.scan.robot or untagged.scan.teammates is not None:
+            self._jumps = None
         if self._jumps is None or untagged.scan.anchor:
             return
         self._jumps.follow(untagged.scan)

@@ -1,5 +1,7 @@
 """A team-mate at its known pose is no target."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -11,9 +13,9 @@ from phd_sensor_control.models.scan import Scan
 ORIGIN = Pose(0.0, 0.0)
 
 
-def tracker_with(bearings):
+def tracker_with(bearings, changes=()):
     values = {"sensors.main.bearings": bearings, "filter.particles_per_target": 200}
-    return Tracker(config_from_flat(values), np.random.default_rng(0))
+    return Tracker(config_from_flat(values | dict(changes)), np.random.default_rng(0))
 
 
 def scan_of(time, places, pose=ORIGIN):
@@ -39,3 +41,27 @@ def test_a_team_mate_at_a_known_targets_range_does_not_take_its_detections():
     for step in range(45, 52):
         tracker.process(scan_of(step / 10, [(2.0, 2.0)]).among([Pose(-2.1, -2.1)], 0.4))
     assert [estimate.id for estimate in tracker.estimates] == [before.id]
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"filter.type": kind} for kind in ("phd", "cphd", "lmb")] + [{"filter.extraction": "paper"}],
+    ids=str,
+)
+def test_a_steady_echo_from_a_team_mates_rim_makes_no_track(changes):
+    def tracks(known):
+        tracker = tracker_with(True, {"sensors.main.range_std": 0.03, **changes})
+        scans = (scan_of(step / 10, [(3.0, 0.0)]).among(known, 0.3) for step in range(60))
+        return max(len(tracker.process(scan)) for scan in scans)
+
+    assert (tracks([]), tracks([Pose(3.3, 0.0)])) == (1, 0)
+
+
+def test_two_robots_that_take_turns_are_not_one_whose_localisation_jumps():
+    """The second sees another target just where the first saw its own."""
+    tracker = tracker_with(True, {"filter.type": "lmb", "sensors.main.max_range": 5})
+    for step in range(30):
+        robot = int(step >= 15)
+        pose = Pose(20.0 * robot, 0.0)
+        tracker.process(replace(scan_of(step / 10, [(pose.x + 3, 0.0)], pose), robot=robot))
+    assert [e.position[0] for e in tracker.estimates] == pytest.approx([3, 23], abs=0.3)

@@ -13,7 +13,8 @@ import math
 import numpy as np
 
 from ...models.geometry import TINY, Array, identity
-from .. import conditions
+from .. import conditions, teammates
+from ..look import Look
 from ..outcome import Association, Innovations, Outcome
 from ..random_sets import lmb
 from ..random_sets.groups import sum_groups
@@ -71,10 +72,10 @@ def weigh(
         # A bearing shows that the target is in the part of its Gaussian that is in view.
         chance = expected.detection if found.bearing is None else readings.detection.max(axis=1)
         support = densities * (chance * visibility)[pairs.group]
-        made, missed = _associate(
-            tracks, pairs, support, expected.detection * visibility, births_and_clutter
+        made, missed, of_mates = _associate(
+            tracks, pairs, support, expected.detection * visibility, births_and_clutter, look
         )
-        unexplained = np.maximum(1 - pairs.by_detection(made.probabilities), 0.0)
+        unexplained = np.maximum(1 - pairs.by_detection(made.probabilities) - of_mates, 0.0)
         newborn = unexplained * births / births_and_clutter
     of_prior = tracks.labels.repeat(tracks.sizes), prior.weights, before
     step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, unexplained, newborn)
@@ -106,11 +107,12 @@ def cut_at_edges(
 
 
 def _associate(
-    tracks: Tracks, pairs: Pairs, support: Array, detection: Array, background: Array
-) -> tuple[Association, Array]:
+    tracks: Tracks, pairs: Pairs, support: Array, detection: Array, background: Array, look: Look
+) -> tuple[Association, Array, Array]:
     """From each pair's pD g(z|x) (P,) and each Gaussian's pD (N,).
 
-    Also returns the probability that each Gaussian holds its track and made no detection (N,).
+    Also returns the probability that each Gaussian holds its track and made no detection (N,),
+    and that a team-mate made each detection (M,).
     """
     weights, owners = tracks.gaussians.weights, tracks.owners
     undetected = weights * (1 - detection)
@@ -119,14 +121,16 @@ def _associate(
     rows, backgrounds = owners[pairs.group], background[pairs.detection]
     odds = weights[pairs.group] * support / (silence[rows] * backgrounds)
     if len(weights) == len(tracks.sizes):
-        free = lmb.associate(odds, pairs)[0]
+        free, of_mates, _ = teammates.associate(odds, pairs, look, background)
     else:
         of_tracks, parts = pairs_of_tracks(pairs, tracks.sizes)
-        free = lmb.associate(np.bincount(parts, odds), of_tracks)[0][parts]
+        summed = np.bincount(parts, odds)
+        free, of_mates, _ = teammates.associate(summed, of_tracks, look, background)
+        free = free[parts]
     odds *= free
     totals = 1 + np.bincount(rows, odds, len(silence))
     made = Association(odds / totals[rows], support, free / backgrounds)
-    return made, undetected / (silence * totals)[owners]
+    return made, undetected / (silence * totals)[owners], of_mates
 
 
 def _corrected(

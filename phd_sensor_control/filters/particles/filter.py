@@ -123,9 +123,9 @@ class ParticleFilter:
         if learns:
             outliers = conditions.outliers(prior.conditions, pairs, found, look)
             likelihood.allow_outliers(outliers.usual_share, outliers.long + outliers.wide)
-        weights, fates = self._reweighed(likelihood, births)
-        # The weights are the PHD's own. The presence decides what is reported.
-        made, presence = associate_groups(prior, likelihood, look.sensor.kind.most_returns > 1)
+        # The presence decides what is reported. The weights are the PHD's own.
+        made, presence, of_mates = associate_groups(prior, likelihood, look)
+        weights, fates = self._reweighed(likelihood, births, of_mates)
         of_prior = prior.labels, prior.presence, prior.conditions
         step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *fates)
 
@@ -214,14 +214,17 @@ class ParticleFilter:
             self.counts = cphd.add_births(np.ones(1), np.minimum(cloud.presence, 1.0))
 
     def _reweighed(
-        self, likelihood: Likelihood, births: Array
+        self, likelihood: Likelihood, births: Array, of_mates: Array
     ) -> tuple[Array, tuple[Array, Array]]:
         """The update itself. Also returns `Outcome.unexplained` and `Outcome.newborn`."""
         known = Weights(self.cloud.weights[None], self.cloud.sizes, self.counts[None])
+        background = likelihood.background[0]
+        # Team-mates are one more term of L(z), beside clutter and births.
+        likelihood.background = likelihood.background + of_mates
         update = self._random_set.update(known, likelihood)
-        self.counts, unexplained = update.posterior.counts[0], update.unexplained[0]
-        newborn = unexplained * births / likelihood.background[0]
-        return update.posterior.particles[0], (unexplained, newborn)
+        self.counts = update.posterior.counts[0]
+        shares = update.unexplained[0] / likelihood.background[0]
+        return update.posterior.particles[0], (shares * background, shares * births)
 
     def _with_heights(self, look: Look) -> Cloud:
         if look.heights and len(self.cloud.states) == self._motion.dimension:

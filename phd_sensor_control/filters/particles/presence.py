@@ -12,10 +12,11 @@ from dataclasses import replace
 import numpy as np
 
 from ...models.geometry import Array
+from .. import teammates
+from ..look import Look
 from ..outcome import Association
 from ..random_sets.groups import sum_groups
 from ..random_sets.likelihood import Likelihood
-from ..random_sets.lmb import associate
 from ..random_sets.weights import Pairs
 from .cloud import Cloud
 
@@ -25,13 +26,14 @@ _SECOND_TARGET = 1e-3
 
 
 def associate_groups(
-    prior: Cloud, likelihood: Likelihood, can_count: bool
-) -> tuple[Association, Array]:
+    prior: Cloud, likelihood: Likelihood, look: Look
+) -> tuple[Association, Array, Array]:
     """Which group made each detection, and the targets in each after the scan.
 
-    Only a sensor that `can_count`, by detecting two at once, can show a second target in a group.
+    Also returns the density with which team-mates explain each detection.
+    Only a sensor that can detect two at once can show a second target in a group.
     """
-    presence = prior.presence
+    presence, can_count = prior.presence, look.sensor.kind.most_returns > 1
     least = _SECOND_TARGET * can_count * np.minimum(presence, 1)
     second = np.minimum(np.maximum(presence - 1, least), _SURE)
     existence = np.array([np.minimum(presence - second, _SURE), second])
@@ -46,13 +48,13 @@ def associate_groups(
         existence.size,
         pairs.detections,
     )
-    free = associate(odds, targets)[0]
+    free, _, of_mates = teammates.associate(odds, targets, look, likelihood.background[0])
     odds *= free
     total = 1 + targets.by_group(odds)
     made = (odds / total[targets.group]).reshape(2, -1).sum(axis=0)
     total = total.reshape(2, -1)
     presence = ((existence * (1 - detection) / silence + total - 1) / total).sum(axis=0)
-    return Association(made, support, free[: len(made)] / background), presence
+    return Association(made, support, free[: len(made)] / background), presence, of_mates
 
 
 def without_hidden_copies(cloud: Cloud, detection: Array, detected: Array) -> Cloud:

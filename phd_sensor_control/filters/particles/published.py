@@ -9,6 +9,7 @@ import numpy as np
 from ...models.geometry import TINY, Array
 from ...models.motion import MotionModel
 from ...settings.tracking import FilterSettings
+from .. import teammates
 from ..births import Births
 from ..interface import Lifespans, Particles, Peaks
 from ..look import Look
@@ -39,7 +40,7 @@ class PublishedFilter(ParticleFilter):
     def update(self, look: Look) -> Outcome:
         prior = self._with_heights(look)
         births, likelihood = self._likelihood(view := self._view(look), look, 1.0)
-        weights, fates = self._reweighed(likelihood, births)
+        weights, fates = self._reweighed(likelihood, births, teammates.support(look).sum(axis=0))
         found, existence = per_detection(prior, likelihood, fates[0], self._threshold)
         max_spread = np.full(len(existence), Lifespans(*prior.lifespans).max_spread.max(initial=0))
         labels = self._labeller.label(found, look.scan.time)
