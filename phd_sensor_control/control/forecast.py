@@ -23,11 +23,12 @@ from ..filters.undetected import surviving_time
 from ..models.area import Area
 from ..models.geometry import Array
 from ..models.sensor import Sensor, View
-from .forecast_model import ForecastModel
+from .forecast_model import Cells, ForecastModel
 from .future_scans import FutureScans, behind_nearest, ideal_scans, likely_scans, sampled_scans
 from .trajectories import Trajectories
 
 _BATCH_VALUES = 120_000  # candidates times particles in one batch, which then stays in the cache
+_NO_CELLS = Cells(np.zeros((2, 0)), np.zeros(0), np.zeros(0, dtype=bool))
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,9 @@ class Forecast:
     ) -> None:
         self.belief, self.model, self.imagination, self._rng = belief, model, imagination, rng
         motion, grid = model.motion, belief.undetected
-        cells, births = model.cells(grid) if grid else (np.zeros((2, 0)), np.zeros(0))
-        self._cells: Array = cells
-        wanted = imagination.region.contains(cells) if imagination.region else 1.0
-        self._births = (births * wanted).astype(np.float32)
+        cells = self._cells = model.cells(grid) if grid else _NO_CELLS
+        wanted = imagination.region.contains(cells.centres) if imagination.region else 1.0
+        self._births = (cells.births * wanted).astype(np.float32)
         states = np.reshape([e.state for e in belief.estimates], (-1, motion.dimension)).T
         self._particles = Trajectories(
             belief.states, lambda x, dt: motion.propagate(x, dt, rng), model
@@ -119,7 +119,7 @@ class Forecast:
     def present(self) -> Knowledge:
         belief = self.belief
         known = Weights(belief.weights[None], belief.group_sizes, belief.count_distribution[None])
-        undetected = belief.undetected.mass.ravel() if belief.undetected else np.zeros(0)
+        undetected = self._cells.masses(belief.undetected) if belief.undetected else np.zeros(0)
         return Knowledge(known, undetected[None].astype(np.float32))
 
     def predicted(self, knowledge: Knowledge, delay: float) -> Knowledge:
@@ -192,13 +192,15 @@ class _Look:
         self._kind, self._poses = forecast.belief.random_set, poses
         self._before, self._prior = before, prior
         self._states, estimates = forecast._particles.at(delay), forecast._estimates.at(delay)[:2]
-        count, cells = estimates.shape[1], model.within_reach(poses, forecast._cells)
-        points = np.concatenate([estimates, forecast._cells[:, cells]], axis=1)
+        centres, _, has_tag = forecast._cells
+        count, cells = estimates.shape[1], model.within_reach(poses, centres)
+        points = np.concatenate([estimates, centres[:, cells]], axis=1)
+        has_tag = np.append(np.ones(count, dtype=bool), has_tag[cells])
         unseen = np.ones((len(poses), len(cells)), dtype=np.float32)
         self._views: list[tuple[Sensor, View]] = []
         self._ideal: list[FutureScans] = []
         for (sensor, of_points), (_, view) in zip(
-            model.views(poses, points, imagination.scans),
+            model.views(poses, points, imagination.scans, has_tag),
             model.views(poses, self._states[:2], imagination.scans),
             strict=True,
         ):

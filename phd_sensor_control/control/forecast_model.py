@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..filters.belief import UndetectedGrid
 from ..filters.undetected import cell_centres, survival_unseen
-from ..models.geometry import Array, Pose, compose
+from ..models.geometry import TINY, Array, Pose, compose
 from ..models.motion import MotionModel, SwitchingMotion
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
@@ -18,6 +19,31 @@ from ..settings.tracking import FilterSettings
 
 _TRAIL_POSES = 32
 _NEWS = 0.05  # relative change of a learned value that is worth planning with
+
+
+class Cells(NamedTuple):
+    """Where undetected targets may be.
+
+    A radio finds only those with a tag. So if other sensors search as well, every cell of the grid
+    comes twice: for the targets with a tag, and then for those without.
+    """
+
+    centres: Array
+    """(2, N)"""
+    births: Array
+    """(N,) Targets a second."""
+    has_tag: Array
+
+    def masses(self, grid: UndetectedGrid) -> Array:
+        if self.has_tag.all():
+            return grid.mass.ravel()
+        return np.append(grid.mass * grid.tagged, grid.mass * (1 - grid.tagged))
+
+    def on(self, grid: UndetectedGrid, masses: Array) -> UndetectedGrid:
+        """The grid with these masses (N,)."""
+        layers = masses.reshape(-1, *grid.mass.shape)
+        mass = layers.sum(axis=0)
+        return replace(grid, mass=mass, tagged=layers[0] / (mass + TINY))
 
 
 class ForecastModel:
@@ -95,20 +121,25 @@ class ForecastModel:
         ]
 
     def views(
-        self, poses: Array, points: Array, scans: float = 1.0
+        self, poses: Array, points: Array, scans: float = 1.0, has_tag: Array | None = None
     ) -> Iterator[tuple[Sensor, View]]:
         """Each sensor's view from robot poses (C, 3), with the chance of a detection in `scans`."""
         for sensor, mount in self.payload:
             view = sensor.view(compose(poses, mount), points, self.terrain.walls)
             if (answer := sensor.kind.answer_chance(self.scan_period)) != 1 or scans != 1:
                 view = replace(view, detection=1 - (1 - answer * view.detection) ** float(scans))
+            if has_tag is not None and sensor.kind.needs_transponder:
+                view = replace(view, detection=view.detection * has_tag)
             yield sensor, view
 
-    def missed(self, poses: Array, points: Array, scans: float = 1.0) -> Array:
+    def missed(
+        self, poses: Array, points: Array, scans: float = 1.0, has_tag: Array | None = None
+    ) -> Array:
         """(C, N) The chance that no sensor detects a target at each point."""
         missed = np.ones((len(poses), points.shape[1]), dtype=np.float32)
         near = self.within_reach(poses, points)
-        for _, view in self.views(poses, points[:, near], scans):
+        has_tag = None if has_tag is None else has_tag[near]
+        for _, view in self.views(poses, points[:, near], scans, has_tag):
             missed[:, near] *= 1 - view.detection
         return missed
 
@@ -126,8 +157,7 @@ class ForecastModel:
         x, y = points
         return np.flatnonzero((x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1]))
 
-    def cells(self, grid: UndetectedGrid) -> tuple[Array, Array]:
-        """The centres (2, N) of a grid's cells, and the targets born in each in a second."""
+    def cells(self, grid: UndetectedGrid) -> Cells:
         layout: Sequence[object] = (
             grid.origin,
             grid.resolution,
@@ -139,5 +169,8 @@ class ForecastModel:
             centres = cell_centres(grid)
             inside = Terrain(self.terrain.area).admits_births(centres)
             births = self.terrain.admits_births(centres) * (self.birth_rate / max(inside.sum(), 1))
-            self._layout, self._cells = layout, (centres, births)
+            layers = len({sensor.kind.needs_transponder for sensor in self._sensors.values()})
+            has_tag = np.arange(layers * len(births)) < len(births)
+            self._cells = Cells(np.tile(centres, layers), np.tile(births / layers, layers), has_tag)
+            self._layout = layout
         return self._cells

@@ -41,6 +41,8 @@ class UndetectedGrid:
     """(rows along y, columns along x); 0 where no target can be."""
     ceiling: float
     """The mass of a cell that was never looked at."""
+    tagged: Array | float = 0.5
+    """The share of each cell's mass that has a tag, where radios search beside other sensors."""
 
 
 @dataclass(frozen=True)

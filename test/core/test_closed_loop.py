@@ -104,3 +104,32 @@ def test_the_sonar_examples_ellipses_hold_people_who_walk():
     ]
     assert len(holds_someone) > 50
     assert np.mean(holds_someone) > 0.8
+
+
+def test_a_radio_that_reaches_everywhere_does_not_end_the_search_for_targets_without_a_tag():
+    sensors = {
+        "eye": {"bearings": True, "max_range": 4, "clutter": 0.01},
+        "radio": {"returns": "one", "max_range": 40, "topics": ["tag"], "tags": ["0"]},
+    }
+    settings = {f"sensors__{n}__{k}": v for n, own in sensors.items() for k, v in own.items()}
+    found = []
+    for seed in range(4):
+        places = np.random.default_rng(seed).uniform(2, 22, (6, 2))
+        config = configured(
+            scan_period=0.5,
+            area__x=[0, 24],
+            area__y=[0, 24],
+            filter__type="lmb",
+            filter__survival=0.9999,
+            filter__birth_rate=0.002,
+            motion__model="static",
+            robot__speed=1.0,
+            world__starts=[2, 2, 0],
+            world__targets=np.hstack([places, 0 * places]).ravel(),
+            **settings,
+        )
+        *_, last = run_closed_loop(config, seed, 300)
+        tracks = np.array([estimate.position for estimate in last.estimates])
+        found += list(np.hypot(*(places[:, None] - tracks).T).min(axis=0) < 1)
+    # A run finds 97% of them, with a deviation of 7%.
+    assert np.mean(found) > 0.97 - 3 * 0.07 / np.sqrt(4)

@@ -31,22 +31,23 @@ class Backlog:
         ):
             return
         dt, self._time = max(belief.time - self._time, 0.0), belief.time
-        centres, births = model.cells(grid)
+        centres, births, has_tag = model.cells(grid)
         if len(self._neglect) != len(births):
             # The targets that were there at first count as the births of an earlier time.
-            self._neglect, dt = np.full(len(births), grid.ceiling / max(births.max(), 1e-30)), 0.0
+            rate = max(births.max(), 1e-30) * len(births) / grid.mass.size
+            self._neglect, dt = np.full(len(births), grid.ceiling / rate), 0.0
         self._neglect += dt
         if poses:
-            missed = model.missed(np.array(poses, dtype=float), centres, dt / model.scan_period)
-            self._neglect *= missed.prod(axis=0)
+            looks, scans = np.array(poses, dtype=float), dt / model.scan_period
+            self._neglect *= model.missed(looks, centres, scans, has_tag).prod(axis=0)
 
     def added_to(self, belief: Belief) -> Belief:
         """The belief, with these targets counted as undetected."""
         if (grid := belief.undetected) is None:
             return belief
-        _, births = self._model.cells(grid)
-        backlog = births * self._neglect
-        unseen = births * surviving_time(self._model.survival, self._neglect)
+        cells = self._model.cells(grid)
+        backlog = cells.births * self._neglect
+        unseen = cells.births * surviving_time(self._model.survival, self._neglect)
         # The filter may know of looks that this planner does not.
-        backlog *= np.minimum(grid.mass.ravel(), unseen) / np.maximum(unseen, TINY)
-        return replace(belief, undetected=replace(grid, mass=backlog.reshape(grid.mass.shape)))
+        backlog *= np.minimum(cells.masses(grid), unseen) / np.maximum(unseen, TINY)
+        return replace(belief, undetected=cells.on(grid, backlog))
