@@ -60,8 +60,8 @@ class Detections(NamedTuple):
     """Infinite where no bearing is measured."""
     source: Array
     """Which three of the unknowns calibrates it."""
-    blocked: Array
-    """The filter's probability that the path was blocked."""
+    spoilt: Array
+    """The filter's probability that the path was blocked, or the reading wild."""
 
 
 class Information(NamedTuple):

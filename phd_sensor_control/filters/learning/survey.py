@@ -28,8 +28,8 @@ _INDEPENDENT_VIEWS = 6.0
 """An error that lasts from one reading to the next is averaged over about this many places."""
 _WHITE = 0.2
 """The lasting share of residuals that chance alone gives."""
-_BLOCKED_NOISE = 30.0
-"""Times the usual, for a reading over a blocked path."""
+_SPOILT_NOISE = 30.0
+"""Times the usual, for a reading that is wild, or made over a blocked path."""
 _LONGEST_BLOCK = 30.0  # s; a target that reads long for longer has moved
 _DRIFT_SHOWS = 0.15
 """The share of the residuals that a steady drift must explain, beyond chance, to be believed."""
@@ -69,13 +69,13 @@ class Survey:
     def is_settled(self) -> bool:
         return self.fits and bool(np.ptp(self._seen.time) > _SETTLING)
 
-    def add(self, look: Look, detection: int, source: int, blocked: float) -> None:
+    def add(self, look: Look, detection: int, source: int, spoilt: float) -> None:
         scan, direction = look.scan, (0.0, math.inf)
         distance = look.sensor.distance(scan.ranges[detection, None])
         if scan.bearings is not None:
             direction = scan.pose.yaw + scan.bearings[detection], look.sensor.bearing_noise
         place, noise = (*scan.pose[:2], scan.height, *look.velocity), look.stated_noise(distance)[0]
-        self._new.append((scan.time, *place, distance[0], noise, *direction, source, blocked))
+        self._new.append((scan.time, *place, distance[0], noise, *direction, source, spoilt))
         del self._new[:-_MOST_DETECTIONS]
 
     def is_due(self, now: float) -> bool:
@@ -96,9 +96,9 @@ class Survey:
         if not self._fits_made:
             self.spread = learned.copy()
         # The sudden step with which a blocked spell begins shows in the filter, not in a fit.
-        is_clear = seen.blocked < 0.5
+        is_clear = seen.spoilt < 0.5
         scaled = seen._replace(
-            noise=seen.noise * self.spread[0] * np.where(is_clear, 1.0, _BLOCKED_NOISE),
+            noise=seen.noise * self.spread[0] * np.where(is_clear, 1.0, _SPOILT_NOISE),
             direction_noise=seen.direction_noise * self.spread[1],
         )
         noise = float(np.median(seen.noise)) * max(self.spread[0], 1.0)
@@ -136,7 +136,7 @@ class Survey:
         self._misfit_since = math.inf if self.fits else min(self._misfit_since, now)
         if now > min(self._misfit_since + _PATIENCE, last_clear + _LONGEST_BLOCK):
             self._keep(slice(len(self) // 2, None))
-            self._seen = self._seen._replace(blocked=0 * self._seen.blocked)
+            self._seen = self._seen._replace(spoilt=0 * self._seen.spoilt)
             self._fitted_at -= _REFIT_PERIODS[1] - _REFIT_PERIODS[0]
 
     def _take_in(self) -> None:
