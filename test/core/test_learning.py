@@ -191,3 +191,17 @@ def test_no_copy_of_a_still_target_hides_beside_a_narrow_cone(kind, seed):
     for step in range(35):
         estimates = tracker.process(Scan(step / 10, HERE, np.array([2.0] * (step < 10))))
     assert estimates == ()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_ellipse_of_a_tag_that_reads_long_allows_that_it_was_put_down_further_off(seed):
+    rng = np.random.default_rng(seed)
+    tracker, inside = Tracker(load_config("radio"), rng), []
+    for time in np.arange(0, 75, 0.5):
+        pose, place = Pose(3 * np.cos(time / 7.5), 2.2 * np.sin(time / 7.5)), (6 + (time > 60), 0)
+        reading = rng.normal(np.hypot(place[0] - pose.x, pose.y), 0.1, 1)
+        estimates = tracker.process(Scan(time, pose, reading, tags=("a",)))
+        if time > 62:
+            miss, covariance = estimates[0].position - place, estimates[0].covariance[:2, :2]
+            inside.append(squared_distance(miss, covariance) < 5.99)
+    assert np.mean(inside) > 0.9

@@ -11,6 +11,7 @@ from ...models.geometry import Array, identity, wrap_angle
 from ...models.scan import Horizon, Scan
 from ...models.sensor import Sensor
 from ..belief import Estimate
+from ..conditions import Conditions
 from ..interface import Filter, Peaks
 from ..learned_sensor import LearnedSensor
 from ..look import Look
@@ -110,6 +111,11 @@ class Learner:
             if label in fitted:
                 of_calibration[row] = fitted[label] ** 2
         variances = (in_range * look.stated_noise(distances)) ** 2 + of_calibration
+        if sensor.kind.needs_transponder and not learned.has_several_units:
+            # One antenna cannot tell a blocked path from a tag that has been put down further off.
+            rows = own.rows
+            now = Conditions(*rows.conditions @ (rows.labels[:, None] == peaks.labels))
+            variances += now.blocked * now.excess**2 / 2
         doubts = np.multiply.outer(variances + sensor.kind.extent**2, identity(2))
         if look.scan.bearings is not None:
             in_bearing = rest_of_stated(learned.bearing_factor, learned.lasting[1] * is_held)
