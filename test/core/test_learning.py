@@ -73,12 +73,12 @@ def test_clutter_detection_and_noise_are_learned_from_settings_that_are_far_off(
     ids=lambda fault: next(iter(fault)),
 )
 def test_one_tag_is_one_track_in_its_place_whatever_the_fault(fault):
-    outcome = track(replace(TAGGED, **fault), **STILL)
-    assert (outcome.ids, outcome.right_count) == (3, 1)
-    # Runs are 0.17 m off, with a deviation of 0.06 m, and 96% in the ellipse, with one of 5%.
-    assert outcome.ospa < 0.17 + 3 * 0.06
-    assert outcome.coverage > 0.96 - 3 * 0.05
-    assert {estimate.tag for estimate in outcome.tracker.estimates} == {"tag0", "tag1", "tag2"}
+    runs = [track(replace(TAGGED, **fault), seed, **STILL) for seed in range(3)]
+    assert {(run.ids, run.right_count) for run in runs} == {(3, 1)}
+    # Runs are 0.17 m off, with a deviation of 0.06 m, and 96% in the ellipse, with one of 7%.
+    assert np.mean([run.ospa for run in runs]) < 0.17 + 3 * 0.06 / np.sqrt(3)
+    assert np.mean([run.coverage for run in runs]) > 0.96 - 3 * 0.07 / np.sqrt(3)
+    assert {estimate.tag for estimate in runs[0].tracker.estimates} == {"tag0", "tag1", "tag2"}
 
 
 @every_filter
