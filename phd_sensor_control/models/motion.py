@@ -156,12 +156,16 @@ class SwitchingMotion(LinearMotion):
         return moved
 
 
-def switch_chances(gaits: int, switch_rate: float, dt: float) -> Array:
-    """[j, i] The chance of being in mode j this long after mode i. Mode 0 stands still."""
+def switch_chances(gaits: int, switch_rate: float, dt: float, stopping: float = 1.0) -> Array:
+    """[j, i] The chance of being in mode j this long after mode i. Mode 0 stands still.
+
+    A target stops `stopping` times as readily as it sets off.
+    """
     switched, redrawn = -math.expm1(-2 * switch_rate * dt) / 2, -math.expm1(-dt / _GAIT_TIME)
-    chances = np.full((gaits + 1, gaits + 1), (1 - switched) * redrawn / gaits)
-    chances.flat[:: gaits + 2] += (1 - switched) * (1 - redrawn)
-    chances[0], chances[:, 0] = switched, switched / gaits
+    stopped = stopping * switched
+    chances = np.full((gaits + 1, gaits + 1), (1 - stopped) * redrawn / gaits)
+    chances.flat[:: gaits + 2] += (1 - stopped) * (1 - redrawn)
+    chances[0], chances[:, 0] = stopped, switched / gaits
     chances[0, 0] = 1 - switched
     return chances
 

@@ -15,9 +15,6 @@ from ..heights import HEIGHT_WANDER
 from ..kalman import Mixture
 from .tracks import FIRST_PATH, Gaussians
 
-_LEAST_TO_STOP = 0.1
-"""Of the weight of standing. A lighter moving mode does not stop, or the few targets that went and
-stopped anywhere would blur the one Gaussian of those that never left."""
 _CARRIED_WANDER = 0.15  # m/√s by which the height of a target that moves changes
 _HEIGHT_SPREAD = 0.3  # m; no wandering makes a height less sure than this
 _TAGS_STOP = 1e-6
@@ -138,12 +135,8 @@ class Modes:
     def _mixed(self, gaussians: Gaussians, dt: float) -> Gaussians:
         """Each mode takes in the share of the others that has switched to it."""
         count, size = self.count, gaussians.means.shape[1]
-        before = gaussians.weights.reshape(-1, 1, count) + TINY
-        flows = before * switch_chances(count - 1, self._switch_rate, dt)
-        go_on = before[:, 0, 1:].sum(axis=1) < _LEAST_TO_STOP * before[:, 0, 0]
-        stopped = flows[:, 0, 1:] * (self._stops * ~go_on)[:, None]
-        unstopped, flows[:, 0, 1:] = flows[:, 0, 1:] - stopped, stopped
-        flows.reshape(-1, count**2)[:, count + 1 :: count + 1] += unstopped
+        chances = switch_chances(count - 1, self._switch_rate, dt, self._stops)
+        flows = (gaussians.weights.reshape(-1, 1, count) + TINY) * chances
         weights = flows.sum(axis=2)
         flows /= weights[:, :, None]
         before = gaussians.means.reshape(-1, count, size)
