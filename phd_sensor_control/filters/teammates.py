@@ -11,7 +11,10 @@ from .random_sets import lmb
 from .random_sets.weights import Pairs
 
 _DETECTION = 0.9
-"""Of a team-mate in view. With much less, a track that sits on its echo would win that from it."""
+"""Of a team-mate in view. With much less, a new track on its echo would win that from it."""
+_SOLID = 1e3
+"""On the odds of a detection within a team-mate's body, where no target can be. Else a track that
+began there before the team-mate was known would fit its echo better, and live on."""
 _OUTLINE = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
 
 
@@ -22,26 +25,28 @@ def support(look: Look) -> Array:
         return np.zeros((0, len(scan.ranges)))
     places, radii = mates[:, :2].T, mates[:, 2:]
     view, spread = look.view(places), radii**2 / 2 + scan.position_std**2
-    densities = normal(scan.ranges - view.range.T, spread + view.range_std.T**2)
+    errors = scan.ranges - view.range.T
+    densities = _DETECTION * normal(errors, spread + view.range_std.T**2)
     if scan.bearings is not None and view.bearing is not None:
-        squared = ((mates[:, :2] - scan.pose[:2]) ** 2).sum(axis=1, keepdims=True)
-        across = spread / (squared + 1e-12) + scan.yaw_std**2 + view.bearing_std**2
-        densities *= normal(wrap_angle(scan.bearings - view.bearing.T), across)
+        squared = ((mates[:, :2] - scan.pose[:2]) ** 2).sum(axis=1, keepdims=True) + 1e-12
+        turns = wrap_angle(scan.bearings - view.bearing.T)
+        densities *= normal(turns, spread / squared + scan.yaw_std**2 + view.bearing_std**2)
+        densities[errors**2 + squared * turns**2 < 4 * spread] *= _SOLID
     # Any part of it may be in view. The scan's horizon is left out, as the body itself makes one.
     outline = (places[:, :, None] + _OUTLINE[:, None] * radii).reshape(2, -1)
     seen = look.sensor.view(np.array([scan.pose]), outline, look.terrain.walls)
-    return _DETECTION * densities * seen.detection.reshape(len(mates), -1).any(1, keepdims=True)
+    return densities * seen.detection.reshape(len(mates), -1).any(axis=1, keepdims=True)
 
 
 def associate(
-    odds: Array, pairs: Pairs, look: Look, background: Array
+    odds: Array, pairs: Pairs, mates: Array, background: Array
 ) -> tuple[Array, Array, Array]:
-    """How free each pair's detection is, as in `lmb.associate`, with a row for each team-mate.
+    """How free each pair's detection is, as in `lmb.associate`, with the team-mates' `support`.
 
     Also returns the probability (M,) that a team-mate made each detection, and the density (M,)
     with which they explain it.
     """
-    if not len(mates := support(look)):
+    if not len(mates):
         return lmb.associate(odds, pairs)[0], 0 * background, 0 * background
     mate, detection = mates.nonzero()
     own = mates[mate, detection] / ((1 - _DETECTION) * background[detection])

@@ -53,7 +53,7 @@ def test_the_presence_of_a_lone_group_is_the_bernoulli_filters(readings):
     cloud, view = blobs([(0, 0)], [existence]), view_of(detection, np.full(SIZE, 5.0), 0.2)
     ranges = np.array([readings])
     likelihood = Likelihood(view, cloud.sizes, ranges, None, np.full(ranges.shape, background))
-    made, presence = associate_groups(cloud, likelihood, can_count=False)
+    made, presence, _ = associate_groups(cloud, likelihood, ranges[:0], can_count=False)
     detected = existence * detection * norm.pdf(readings, 5.0, 0.2).sum() / background
     total = 1 - existence * detection + detected
     assert presence[0] == pytest.approx((existence * (1 - detection) + detected) / total, rel=1e-4)

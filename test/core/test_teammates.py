@@ -65,3 +65,14 @@ def test_two_robots_that_take_turns_are_not_one_whose_localisation_jumps():
         pose = Pose(20.0 * robot, 0.0)
         tracker.process(replace(scan_of(step / 10, [(pose.x + 3, 0.0)], pose), robot=robot))
     assert [e.position[0] for e in tracker.estimates] == pytest.approx([3, 23], abs=0.3)
+
+
+@pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
+def test_the_track_of_a_robot_ends_once_it_is_known_as_a_team_mate(kind):
+    tracker = tracker_with(True, {"filter.type": kind, "sensors.main.range_std": 0.03})
+    scans = (
+        scan_of(step / 10, [(3.0, 0.0)]).among([Pose(3.2, 0.0)] * (step >= 20), 0.3)
+        for step in range(40)
+    )
+    counts = [len(tracker.process(scan)) for scan in scans]
+    assert (counts[19], max(counts[30:])) == (1, 0)

@@ -14,7 +14,6 @@ import numpy as np
 
 from ...models.geometry import TINY, Array, identity
 from .. import conditions, teammates
-from ..look import Look
 from ..outcome import Association, Innovations, Outcome
 from ..random_sets import lmb
 from ..random_sets.groups import sum_groups
@@ -72,8 +71,9 @@ def weigh(
         # A bearing shows that the target is in the part of its Gaussian that is in view.
         chance = expected.detection if found.bearing is None else readings.detection.max(axis=1)
         support = densities * (chance * visibility)[pairs.group]
+        detection, mates = expected.detection * visibility, teammates.support(look)
         made, missed, of_mates = _associate(
-            tracks, pairs, support, expected.detection * visibility, births_and_clutter, look
+            tracks, pairs, support, detection, births_and_clutter, mates
         )
         unexplained = np.maximum(1 - pairs.by_detection(made.probabilities) - of_mates, 0.0)
         newborn = unexplained * births / births_and_clutter
@@ -107,7 +107,7 @@ def cut_at_edges(
 
 
 def _associate(
-    tracks: Tracks, pairs: Pairs, support: Array, detection: Array, background: Array, look: Look
+    tracks: Tracks, pairs: Pairs, support: Array, detection: Array, background: Array, mates: Array
 ) -> tuple[Association, Array, Array]:
     """From each pair's pD g(z|x) (P,) and each Gaussian's pD (N,).
 
@@ -121,11 +121,11 @@ def _associate(
     rows, backgrounds = owners[pairs.group], background[pairs.detection]
     odds = weights[pairs.group] * support / (silence[rows] * backgrounds)
     if len(weights) == len(tracks.sizes):
-        free, of_mates, _ = teammates.associate(odds, pairs, look, background)
+        free, of_mates, _ = teammates.associate(odds, pairs, mates, background)
     else:
         of_tracks, parts = pairs_of_tracks(pairs, tracks.sizes)
         summed = np.bincount(parts, odds)
-        free, of_mates, _ = teammates.associate(summed, of_tracks, look, background)
+        free, of_mates, _ = teammates.associate(summed, of_tracks, mates, background)
         free = free[parts]
     odds *= free
     totals = 1 + np.bincount(rows, odds, len(silence))

@@ -13,7 +13,7 @@ from ...models.sensor import Sensor, View
 from ...models.terrain import Terrain
 from ...randomness import spaced_indices
 from ...settings.tracking import FilterSettings
-from .. import conditions
+from .. import conditions, teammates
 from ..births import Births, parents
 from ..heights import HEIGHT_WANDER
 from ..interface import (
@@ -124,7 +124,8 @@ class ParticleFilter:
             outliers = conditions.outliers(prior.conditions, pairs, found, look)
             likelihood.allow_outliers(outliers.usual_share, outliers.long + outliers.wide)
         # The presence decides what is reported. The weights are the PHD's own.
-        made, presence, of_mates = associate_groups(prior, likelihood, look)
+        mates, can_count = teammates.support(look), look.sensor.kind.most_returns > 1
+        made, presence, of_mates = associate_groups(prior, likelihood, mates, can_count)
         weights, fates = self._reweighed(likelihood, births, of_mates)
         of_prior = prior.labels, prior.presence, prior.conditions
         step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *fates)

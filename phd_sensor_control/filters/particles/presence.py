@@ -13,7 +13,6 @@ import numpy as np
 
 from ...models.geometry import Array
 from .. import teammates
-from ..look import Look
 from ..outcome import Association
 from ..random_sets.groups import sum_groups
 from ..random_sets.likelihood import Likelihood
@@ -26,14 +25,14 @@ _SECOND_TARGET = 1e-3
 
 
 def associate_groups(
-    prior: Cloud, likelihood: Likelihood, look: Look
+    prior: Cloud, likelihood: Likelihood, mates: Array, can_count: bool
 ) -> tuple[Association, Array, Array]:
     """Which group made each detection, and the targets in each after the scan.
 
-    Also returns the density with which team-mates explain each detection.
-    Only a sensor that can detect two at once can show a second target in a group.
+    Also returns the density with which team-mates explain each detection, given their support.
+    Only a sensor that `can_count`, by detecting two at once, can show a second target in a group.
     """
-    presence, can_count = prior.presence, look.sensor.kind.most_returns > 1
+    presence = prior.presence
     least = _SECOND_TARGET * can_count * np.minimum(presence, 1)
     second = np.minimum(np.maximum(presence - 1, least), _SURE)
     existence = np.array([np.minimum(presence - second, _SURE), second])
@@ -48,7 +47,7 @@ def associate_groups(
         existence.size,
         pairs.detections,
     )
-    free, _, of_mates = teammates.associate(odds, targets, look, likelihood.background[0])
+    free, _, of_mates = teammates.associate(odds, targets, mates, likelihood.background[0])
     odds *= free
     total = 1 + targets.by_group(odds)
     made = (odds / total[targets.group]).reshape(2, -1).sum(axis=0)
