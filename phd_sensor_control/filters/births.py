@@ -68,7 +68,7 @@ class Births:
 
 def parents(step: Outcome, most: int) -> Array:
     """The detections that are worth a new track; the likeliest, if there are too many."""
-    chosen = np.flatnonzero(step.unexplained > _WORTH_A_BIRTH)
+    chosen = (step.unexplained > _WORTH_A_BIRTH).nonzero()[0]
     if len(chosen) > most:
         chosen = np.sort(chosen[np.argsort(-step.newborn[chosen])[: max(most, 0)]])
     return chosen

@@ -116,7 +116,7 @@ def outliers(
     now = Conditions(*conditions.take(pairs.group, axis=1))
     # Where anchors check each other on a known tag, any may be off from the first reading on.
     trust, short = now.established(haste=3), 0 * errors
-    if look.scan.anchor and look.scan.tags and other_paths is not None:
+    if look.scan.tags and other_paths is not None:
         # One that is not where it is said to be reads short too. If several do, the track is wrong.
         trust, short = 1 + short, _SHORT_SHARE * (other_paths[pairs.group] < _MOST_WRONG_PATHS)
     onset, mean = _BLOCKED_SHARE * trust, _MEAN_EXCESS + 5 * np.maximum(noise, look.least_noise)

@@ -96,6 +96,7 @@ class RangeSensor:
         Also returns the metres of distance for each unit of the draw.
         """
         if not (self.reads_range and self.is_calibrated):
+            draws = draws + 0 * readings
             return self.reach * ndtr(draws), self.reach * np.exp(-(draws**2) / 2) / math.sqrt(TAU)
         drawn = readings + draws * noise
         # Where the reading is a distance, its slope hardly changes from one draw to the next.

@@ -127,7 +127,7 @@ class Modes:
         covariances = moved.covariances.reshape(-1, *noises.shape)
         covariances += noises
         heights = covariances[:, :, own, own]
-        heights += np.maximum(_HEIGHT_SPREAD**2 - heights, 0.0).clip(max=self._climbing * dt)
+        heights += np.minimum(np.maximum(_HEIGHT_SPREAD**2 - heights, 0.0), self._climbing * dt)
         if self.is_still[0]:
             moved.means[:: self.count, : self.size] += self._new_mean
         return moved

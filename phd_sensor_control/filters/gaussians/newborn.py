@@ -120,12 +120,11 @@ def around_detections(look: Look, births: Births) -> tuple[Mixture, Array]:
     places, weights = births.locate(look, draws)
     shape = len(look.scan.ranges), len(shares), -1
     corners = places.reshape(3, *shape).transpose(1, 2, 0, 3)
-    means = corners.mean(axis=3)
+    means = corners.sum(axis=3) / len(_SIGNS)
     corners = corners - means[..., None]
-    covariances = corners @ corners.transpose(0, 1, 3, 2) / corners.shape[3]
-    return Mixture(
-        weights.reshape(shape).mean(axis=2) * shares, means, covariances
-    ), corners @ _SIGNS[:, :2] / len(_SIGNS)
+    covariances = corners @ corners.transpose(0, 1, 3, 2) / len(_SIGNS)
+    weights = weights.reshape(shape).sum(axis=2) * (shares / len(_SIGNS))
+    return Mixture(weights, means, covariances), corners @ (_SIGNS[:, :2] / len(_SIGNS))
 
 
 @cache

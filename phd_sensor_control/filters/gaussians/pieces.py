@@ -14,7 +14,7 @@ from ..look import Look
 from ..random_sets.groups import owners_of, places_within, sum_groups
 from . import unit_offsets
 from .readings import PredictedReadings
-from .tracks import Gaussians, Tracks
+from .tracks import Tracks
 
 _BEND = 0.5
 """Of the noise, by how much a piece may bend."""
@@ -63,18 +63,13 @@ def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, r
     counts = 1 + 2 * is_bent
     parents = owners_of(counts)
     indices = (parents[:, None] * modes + np.arange(modes)).ravel()
-    parts, is_part = gaussians.take(indices), is_bent[parents].repeat(modes)
+    along = readings.axes[np.arange(weights.size), :, bends.argmax(axis=1).repeat(modes)]
+    along *= is_bent.repeat(modes)[:, None]
+    between = np.einsum("ni,nj->nij", along, _THIRDS[0] @ _THIRDS[1] ** 2 * along)
+    parts = gaussians._replace(covariances=gaussians.covariances - between).take(indices)
     shares, offsets = _THIRDS[:, places_within(counts).repeat(modes)]
-    along = (
-        readings.axes[indices, :, bends.argmax(axis=1)[parents].repeat(modes)] * is_part[:, None]
-    )
-    between = _THIRDS[0] @ _THIRDS[1] ** 2
-    parts = Gaussians(
-        parts.weights * np.where(is_part, shares, 1.0),
-        parts.means + offsets[:, None] * along,
-        parts.covariances - between * along[:, :, None] * along[:, None],
-        parts.conditions,
-    )
+    parts.weights[:] *= np.where(is_bent[parents].repeat(modes), shares, 1.0)
+    parts.means[:] += offsets[:, None] * along.take(indices, axis=0)
     return tracks._replace(gaussians=parts, sizes=modes * sum_groups(counts, tracks.sizes // modes))
 
 

@@ -61,7 +61,9 @@ class Gaussians(NamedTuple):
         shares = (weights / totals.repeat(sizes))[:, None]
         means = np.add.reduceat(shares * self.means, starts)
         offsets = self.means - means.repeat(sizes, axis=0)
-        spreads = (self.covariances + offsets[:, :, None] * offsets[:, None]) * shares[:, None]
+        spreads = np.einsum("ni,nj->nij", offsets, offsets)
+        spreads += self.covariances
+        spreads *= shares[:, None]
         conditions = np.add.reduceat(shares * self.conditions, starts)
         return Gaussians(totals, means, np.add.reduceat(spreads, starts), conditions)
 

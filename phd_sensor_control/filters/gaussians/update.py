@@ -49,9 +49,10 @@ def weigh(
     residuals, usual = readings.residuals(pairs, found)
     outliers = conditions.no_outliers(pairs)
     if learns:
-        other_paths = (
-            prior.conditions[:, FIRST_PATH::2].sum(axis=1) - conditions.Conditions(*before).blocked
-        )
+        other_paths = None
+        if look.scan.anchor:
+            blocked = prior.conditions[:, FIRST_PATH::2].sum(axis=1)
+            other_paths = blocked - conditions.Conditions(*before).blocked
         outliers = conditions.outliers(before, pairs, found, look, other_paths)
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
     if background is None and learns:

@@ -8,7 +8,6 @@ Old scans fade, so that errors made before the tracks had settled do not last.
 from __future__ import annotations
 
 import math
-from functools import reduce
 
 import numpy as np
 
@@ -57,30 +56,26 @@ class FactorBelief:
     """A posterior over factors on a setting, with one axis for each factor."""
 
     def __init__(self, doubt: float, *factors: Array) -> None:
-        self._logs = [np.log(axis) for axis in factors]
+        logs = np.reshape(np.meshgrid(*map(np.log, factors), indexing="ij"), (len(factors), -1))
         # Cauchy-like tails, so that a setting that is far off is overruled by a few scans.
-        priors = [-1.5 * np.log1p((logs / doubt) ** 2 / 2) for logs in self._logs]
-        self._prior = reduce(np.add.outer, priors)
+        self._prior = -1.5 * np.log1p((logs / doubt) ** 2 / 2).sum(axis=0)
         self._evidence = np.zeros_like(self._prior)
-        self.shape = self._prior.shape
-        self.means, self.stds = [0.0] * len(factors), [doubt] * len(factors)
-        """Of the logarithm of each factor."""
+        self._powers = np.vstack([logs, logs**2, np.ones_like(self._prior)])
+        self._moments = [0.0] * len(factors) + [doubt**2] * len(factors)
+        """The mean of each factor's logarithm, and then the mean of its square."""
 
     def add(self, likelihoods: Array, samples: float) -> None:
-        """`likelihoods` has one row for each independent observation."""
+        """`likelihoods` has a row for each independent observation, over the flattened grid."""
         self._evidence *= math.exp(-samples / _MEMORY)
         self._evidence += np.log(likelihoods + TINY).sum(axis=0)
         posterior = self._prior + self._evidence
-        posterior = np.exp(posterior - posterior.max())
-        posterior /= posterior.sum()
-        marginals = [posterior] if posterior.ndim == 1 else [posterior.sum(1), posterior.sum(0)]
-        for axis, (marginal, logs) in enumerate(zip(marginals, self._logs, strict=True)):
-            self.means[axis] = mean = float(marginal @ logs)
-            self.stds[axis] = math.sqrt(marginal @ (logs - mean) ** 2)
+        *sums, total = (self._powers @ np.exp(posterior - posterior.max())).tolist()
+        self._moments = [moment / total for moment in sums]
 
     def factor(self, axis: int = 0, caution: float = 0.0) -> float:
         """The estimate, raised by `caution` standard deviations."""
-        return math.exp(self.means[axis] + caution * self.stds[axis])
+        mean, square = self._moments[axis :: len(self._moments) // 2]
+        return math.exp(mean + caution * math.sqrt(max(square - mean**2, 0.0)))
 
 
 class SensorBelief:
@@ -157,7 +152,7 @@ class SensorBelief:
 
     def _learn_detection(self, step: Outcome) -> None:
         found, existence = step.expected, step.existence
-        tracks = np.flatnonzero((existence > _CONFIRMED) & (found.in_view > 0.9))[:_MOST_TRACKS]
+        tracks = ((existence > _CONFIRMED) & (found.in_view > 0.9)).nonzero()[0][:_MOST_TRACKS]
         if not len(tracks):
             return
         in_view, used = found.in_view[tracks, None], found.detection[tracks, None]
@@ -171,12 +166,12 @@ class SensorBelief:
         detected = np.minimum(step.detected[tracks, None], 1.0)
         if_missed = (1 - chance * tried) / (1 - chance * np.minimum(used, SURE_DETECTION))
         likelihoods = detected * tried / used + (1 - detected) * if_missed
-        self._odds.add(likelihoods.reshape(factors.shape), float(used.sum()))
+        self._odds.add(likelihoods, float(used.sum()))
 
     def _learn_noise(self, step: Outcome) -> None:
         expected, look, existence = step.expected, step.look, step.existence
         located = expected.range_variance < (_WELL_PREDICTED * expected.range_noise) ** 2
-        tracks = np.flatnonzero(located & (existence > 0.5) & (expected.in_view > 0.5))
+        tracks = (located & (np.minimum(existence, expected.in_view) > 0.5)).nonzero()[0]
         if not (len(tracks) and len(look.scan.ranges)):
             return
         tracks, found = tracks[:_MOST_TRACKS], step.innovations
@@ -190,7 +185,7 @@ class SensorBelief:
 
         def learn(belief: FactorBelief, errors: Array, variances: Array, weights: Array) -> None:
             likelihoods = otherwise[:, None] + weights @ normal(errors[:, None], variances)
-            belief.add(likelihoods.reshape(len(tracks), *belief.shape), float(chance.sum()))
+            belief.add(likelihoods, float(chance.sum()))
 
         errors, spread, noise = (part[pairs] for part in found[:3])
         if found.bearing is not None and found.bearing_variance is not None:

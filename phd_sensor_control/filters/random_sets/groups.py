@@ -12,7 +12,7 @@ TILE = 50
 
 def first_of_each(sizes: Array) -> Array:
     """Where each of consecutive runs with these sizes starts."""
-    return sizes.cumsum() - sizes
+    return np.add.accumulate(sizes) - sizes
 
 
 def places_within(sizes: Array) -> Array:
