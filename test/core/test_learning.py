@@ -193,15 +193,26 @@ def test_no_copy_of_a_still_target_hides_beside_a_narrow_cone(kind, seed):
     assert estimates == ()
 
 
+def moved_after_a_minute(start, shift, seconds, seed):
+    """Each time, with the miss and the covariance of a tag that one antenna circles beside."""
+    rng = np.random.default_rng(seed)
+    tracker = Tracker(load_config("radio"), rng)
+    for time in np.arange(0, seconds, 0.5):
+        pose = Pose(3 * np.cos(time / 7.5), 2.2 * np.sin(time / 7.5))
+        place = start + np.multiply(shift, time > 60)
+        reading = rng.normal(np.hypot(*(place - pose[:2])), 0.1, 1)
+        for estimate in tracker.process(Scan(time, pose, reading, tags=("a",))):
+            yield time, estimate.position - place, estimate.covariance[:2, :2]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_the_ellipse_of_a_tag_that_reads_long_allows_that_it_was_put_down_further_off(seed):
-    rng = np.random.default_rng(seed)
-    tracker, inside = Tracker(load_config("radio"), rng), []
-    for time in np.arange(0, 75, 0.5):
-        pose, place = Pose(3 * np.cos(time / 7.5), 2.2 * np.sin(time / 7.5)), (6 + (time > 60), 0)
-        reading = rng.normal(np.hypot(place[0] - pose.x, pose.y), 0.1, 1)
-        estimates = tracker.process(Scan(time, pose, reading, tags=("a",)))
-        if time > 62:
-            miss, covariance = estimates[0].position - place, estimates[0].covariance[:2, :2]
-            inside.append(squared_distance(miss, covariance) < 5.99)
-    assert np.mean(inside) > 0.9
+    run = moved_after_a_minute((6, 0), (1, 0), 75, seed)
+    assert np.mean([squared_distance(*own) < 5.99 for time, *own in run if time > 62]) > 0.9
+
+
+def test_a_tag_that_was_put_down_elsewhere_is_not_drawn_back_by_its_old_readings():
+    runs = (moved_after_a_minute((-3, 5), (1.3, -0.5), 120, seed) for seed in range(4))
+    misses = [np.hypot(*miss) for run in runs for time, miss, _ in run if time > 105]
+    # A run is 0.07 m off, with a deviation of 0.03 m.
+    assert np.mean(misses) < 0.07 + 3 * 0.03 / np.sqrt(4)

@@ -125,6 +125,10 @@ class Survey:
         self._forget_if_moved(now, last_clear=seen.time[is_clear].max(initial=seen.time[0]))
         return fit
 
+    def start_anew(self) -> None:
+        """Forget all but the newest detections."""
+        self._keep(slice(-RECENT, None))
+
     def move(self, shift: Pose) -> None:
         """The map frame has moved under the detections."""
         self._take_in()
