@@ -192,15 +192,15 @@ class _Look:
         self._kind, self._poses = forecast.belief.random_set, poses
         self._before, self._prior = before, prior
         self._states, estimates = forecast._particles.at(delay), forecast._estimates.at(delay)[:2]
-        centres, _, has_tag = forecast._cells
+        centres, _, may_answer = forecast._cells
         count, cells = estimates.shape[1], model.within_reach(poses, centres)
         points = np.concatenate([estimates, centres[:, cells]], axis=1)
-        has_tag = np.append(np.ones(count, dtype=bool), has_tag[cells])
+        may_answer = np.append(np.ones(count, dtype=bool), may_answer[cells])
         unseen = np.ones((len(poses), len(cells)), dtype=np.float32)
         self._views: list[tuple[Sensor, View]] = []
         self._ideal: list[FutureScans] = []
         for (sensor, of_points), (_, view) in zip(
-            model.views(poses, points, imagination.scans, has_tag),
+            model.views(poses, points, imagination.scans, may_answer),
             model.views(poses, self._states[:2], imagination.scans),
             strict=True,
         ):

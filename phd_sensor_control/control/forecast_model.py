@@ -32,10 +32,15 @@ class Cells(NamedTuple):
     """(2, N)"""
     births: Array
     """(N,) Targets a second."""
-    has_tag: Array
+    may_answer: Array
+    """(N,) Whether a radio could find them."""
+
+    @property
+    def layers(self) -> int:
+        return 2 - bool(self.may_answer.all())
 
     def masses(self, grid: UndetectedGrid) -> Array:
-        if self.has_tag.all():
+        if self.layers == 1:
             return grid.mass.ravel()
         return np.append(grid.mass * grid.tagged, grid.mass * (1 - grid.tagged))
 
@@ -121,25 +126,25 @@ class ForecastModel:
         ]
 
     def views(
-        self, poses: Array, points: Array, scans: float = 1.0, has_tag: Array | None = None
+        self, poses: Array, points: Array, scans: float = 1.0, may_answer: Array | None = None
     ) -> Iterator[tuple[Sensor, View]]:
         """Each sensor's view from robot poses (C, 3), with the chance of a detection in `scans`."""
         for sensor, mount in self.payload:
             view = sensor.view(compose(poses, mount), points, self.terrain.walls)
             if (answer := sensor.kind.answer_chance(self.scan_period)) != 1 or scans != 1:
                 view = replace(view, detection=1 - (1 - answer * view.detection) ** float(scans))
-            if has_tag is not None and sensor.kind.needs_transponder:
-                view = replace(view, detection=view.detection * has_tag)
+            if may_answer is not None and sensor.kind.needs_transponder:
+                view = replace(view, detection=view.detection * may_answer)
             yield sensor, view
 
     def missed(
-        self, poses: Array, points: Array, scans: float = 1.0, has_tag: Array | None = None
+        self, poses: Array, points: Array, scans: float = 1.0, may_answer: Array | None = None
     ) -> Array:
         """(C, N) The chance that no sensor detects a target at each point."""
         missed = np.ones((len(poses), points.shape[1]), dtype=np.float32)
         near = self.within_reach(poses, points)
-        has_tag = None if has_tag is None else has_tag[near]
-        for _, view in self.views(poses, points[:, near], scans, has_tag):
+        may_answer = None if may_answer is None else may_answer[near]
+        for _, view in self.views(poses, points[:, near], scans, may_answer):
             missed[:, near] *= 1 - view.detection
         return missed
 
@@ -170,7 +175,9 @@ class ForecastModel:
             inside = Terrain(self.terrain.area).admits_births(centres)
             births = self.terrain.admits_births(centres) * (self.birth_rate / max(inside.sum(), 1))
             layers = len({sensor.kind.needs_transponder for sensor in self._sensors.values()})
-            has_tag = np.arange(layers * len(births)) < len(births)
-            self._cells = Cells(np.tile(centres, layers), np.tile(births / layers, layers), has_tag)
+            may_answer = np.arange(layers * len(births)) < len(births)
+            self._cells = Cells(
+                np.tile(centres, layers), np.tile(births / layers, layers), may_answer
+            )
             self._layout = layout
         return self._cells

@@ -42,7 +42,7 @@ class UndetectedGrid:
     ceiling: float
     """The mass of a cell that was never looked at."""
     tagged: Array | float = 0.5
-    """The share of each cell's mass that has a tag, where radios search beside other sensors."""
+    """The share of each cell's mass that has a tag. Only a planner refines it, for its own use."""
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,7 @@ class Intake:
         self._last_look: float | None = None
         self._rhythms: dict[int, tuple[float, float]] = {}
         self._trailing: dict[tuple[int, int], tuple[float, complex, complex]] = {}
-        self._names_all: bool | None = None
-        """Whether every answer to a radio has had a tag; None before the first."""
+        self._hears_only_tags = sensor.kind.needs_transponder
         self._anchors: set[str] = set()
         self._span = math.inf, math.inf, -math.inf, -math.inf
 
@@ -51,8 +50,8 @@ class Intake:
         kind, usual = self._sensor.kind, self._usual_interval(scan)
         last_look = scan.time - self._period if self._last_look is None else self._last_look
         self._last_look, heights = max(scan.time, last_look), None
-        if kind.needs_transponder and len(scan.ranges) and self._names_all is not False:
-            self._names_all = all(scan.tags or [""])
+        if len(scan.ranges) and not all(scan.tags or [""]):
+            self._hears_only_tags = False
         if not kind.is_planar:
             of_tags = kind.needs_transponder or bool(scan.tags)
             heights = Heights.expected(self._heights, scan.height, of_tags, bool(scan.anchor))
@@ -67,7 +66,7 @@ class Intake:
             heights=heights,
             velocity=self._velocity(scan),
             ground=None if self._sensor.is_calibrated else self._ground(scan),
-            hears_only_tags=bool(self._names_all),
+            hears_only_tags=self._hears_only_tags,
         )
 
     def _ground(self, scan: Scan) -> tuple[float, float, float, float] | None:

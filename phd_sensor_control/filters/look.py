@@ -32,7 +32,7 @@ class Look(NamedTuple):
     ground: tuple[float, float, float, float] | None = None
     """The lowest and highest x and y of targets, for a sensor that cannot tell far from faint."""
     hears_only_tags: bool = False
-    """A radio that has only ever named its tags says nothing of any other target."""
+    """Until a radio gives a range with no tag, it says nothing of the targets without one."""
 
     @property
     def lag(self) -> float:

@@ -58,8 +58,8 @@ class Table:
         hidden = sum(row.estimate.existence for row in self._hidden)
         return self.untagged.expected_count + self.tags.expected_count + hidden - twice
 
-    def estimates(self, look: Look) -> tuple[Estimate, ...]:
-        """At the end of a scan. Tags that have not been heard lately are predicted for it."""
+    def finish_scan(self, look: Look) -> tuple[Estimate, ...]:
+        """Predict the tags that have not been heard lately, and return all estimates."""
         for tag in self.tags.predict_overdue(look.now):
             self.report_tag(tag, tag.look or look)
         united = self.carriers.united(self.untagged_estimates, self.tags.estimates)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..models.geometry import Array, wrap_angle
@@ -13,9 +15,18 @@ from .random_sets.weights import Pairs
 _DETECTION = 0.9
 """Of a team-mate in view. With much less, a new track on its echo would win that from it."""
 _SOLID = 1e3
-"""On the odds of a detection within a team-mate's body, where no target can be. Else a track that
+"""On the odds of a detection on a team-mate's body, where no target can be. Else a track that
 began there before the team-mate was known would fit its echo better, and live on."""
 _OUTLINE = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
+
+
+class Explained(NamedTuple):
+    """(M,) each: how far the team-mates explain each detection."""
+
+    chance: Array
+    """That one of them made it."""
+    density: Array
+    """What they add to its background."""
 
 
 def support(look: Look) -> Array:
@@ -31,7 +42,8 @@ def support(look: Look) -> Array:
         squared = ((mates[:, :2] - scan.pose[:2]) ** 2).sum(axis=1, keepdims=True) + 1e-12
         turns = wrap_angle(scan.bearings - view.bearing.T)
         densities *= normal(turns, spread / squared + scan.yaw_std**2 + view.bearing_std**2)
-        densities[errors**2 + squared * turns**2 < 4 * spread] *= _SOLID
+        if look.sensor.reads_distance:
+            densities[errors**2 + squared * turns**2 < 2 * radii**2] *= _SOLID
     # Any part of it may be in view. The scan's horizon is left out, as the body itself makes one.
     outline = (places[:, :, None] + _OUTLINE[:, None] * radii).reshape(2, -1)
     seen = look.sensor.view(np.array([scan.pose]), outline, look.terrain.walls)
@@ -39,20 +51,16 @@ def support(look: Look) -> Array:
 
 
 def associate(
-    odds: Array, pairs: Pairs, mates: Array, background: Array
-) -> tuple[Array, Array, Array]:
-    """How free each pair's detection is, as in `lmb.associate`, with the team-mates' `support`.
-
-    Also returns the probability (M,) that a team-mate made each detection, and the density (M,)
-    with which they explain it.
-    """
-    if not len(mates):
-        return lmb.associate(odds, pairs)[0], 0 * background, 0 * background
-    mate, detection = mates.nonzero()
-    own = mates[mate, detection] / ((1 - _DETECTION) * background[detection])
+    odds: Array, pairs: Pairs, supports: Array, background: Array
+) -> tuple[Array, Explained]:
+    """How free each pair's detection is, as in `lmb.associate`, with a row for each team-mate."""
+    if not len(supports):
+        return lmb.associate(odds, pairs)[0], Explained(*np.zeros((2, len(background))))
+    mate, detection = supports.nonzero()
+    own = supports[mate, detection] / ((1 - _DETECTION) * background[detection])
     rows = np.append(pairs.group, pairs.groups + mate), np.append(pairs.detection, detection)
-    every = Pairs(*rows, pairs.groups + len(mates), pairs.detections)
+    every = Pairs(*rows, pairs.groups + len(supports), pairs.detections)
     free, unexplained = lmb.associate(np.append(odds, own), every)
     own *= free[len(odds) :]
     made = np.bincount(detection, own / (1 + np.bincount(mate, own)[mate]), pairs.detections)
-    return free[: len(odds)], made, background * made / unexplained
+    return free[: len(odds)], Explained(made, background * made / unexplained)

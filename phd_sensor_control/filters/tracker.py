@@ -129,7 +129,7 @@ class Tracker:
         for tag, answer in heard:
             self._update_tag(tag, answer)
         self._wear_undetected(look)
-        self.estimates = self.table.estimates(look)
+        self.estimates = self.table.finish_scan(look)
         self._forget_ended_tracks(look.now)
         return self.estimates
 
@@ -194,7 +194,10 @@ class Tracker:
         self._births.undetected = self.undetected
 
     def _admit(self, scan: Scan) -> tuple[Look, float]:
-        """With the seconds that have passed. Raises ScanError, and changes nothing, to refuse."""
+        """The scan's look, and the seconds since the last scan.
+
+        Raises ScanError, and changes nothing, for a scan that cannot be used.
+        """
         name = scan.sensor or (next(iter(self.sensors)) if len(self.sensors) == 1 else "")
         if name not in self.sensors:
             raise ScanError(f"sensor {scan.sensor!r} is not one of {', '.join(self.sensors)}")
@@ -213,7 +216,7 @@ class Tracker:
         return self._learners[look.scan.sensor].doubt(own, peaks, look)
 
     def _predict(self, dt: float, answers: Sequence[Look]) -> list[tuple[Tag, Look]]:
-        """The untagged tracks, and the tags that have answered, which are returned."""
+        """Predict the untagged tracks and the tags that answered. Returns each with its answer."""
         self.table.untagged.predict(dt, self.terrain)
         if self.undetected:
             self.undetected.regrow(dt)

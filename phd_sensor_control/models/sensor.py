@@ -91,7 +91,7 @@ class RangeSensor:
         return np.interp(readings, profile.readings[rising], profile.distances[rising])
 
     def propose(self, readings: Array, noise: Array, draws: Array) -> tuple[Array, Array]:
-        """Distances that could give these readings, one for each standard normal draw.
+        """Distances (M, N) that could give readings (M, 1), for standard normal draws (M or 1, N).
 
         Also returns the metres of distance for each unit of the draw.
         """

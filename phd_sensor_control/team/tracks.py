@@ -169,7 +169,7 @@ class TeamTracks:
         key, mean, height = track.tag or label, states.mean(axis=1), heights.sum() / sent.shape[1]
         spread, velocity = np.cov(states, bias=True), model.velocity(mean[:, None])[:, 0]
         self._reported[key] = Estimate(
-            0, mean, spread, velocity, detail.existence, height, track.tag, label
+            -1, mean, spread, velocity, detail.existence, height, track.tag, label
         )
         self._sightings[key] = _Sighting(
             detail.sighting[0], detail.sighting[1:], detail.detections, label

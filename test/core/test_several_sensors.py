@@ -97,11 +97,9 @@ def walker(time, phase=0.0):
     return 4 + 2.5 * np.cos(time / 4 + phase), 2.5 * np.sin(time / 4 + phase)
 
 
-@pytest.mark.parametrize("kind", ["phd", "lmb"])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_person_and_their_tag_are_one_track_until_they_put_it_down(kind, seed):
+def seconds_until_a_tag_that_is_put_down_is_apart(kind, seed):
     tracker = tracker_for(seed, preset="lidar", filter__type=kind, **RADIO, **LIDAR)
-    rng, carried, put_down = np.random.default_rng(seed), [], []
+    rng, carried, last_united = np.random.default_rng(seed), [], 0.0
     for step in range(500):
         time, people = step / 10, [walker(step / 10), walker(step / 10, 2.0)]
         estimates = tracker.process(sweep(time, HERE, people, rng))
@@ -113,10 +111,17 @@ def test_a_person_and_their_tag_are_one_track_until_they_put_it_down(kind, seed)
         if time == 30:
             assert tracker.expected_count == pytest.approx(2, abs=0.2)
             assert tracker.belief().weights.sum() == pytest.approx(2, abs=0.2)
-        if time >= 42:
-            put_down.append(len(estimates) == 3)
+        if len(estimates) != 3:
+            last_united = time
     assert np.mean(carried) > 0.95
-    assert np.mean(put_down) > 0.95
+    return last_united - 35
+
+
+@pytest.mark.parametrize("kind", ["phd", "lmb"])
+def test_a_person_and_their_tag_are_one_track_until_they_put_it_down(kind):
+    seconds = [seconds_until_a_tag_that_is_put_down_is_apart(kind, seed) for seed in range(3)]
+    # The person walks through the tag's range again, so a run takes 7 s, with a deviation of 0.2 s.
+    assert np.mean(seconds) < 7 + 3 * 0.2 / np.sqrt(3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -199,7 +204,8 @@ def test_an_adopted_tag_is_reported_at_once_and_at_the_stated_height():
     assert (*estimate.position, estimate.height) == pytest.approx((4, 1, 2), abs=0.1)
 
 
-def test_a_radio_that_names_its_tags_says_nothing_of_people_without_one():
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_radio_that_names_its_tags_says_nothing_of_people_without_one(is_answered):
     def after(hears_radio):
         area = {
             "area__x": [-20, 20],
@@ -214,7 +220,8 @@ def test_a_radio_that_names_its_tags_says_nothing_of_people_without_one():
         for step in range(10):
             tracker.process(sweep(step / 10, HERE, [(3, 0)], rng))
         if hears_radio:
-            tracker.process(answer(1.0, HERE, "a", (0, 9), rng))
+            if is_answered:
+                tracker.process(answer(1.0, HERE, "a", (0, 9), rng))
             for step in range(50):
                 tracker.process(Scan(1 + step / 10, HERE, np.zeros(0), sensor="radio"))
         (person,) = (e for e in tracker.process(sweep(6.0, Pose(99, 0), [], rng)) if not e.tag)

@@ -11,6 +11,11 @@ from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
 
 ORIGIN = Pose(0.0, 0.0)
+every_filter = pytest.mark.parametrize(
+    "changes",
+    [{"filter.type": kind} for kind in ("phd", "cphd", "lmb")] + [{"filter.extraction": "paper"}],
+    ids=str,
+)
 
 
 def tracker_with(bearings, changes=()):
@@ -23,9 +28,10 @@ def scan_of(time, places, pose=ORIGIN):
     return Scan(time, pose, np.hypot(x, y), np.arctan2(y, x))
 
 
+@every_filter
 @pytest.mark.parametrize(("known", "tracks"), [([], 2), ([Pose(3.1, 0.0)], 1)])
-def test_only_the_target_beside_a_known_team_mate_is_tracked(known, tracks):
-    tracker = tracker_with(bearings=True)
+def test_only_the_target_beside_a_known_team_mate_is_tracked(known, tracks, changes):
+    tracker = tracker_with(True, changes)
     for step in range(15):
         tracker.process(scan_of(step / 10, [(3.0, 0.0), (3.0, 0.7)]).among(known, 0.3))
     assert len(tracker.estimates) == tracks
@@ -43,11 +49,7 @@ def test_a_team_mate_at_a_known_targets_range_does_not_take_its_detections():
     assert [estimate.id for estimate in tracker.estimates] == [before.id]
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [{"filter.type": kind} for kind in ("phd", "cphd", "lmb")] + [{"filter.extraction": "paper"}],
-    ids=str,
-)
+@every_filter
 def test_a_steady_echo_from_a_team_mates_rim_makes_no_track(changes):
     def tracks(known):
         tracker = tracker_with(True, {"sensors.main.range_std": 0.03, **changes})
@@ -67,12 +69,21 @@ def test_two_robots_that_take_turns_are_not_one_whose_localisation_jumps():
     assert [e.position[0] for e in tracker.estimates] == pytest.approx([3, 23], abs=0.3)
 
 
-@pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
-def test_the_track_of_a_robot_ends_once_it_is_known_as_a_team_mate(kind):
-    tracker = tracker_with(True, {"filter.type": kind, "sensors.main.range_std": 0.03})
+@every_filter
+def test_the_track_of_a_robot_ends_once_it_is_known_as_a_team_mate(changes):
+    tracker = tracker_with(True, {"sensors.main.range_std": 0.03, **changes})
     scans = (
         scan_of(step / 10, [(3.0, 0.0)]).among([Pose(3.2, 0.0)] * (step >= 20), 0.3)
         for step in range(40)
     )
     counts = [len(tracker.process(scan)) for scan in scans]
     assert (counts[19], max(counts[30:])) == (1, 0)
+
+
+@every_filter
+def test_an_unseen_team_mate_with_a_doubtful_pose_does_not_end_a_track_beside_it(changes):
+    tracker = tracker_with(True, changes)
+    for step in range(40):
+        scan = scan_of(step / 10, [(3.0, 0.7)]).among([Pose(3.0, 0.0)] * (step >= 20), 0.3)
+        tracker.process(replace(scan, position_std=0.3))
+    assert len(tracker.estimates) == 1

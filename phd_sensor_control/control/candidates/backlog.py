@@ -31,15 +31,15 @@ class Backlog:
         ):
             return
         dt, self._time = max(belief.time - self._time, 0.0), belief.time
-        centres, births, has_tag = model.cells(grid)
+        centres, births, may_answer = cells = model.cells(grid)
         if len(self._neglect) != len(births):
             # The targets that were there at first count as the births of an earlier time.
-            rate = max(births.max(), 1e-30) * len(births) / grid.mass.size
+            rate = max(births.max(), 1e-30) * cells.layers
             self._neglect, dt = np.full(len(births), grid.ceiling / rate), 0.0
         self._neglect += dt
         if poses:
             looks, scans = np.array(poses, dtype=float), dt / model.scan_period
-            self._neglect *= model.missed(looks, centres, scans, has_tag).prod(axis=0)
+            self._neglect *= model.missed(looks, centres, scans, may_answer).prod(axis=0)
 
     def added_to(self, belief: Belief) -> Belief:
         """The belief, with these targets counted as undetected."""

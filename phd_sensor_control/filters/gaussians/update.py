@@ -122,16 +122,16 @@ def _associate(
     rows, backgrounds = owners[pairs.group], background[pairs.detection]
     odds = weights[pairs.group] * support / (silence[rows] * backgrounds)
     if len(weights) == len(tracks.sizes):
-        free, of_mates, _ = teammates.associate(odds, pairs, mates, background)
+        free, by_mates = teammates.associate(odds, pairs, mates, background)
     else:
         of_tracks, parts = pairs_of_tracks(pairs, tracks.sizes)
         summed = np.bincount(parts, odds)
-        free, of_mates, _ = teammates.associate(summed, of_tracks, mates, background)
+        free, by_mates = teammates.associate(summed, of_tracks, mates, background)
         free = free[parts]
     odds *= free
     totals = 1 + np.bincount(rows, odds, len(silence))
     made = Association(odds / totals[rows], support, free / backgrounds)
-    return made, undetected / (silence * totals)[owners], of_mates
+    return made, undetected / (silence * totals)[owners], by_mates.chance
 
 
 def _corrected(

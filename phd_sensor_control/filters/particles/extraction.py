@@ -70,10 +70,9 @@ def _near_densest(points: Array) -> Array:
 
 
 def per_detection(
-    prior: Cloud, likelihood: Likelihood, unexplained: Array, threshold: float
+    prior: Cloud, likelihood: Likelihood, claimed: Array, threshold: float
 ) -> tuple[Gaussian, Array]:
     """The paper's method: the mean and covariance of the mass that each detection claims."""
-    claimed = 1 - unexplained
     chosen = np.flatnonzero(claimed > threshold)
     weights = likelihood.table(chosen) * prior.weights
     weights /= weights.sum(axis=1, keepdims=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,6 +50,15 @@ _KNOWN_SHARE = 0.75
 """Of the particle limit; the rest is kept for births."""
 _STRAYS_ONLY = 0.25
 """The share of a group in view below which only its stray particles are seen."""
+
+
+class Fates(NamedTuple):
+    """(M,) each: the probability that a detection has this cause. The rest is the team-mates'."""
+
+    known_target: Array
+    unexplained: Array
+    """Clutter or a new target."""
+    newborn: Array
 
 
 class ParticleFilter:
@@ -125,10 +135,10 @@ class ParticleFilter:
             likelihood.allow_outliers(outliers.usual_share, outliers.long + outliers.wide)
         # The presence decides what is reported. The weights are the PHD's own.
         mates, can_count = teammates.support(look), look.sensor.kind.most_returns > 1
-        made, presence, of_mates = associate_groups(prior, likelihood, mates, can_count)
-        weights, fates = self._reweighed(likelihood, births, of_mates)
+        made, presence, mates_density = associate_groups(prior, likelihood, mates, can_count)
+        weights, fates = self._reweighed(likelihood, births, mates_density)
         of_prior = prior.labels, prior.presence, prior.conditions
-        step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *fates)
+        step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *fates[1:])
 
         self._faint_onset = conditions.faint_onset(look.sensor) * learns
         lifespans = prolonged(prior.lifespans, step, prior.labels, self._settings)
@@ -215,17 +225,17 @@ class ParticleFilter:
             self.counts = cphd.add_births(np.ones(1), np.minimum(cloud.presence, 1.0))
 
     def _reweighed(
-        self, likelihood: Likelihood, births: Array, of_mates: Array
-    ) -> tuple[Array, tuple[Array, Array]]:
-        """The update itself. Also returns `Outcome.unexplained` and `Outcome.newborn`."""
+        self, likelihood: Likelihood, births: Array, mates_density: Array
+    ) -> tuple[Array, Fates]:
+        """The update itself. It adds the team-mates to the likelihood's background."""
         known = Weights(self.cloud.weights[None], self.cloud.sizes, self.counts[None])
-        background = likelihood.background[0]
-        # Team-mates are one more term of L(z), beside clutter and births.
-        likelihood.background = likelihood.background + of_mates
+        births_and_clutter = likelihood.background[0]
+        likelihood.background = likelihood.background + mates_density
         update = self._random_set.update(known, likelihood)
-        self.counts = update.posterior.counts[0]
-        shares = update.unexplained[0] / likelihood.background[0]
-        return update.posterior.particles[0], (shares * background, shares * births)
+        self.counts, unclaimed = update.posterior.counts[0], update.unexplained[0]
+        shares = unclaimed / likelihood.background[0]
+        fates = Fates(1 - unclaimed, shares * births_and_clutter, shares * births)
+        return update.posterior.particles[0], fates
 
     def _with_heights(self, look: Look) -> Cloud:
         if look.heights and len(self.cloud.states) == self._motion.dimension:

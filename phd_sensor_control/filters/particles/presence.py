@@ -47,13 +47,13 @@ def associate_groups(
         existence.size,
         pairs.detections,
     )
-    free, _, of_mates = teammates.associate(odds, targets, mates, likelihood.background[0])
+    free, by_mates = teammates.associate(odds, targets, mates, likelihood.background[0])
     odds *= free
     total = 1 + targets.by_group(odds)
     made = (odds / total[targets.group]).reshape(2, -1).sum(axis=0)
     total = total.reshape(2, -1)
     presence = ((existence * (1 - detection) / silence + total - 1) / total).sum(axis=0)
-    return Association(made, support, free[: len(made)] / background), presence, of_mates
+    return Association(made, support, free[: len(made)] / background), presence, by_mates.density
 
 
 def without_hidden_copies(cloud: Cloud, detection: Array, detected: Array) -> Cloud:

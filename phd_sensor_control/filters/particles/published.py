@@ -41,7 +41,7 @@ class PublishedFilter(ParticleFilter):
         prior = self._with_heights(look)
         births, likelihood = self._likelihood(view := self._view(look), look, 1.0)
         weights, fates = self._reweighed(likelihood, births, teammates.support(look).sum(axis=0))
-        found, existence = per_detection(prior, likelihood, fates[0], self._threshold)
+        found, existence = per_detection(prior, likelihood, fates.known_target, self._threshold)
         max_spread = np.full(len(existence), Lifespans(*prior.lifespans).max_spread.max(initial=0))
         labels = self._labeller.label(found, look.scan.time)
         self._peaks, self.cloud = (
@@ -51,7 +51,7 @@ class PublishedFilter(ParticleFilter):
         if weights.sum() > TINY:
             self.cloud = self.cloud.as_one_group()
         self._resample(look, view)
-        return Outcome.without_tracks(look, *fates)
+        return Outcome.without_tracks(look, fates.unexplained, fates.newborn)
 
     def peaks(self, threshold: float) -> Peaks:
         """They come from the update itself, so a new threshold holds from the next one on."""
