@@ -87,7 +87,9 @@ class Refit:
     def _fit(self, own: Filter, label: int, stillness: float, look: Look, misfit: Misfit) -> None:
         survey = self._surveys[label]
         fit = survey.refit(look, self.calibration.without(label))
-        if stillness < _ON_THE_MOVE and not survey.fits:
+        survey.has_stood |= survey.is_settled and stillness > 1 - _ON_THE_MOVE
+        # Not for one that walks all along, whose few newest detections would fit a still place.
+        if survey.has_stood and stillness < _ON_THE_MOVE and not survey.fits:
             survey.start_anew()
         # Some still place fits the last seconds of any walk, so a walker must show more.
         fits = survey.fits if stillness > 0.5 else survey.fits_closely

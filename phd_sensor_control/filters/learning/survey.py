@@ -61,6 +61,8 @@ class Survey:
         """Whether it explains the earlier ones as well."""
         self.fits_exactly = False
         """Whether it explains all of them, with nothing left but white noise."""
+        self.has_stood = False
+        """Whether the filter too has been sure that the target stood, within these detections."""
 
     def __len__(self) -> int:
         return len(self._seen.time) + len(self._new)
@@ -128,6 +130,7 @@ class Survey:
     def start_anew(self) -> None:
         """Forget all but the newest detections."""
         self._keep(slice(-RECENT, None))
+        self.has_stood = False
 
     def move(self, shift: Pose) -> None:
         """The map frame has moved under the detections."""
