@@ -104,7 +104,7 @@ def outliers(
     look: Look,
     other_paths: Array | None = None,
 ) -> Outliers:
-    """`other_paths` (K,) is how many of the paths to other anchors read wrong."""
+    """For an anchor's range to a tag, `other_paths` (K,) is how many other anchors read wrong."""
     errors, spread, noise = found.range, found.range_variance, found.range_noise
     wide = _WIDE_SHARE * normal(errors, spread + (WIDE * noise) ** 2)
     if found.bearing is not None and found.bearing_variance is not None:
@@ -116,7 +116,7 @@ def outliers(
     now = Conditions(*conditions.take(pairs.group, axis=1))
     # Where anchors check each other on a known tag, any may be off from the first reading on.
     trust, short = now.established(haste=3), 0 * errors
-    if look.scan.tags and other_paths is not None:
+    if other_paths is not None:
         # One that is not where it is said to be reads short too. If several do, the track is wrong.
         trust, short = 1 + short, _SHORT_SHARE * (other_paths[pairs.group] < _MOST_WRONG_PATHS)
     onset, mean = _BLOCKED_SHARE * trust, _MEAN_EXCESS + 5 * np.maximum(noise, look.least_noise)

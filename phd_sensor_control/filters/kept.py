@@ -46,7 +46,8 @@ class KeptRow:
     @property
     def particles(self) -> Particles:
         weights = np.full(_PARTICLES, self.estimate.existence / _PARTICLES)
-        return Particles(self._states, weights, *np.array([[_PARTICLES], [self.estimate.label]]))
+        sizes, labels = np.array([_PARTICLES]), np.array([self.estimate.label])
+        return Particles(self._states, weights, sizes, labels)
 
     def note(self, own: Estimate, others: Sequence[Estimate], look: Look, dt: float) -> None:
         """After a scan at which the filter still reports the target."""

@@ -101,6 +101,7 @@ class Look(NamedTuple):
         sensor, learned = self.sensor, self.learned
         readings = (self.scan.ranges[:, None] - learned.offset) / learned.scale
         noise = self.noise(sensor.distance(readings)) / learned.scale
+        draws = np.broadcast_to(draws, (len(readings), draws.shape[1]))
         return sensor.propose(readings, noise, draws)
 
     def locate(self, draws: Array) -> tuple[Array, Array]:

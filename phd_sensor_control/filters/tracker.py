@@ -247,8 +247,8 @@ class Tracker:
 
     def _wear_undetected(self, look: Look) -> None:
         """Where the sensor looked, few targets are left undetected, unless they may have no tag."""
-        all_have_tags = all(sensor.kind.needs_transponder for sensor in self.sensors.values())
-        if self.undetected and (all_have_tags or not look.hears_only_tags):
+        has_tags = (sensor.kind.needs_transponder for sensor in self.sensors.values())
+        if self.undetected and (not look.hears_only_tags or all(has_tags)):
             self.undetected.wear(look.view(self.undetected.centres).detection[0])
 
     def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:

@@ -91,12 +91,11 @@ class RangeSensor:
         return np.interp(readings, profile.readings[rising], profile.distances[rising])
 
     def propose(self, readings: Array, noise: Array, draws: Array) -> tuple[Array, Array]:
-        """Distances (M, N) that could give readings (M, 1), for standard normal draws (M or 1, N).
+        """Distances that could give these readings, one for each standard normal draw.
 
         Also returns the metres of distance for each unit of the draw.
         """
         if not (self.reads_range and self.is_calibrated):
-            draws = draws + 0 * readings
             return self.reach * ndtr(draws), self.reach * np.exp(-(draws**2) / 2) / math.sqrt(TAU)
         drawn = readings + draws * noise
         # Where the reading is a distance, its slope hardly changes from one draw to the next.

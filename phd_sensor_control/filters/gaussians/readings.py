@@ -27,7 +27,6 @@ _STEP = math.sqrt(3)
 _IN_PLANE = 5
 """The first points, which are the mean and its neighbours along x and y."""
 _POINT_WEIGHTS = np.array([2, 1, 1, 1, 1]) / 6
-_WHOLE = 1 - _POINT_WEIGHTS.min() / 2
 _FRESH_BEND = 0.2
 """Of a bend, the share that counts. Most of it is the same in the next reading, so counting it all
 as noise each time would throw readings away, and would favour the narrowest mode of motion."""
@@ -73,7 +72,7 @@ class PredictedReadings(NamedTuple):
     @property
     def on_an_edge(self) -> Array:
         """The indices of the Gaussians that are only partly in view."""
-        return ((self.expected.in_view > 0) & (self.expected.in_view < _WHOLE)).nonzero()[0]
+        return np.flatnonzero((self.expected.in_view > 0) & (self.detection.min(axis=1) == 0))
 
     def edge_moments(self, detected: Array) -> tuple[Array, Array]:
         """How its first and second moments along the axes change, if this share was detected.

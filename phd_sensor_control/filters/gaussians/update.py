@@ -50,7 +50,7 @@ def weigh(
     outliers = conditions.no_outliers(pairs)
     if learns:
         other_paths = None
-        if look.scan.anchor:
+        if look.scan.anchor and look.scan.tags:
             blocked = prior.conditions[:, FIRST_PATH::2].sum(axis=1)
             other_paths = blocked - conditions.Conditions(*before).blocked
         outliers = conditions.outliers(before, pairs, found, look, other_paths)

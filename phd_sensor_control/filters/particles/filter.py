@@ -138,7 +138,8 @@ class ParticleFilter:
         made, presence, mates_density = associate_groups(prior, likelihood, mates, can_count)
         weights, fates = self._reweighed(likelihood, births, mates_density)
         of_prior = prior.labels, prior.presence, prior.conditions
-        step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *fates[1:])
+        of_detections = fates.unexplained, fates.newborn
+        step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *of_detections)
 
         self._faint_onset = conditions.faint_onset(look.sensor) * learns
         lifespans = prolonged(prior.lifespans, step, prior.labels, self._settings)
