@@ -1,8 +1,8 @@
 """Who carries each tag: a person whom a lidar sees and the tag in their pocket are one target.
 
-A tag's own density never uses the untagged tracks, so a wrong guess can always be taken back. By
-Bayes' rule, a reading of the tag multiplies the odds that a track carries it by the factor by which
-it raises that density at the track.
+By Bayes' rule, a reading of the tag multiplies the odds that a track carries it by the factor by
+which it raises the tag's density at the track. That density takes in the carrier's place only once
+the carrier's own track has ended, so a wrong guess can be taken back until then.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from ..models.geometry import TINY, Array
 from .belief import Estimate
 from .gaussians.filter import GaussianFilter
 from .kalman import Gaussian
+from .tags import Tags
 
 _BODY = 0.15  # m between a tag and the place at which its carrier is seen
 _GROUND = 100.0
@@ -30,8 +31,8 @@ _SURE, _KEPT = 0.9, 0.5
 class Carriers:
     def __init__(self) -> None:
         self._log_odds: dict[str, dict[int, float]] = {}
-        self.ids: dict[str, int] = {}
-        """By tag, the id of the untagged track that carries it."""
+        self.by_tag: dict[str, Estimate] = {}
+        """The untagged track that carries each, as it was last reported."""
 
     def nearness(self, tag: GaussianFilter, untagged: Sequence[Estimate]) -> Array:
         """(K,) The log-odds that each track carries the tag, from where they are now alone."""
@@ -39,14 +40,12 @@ class Carriers:
             return np.zeros(0)
         places = np.array([estimate.position for estimate in untagged])
         spreads = np.array([estimate.covariance[:2, :2] for estimate in untagged])
-        densities = tag.tracks.gaussians.density_at(
-            Gaussian(places, spreads + _BODY**2 * np.eye(2))
-        )
-        return np.log(_GROUND * densities + TINY)
+        pockets = Gaussian(places, spreads + _BODY**2 * np.eye(2))
+        return np.log(_GROUND * tag.tracks.gaussians.density_at(pockets) + TINY)
 
     def weigh(self, name: str, untagged: Sequence[Estimate], before: Array, after: Array) -> None:
         """Take in one reading of a tag, from the nearness before and after it."""
-        known, carrier = self._log_odds.pop(name, {}), self.ids.pop(name, None)
+        known, carrier = self._log_odds.pop(name, {}), self.by_tag.pop(name, None)
         if not untagged:
             return
         ids = [estimate.id for estimate in untagged]
@@ -54,29 +53,44 @@ class Carriers:
         log_odds = after + np.clip(past, _LEAST_PAST, _MOST_PAST)
         self._log_odds[name] = dict(zip(ids, log_odds.tolist(), strict=True))
         best = int(log_odds.argmax())
-        chance = math.exp(log_odds[best]) / (1 + np.exp(log_odds).sum())
-        if chance > (_KEPT if ids[best] == carrier else _SURE):
-            self.ids[name] = ids[best]
+        chance = _chance(self._log_odds[name], ids[best])
+        if chance > (_KEPT if carrier and carrier.id == ids[best] else _SURE):
+            self.by_tag[name] = untagged[best]
+
+    def follow(self, untagged: Sequence[Estimate], tags: Tags, now: float) -> None:
+        """After a scan. A tag whose carrier's track has ended goes on from where that one was."""
+        by_id = {estimate.id: estimate for estimate in untagged} if self.by_tag else {}
+        known, self.by_tag = self.by_tag, {}
+        for name, carrier in known.items():
+            if name not in tags.estimates:
+                continue
+            if carrier.id in by_id:
+                self.by_tag[name] = by_id[carrier.id]
+            elif tag := tags.predicted(name, now):
+                tag.filter.go_on_from(carrier, _BODY, _chance(self._log_odds[name], carrier.id))
+                tags.renew_soon(tag)
 
     def keep_only(self, names: Collection[str]) -> None:
         self._log_odds = {name: odds for name, odds in self._log_odds.items() if name in names}
+        self.by_tag = {name: carrier for name, carrier in self.by_tag.items() if name in names}
 
     def united(
         self, untagged: Sequence[Estimate], tagged: Mapping[str, Estimate]
     ) -> list[Estimate]:
-        """All estimates, with a tag and its carrier as one, at the better of their two places.
-
-        A tag loses its carrier here if either is no longer reported.
-        """
-        if not self.ids:
+        """All estimates, with a tag and its carrier as one, at the better of their two places."""
+        if not self.by_tag:
             return [*untagged, *tagged.values()]
-        by_id, tagged = {estimate.id: estimate for estimate in untagged}, dict(tagged)
-        self.ids = {name: k for name, k in self.ids.items() if k in by_id and name in tagged}
-        for name, number in self.ids.items():
-            own, seen = tagged[name], by_id[number]
-            if seen.covariance[:2, :2].trace() < own.covariance[:2, :2].trace():
-                tagged[name] = replace(
-                    own, state=seen.state, covariance=seen.covariance, velocity=seen.velocity
-                )
-        carriers = set(self.ids.values())
+        tagged, carriers = dict(tagged), set()
+        for name, seen in self.by_tag.items():
+            if own := tagged.get(name):
+                carriers.add(seen.id)
+                if seen.covariance[:2, :2].trace() < own.covariance[:2, :2].trace():
+                    tagged[name] = replace(
+                        own, state=seen.state, covariance=seen.covariance, velocity=seen.velocity
+                    )
         return [*(e for e in untagged if e.id not in carriers), *tagged.values()]
+
+
+def _chance(log_odds: Mapping[int, float], track: int) -> float:
+    """That this one of the tracks carries the tag."""
+    return math.exp(log_odds[track]) / (1 + sum(map(math.exp, log_odds.values())))

@@ -140,9 +140,12 @@ def updated(step: Outcome, existence: Array) -> Array:
     present = np.maximum(np.minimum(existence, 1.0), detected + TINY)
     detected = detected / present
 
-    if_missed = (1 - _FAINT_DETECTION * usual) / (1 - detection)
-    faint = now.faint * (detected * _FAINT_DETECTION / factor + (1 - detected) * if_missed)
-    faint *= found.spread < _ROUGHLY_PLACED * np.maximum(found.range_noise, step.look.least_noise)
+    faint = now.faint
+    if np.count_nonzero(faint):
+        if_missed = (1 - _FAINT_DETECTION * usual) / (1 - detection)
+        faint = faint * (detected * _FAINT_DETECTION / factor + (1 - detected) * if_missed)
+        noise = np.maximum(found.range_noise, step.look.least_noise)
+        faint = np.minimum(faint, 1.0) * (found.spread < _ROUGHLY_PLACED * noise)
     blocked, excess = (1 - detected) * now.blocked, now.excess
     if np.count_nonzero(step.outliers.long):
         long = made.probabilities * made.share_of(step.outliers.long * detection[pairs.group])
@@ -151,4 +154,4 @@ def updated(step: Outcome, existence: Array) -> Array:
         blocked = blocked + pairs.by_group(long)
         excess /= blocked + 1e-9
     detections = now.detections + detected
-    return np.array([np.minimum(faint, 1.0), np.minimum(blocked, 0.98), excess, detections])
+    return np.array([faint, np.minimum(blocked, 0.98), excess, detections])

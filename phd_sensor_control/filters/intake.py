@@ -46,7 +46,7 @@ class Intake:
         scan = replace(scan, sensor=self._name, ranges=ranges, bearings=bearings, tags=tags)
         return scan.select(order[sensor.can_read(ranges, scan.range_std or 0.0)[order]])
 
-    def look(self, scan: Scan, learned: LearnedSensor, now: float) -> Look:
+    def look(self, scan: Scan, learned: LearnedSensor, now: float, teaches: bool) -> Look:
         kind, usual = self._sensor.kind, self._usual_interval(scan)
         last_look = scan.time - self._period if self._last_look is None else self._last_look
         self._last_look, heights = max(scan.time, last_look), None
@@ -67,6 +67,7 @@ class Intake:
             velocity=self._velocity(scan),
             ground=None if self._sensor.is_calibrated else self._ground(scan),
             hears_only_tags=self._hears_only_tags,
+            teaches=teaches,
         )
 
     def _ground(self, scan: Scan) -> tuple[float, float, float, float] | None:

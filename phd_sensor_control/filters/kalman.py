@@ -1,6 +1,6 @@
 """The Kalman filter: prediction and correction of a Gaussian under a linear model.
 
-`predict` and `squared_distance` also take stacks of Gaussians, along leading axes.
+`predict`, `correct` and `squared_distance` also take stacks of Gaussians, along leading axes.
 """
 
 from __future__ import annotations
@@ -43,14 +43,14 @@ def correct(
     gaussian: Gaussian, observation_matrix: Array, noise: Array, measurement: Array
 ) -> Gaussian:
     """Condition on z = H x + N(0, R). Either covariance may be zero."""
-    mean, covariance = gaussian
-    cross = covariance @ observation_matrix.T
-    gain = cross @ np.linalg.pinv(observation_matrix @ cross + noise, hermitian=True)
-    kept = np.eye(len(mean)) - gain @ observation_matrix
+    (mean, covariance), matrix = gaussian, observation_matrix
+    cross = covariance @ matrix.swapaxes(-1, -2)
+    gain = cross @ np.linalg.pinv(matrix @ cross + noise, hermitian=True)
+    kept = np.eye(mean.shape[-1]) - gain @ matrix
     # Joseph's form stays symmetric and positive under rounding.
     return Gaussian(
-        mean + gain @ (measurement - observation_matrix @ mean),
-        kept @ covariance @ kept.T + gain @ noise @ gain.T,
+        mean + (gain @ (measurement[..., None] - matrix @ mean[..., None]))[..., 0],
+        kept @ covariance @ kept.swapaxes(-1, -2) + gain @ noise @ gain.swapaxes(-1, -2),
     )
 
 

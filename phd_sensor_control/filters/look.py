@@ -33,6 +33,8 @@ class Look(NamedTuple):
     """The lowest and highest x and y of targets, for a sensor that cannot tell far from faint."""
     hears_only_tags: bool = False
     """Until a radio gives a range with no tag, it says nothing of the targets without one."""
+    teaches: bool = False
+    """Whether the sensor's noise, detection and clutter are to be learned from it."""
 
     @property
     def lag(self) -> float:

@@ -5,7 +5,7 @@ Its unit is the hypothesis: a track, or within the Gaussian filter one Gaussian 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ import numpy as np
 from ..models.geometry import TAU, TINY, Array, wrap_angle
 from ..models.scan import Scan
 from .look import Look
+from .random_sets.groups import first_of_each, sum_groups
 from .random_sets.weights import Pairs
 
 
@@ -104,6 +105,8 @@ class Outcome:
     """(M,) The probability that each detection is clutter or a new target."""
     newborn: Array
     """(M,) The probability that it is a new target."""
+    sizes: Array | None = None
+    """The hypotheses of each track, if that may be more than one."""
     lasting: Lasting | None = None
     """None where the filter holds no errors that fade."""
     calibration: Array | None = None
@@ -129,12 +132,69 @@ class Outcome:
         return self.pairs.by_group(self.association.probabilities)
 
     @property
+    def by_track(self) -> Outcome:
+        """With each track as one hypothesis."""
+        return self if self.sizes is None or len(self.sizes) == len(self.labels) else self._tracks
+
+    @cached_property
+    def _tracks(self) -> Outcome:
+        assert self.sizes is not None
+        return _summed(self, self.sizes)
+
+    @property
     def sightings(self) -> list[tuple[int, int]]:
         """Each label, with the detection that its track probably made."""
-        is_likely, pairs = self.association.probabilities > 0.5, self.pairs
-        labels, detections = self.labels[pairs.group[is_likely]], pairs.detection[is_likely]
+        if self.look.scan.tags:
+            return [(self.labels.item(0), 0)] if self.unexplained[0] < 0.5 else []
+        own = self.by_track
+        is_likely, pairs = own.association.probabilities > 0.5, own.pairs
+        labels, detections = own.labels[pairs.group[is_likely]], pairs.detection[is_likely]
         return list(zip(labels.tolist(), detections.tolist(), strict=True))
 
 
 def normal(errors: Array, variance: Array) -> Array:
     return np.exp(errors**2 * (-0.5 / variance)) / np.sqrt(TAU * variance)
+
+
+def _summed(step: Outcome, sizes: Array) -> Outcome:
+    found, firsts = step.expected, first_of_each(sizes)
+    existence = sum_groups(step.existence, sizes)
+    shares = step.existence / (existence + TINY).repeat(sizes)
+    # Readings are taken from those of each track's first Gaussian, so that bearings do not wrap.
+    further = found.range - found.range[firsts].repeat(sizes)
+    table = [
+        *step.conditions,
+        *found[:3],
+        further,
+        found.range_noise,
+        found.range_variance + further**2,
+    ]
+    if found.bearing is not None and found.bearing_variance is not None:
+        turns = wrap_angle(found.bearing - found.bearing[firsts].repeat(sizes))
+        table += [turns, found.bearing_variance + turns**2]
+    means = sum_groups(np.array(table) * shares, sizes)
+    conditions, moments = means[:4], means[4:]
+    moments[5] -= moments[3] ** 2
+    moments[3] += found.range[firsts]
+    if found.bearing is not None:
+        moments[7] -= moments[6] ** 2
+        moments[6] += found.bearing[firsts]
+    expected, (pairs, parts) = Expected(*moments), step.pairs.of_runs(sizes)
+
+    shares, (made, support, available) = shares[step.pairs.group], step.association
+    columns = [made, *(np.array([support, *step.outliers]) * shares)]
+    made, support, *outliers = (np.bincount(parts, column, len(pairs.group)) for column in columns)
+    availability = np.empty(len(made))
+    availability[parts] = available
+    return replace(
+        step,
+        labels=step.labels[firsts],
+        existence=existence,
+        conditions=conditions,
+        expected=expected,
+        pairs=pairs,
+        innovations=Innovations.of(expected, step.look.scan, pairs),
+        outliers=Outliers(*outliers),
+        association=Association(made, support, availability),
+        sizes=None,
+    )

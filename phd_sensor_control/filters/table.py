@@ -49,17 +49,13 @@ class Table:
 
     @property
     def expected_count(self) -> float:
-        carriers = set(self.carriers.ids.values())
-        twice = (
-            sum(e.existence for e in self.untagged_estimates if e.id in carriers)
-            if carriers
-            else 0.0
-        )
+        twice = sum({e.id: e.existence for e in self.carriers.by_tag.values()}.values())
         hidden = sum(row.estimate.existence for row in self._hidden)
         return self.untagged.expected_count + self.tags.expected_count + hidden - twice
 
     def finish_scan(self, look: Look) -> tuple[Estimate, ...]:
         """Predict the tags that have not been heard lately, and return all estimates."""
+        self.carriers.follow(self.untagged_estimates, self.tags, look.now)
         for tag in self.tags.predict_overdue(look.now):
             self.report_tag(tag, tag.look or look)
         united = self.carriers.united(self.untagged_estimates, self.tags.estimates)
@@ -121,9 +117,8 @@ class Table:
         """
         # A tag and its carrier are one target, with the carrier's particles. Any further tag on it
         # keeps its own.
-        untagged = {estimate.id: estimate.label for estimate in self.untagged_estimates}
-        first_tags = {number: name for name, number in self.carriers.ids.items()}
-        carriers = {name: untagged[number] for number, name in first_tags.items()}
+        first_tags = {carrier.label: name for name, carrier in self.carriers.by_tag.items()}
+        carriers = {name: label for label, name in first_tags.items()}
         tags = [tag for tag in self.tags if tag.name not in carriers]
         own_share = max(len(self.untagged_estimates), not tags)
         share = limit // (len(tags) + own_share)

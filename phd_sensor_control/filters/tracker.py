@@ -208,8 +208,9 @@ class Tracker:
         self.time = max(before, scan.time)
         received, scan = len(scan.ranges), self._intakes[name].usable(scan)
         self.ignored_detections += received - len(scan.ranges)
-        learned = self._learners[name].sensor_for(scan, received)
-        look = self._intakes[name].look(scan, learned, self.time)
+        learner = self._learners[name]
+        learned, teaches = learner.sensor_for(scan, received), learner.learns_from(scan, self.time)
+        look = self._intakes[name].look(scan, learned, self.time, teaches)
         return look, min(self.time - before, LONGEST_STEP)
 
     def _doubt(self, own: Filter, peaks: Peaks, look: Look) -> Array:

@@ -80,7 +80,7 @@ class RangeSensor:
         changed: dict[str, Any] = dict(values)
         other = copy(self)
         RangeSensor.__init__(other, replace(self.settings, **changed))
-        for cached in ("_profile", "least_noise", "ranges_alone_locate"):
+        for cached in ("_profile", "least_noise", "is_radial", "ranges_alone_locate"):
             vars(other).pop(cached, None)
         return other
 
@@ -140,18 +140,20 @@ class RangeSensor:
         return 0.5 < self._profile.slope < 2
 
     @cached_property
+    def is_radial(self) -> bool:
+        """Whether its reading is the same in every direction."""
+        places = self.reach * np.array([[0.5, -0.3, 0.0], [0.0, 0.4, -0.5]])
+        readings = self.view(np.array([[0.0, 0.0, 1.0]]), places, None).range[0]
+        return bool(np.ptp(readings) <= 1e-3 * (self.span[1] - self.span[0]))
+
+    @cached_property
     def ranges_alone_locate(self) -> bool:
         """Whether its readings are slant distances, which need no help from its view's edges."""
-        places = self.reach * np.array([[0.1, -0.5, 0.1], [0.1, 0.2, -0.7]])
-        readings = self.view(np.array([[0.0, 0.0, 1.0]]), places, None).range[0]
-        distances = np.hypot(*places)
-        is_radial = np.allclose(
-            readings - readings[0],
-            self._profile.slope * (distances - distances[0]),
-            atol=1e-3 * self.reach,
-        )
+        distances = self.reach * np.array([0.15, 0.55, 0.7])
+        left = np.interp(distances, *self._profile[:2]) - self._profile.slope * distances
+        is_distance = self.is_radial and self.reads_distance and np.ptp(left) < 1e-3 * self.reach
         is_confined = self.has_limited_view and not self.measures_bearings
-        return is_radial and self.reads_distance and not (self.kind.is_planar or is_confined)
+        return bool(is_distance) and not (self.kind.is_planar or is_confined)
 
     @property
     def calibration_stds(self) -> tuple[float, float, float]:

@@ -70,6 +70,24 @@ def test_a_tags_density_has_the_moments_of_the_exact_posterior(shape, seed):
     np.testing.assert_allclose(points.std(axis=1), spread, rtol=0.25)
 
 
+@pytest.mark.parametrize("reading", [8.8, 9.2])
+def test_a_range_says_nothing_of_a_turn_about_its_sensor(reading):
+    """The prior is tilted, so the reading moves the track along its ring, by half a metre."""
+    own = (tracker := tracker_for(filter__birth="uniform", **PLAIN)).table.untagged
+    own.tracks = blobs([1.0], [(9.0, 0.0)], 0.0)
+    own.tracks.gaussians.covariances[0, :2, :2] = [[0.02, 0.07], [0.07, 0.25]]
+
+    def information_on_a_turn():
+        _, means, covariances, _ = own.tracks.gaussians
+        turn = np.array([-means[0, 1], means[0, 0]])
+        return turn @ np.linalg.solve(covariances[0, :2, :2], turn)
+
+    before = information_on_a_turn()
+    tracker.process(Scan(0, HERE, np.array([reading])))
+    assert abs(own.tracks.gaussians.means[0, 1]) > 0.4
+    assert information_on_a_turn() == pytest.approx(before, rel=0.05)
+
+
 @pytest.mark.parametrize("readings", [[], [50.1], [49.9, 50.3]])
 def test_a_lone_track_is_the_bernoulli_filter_with_probabilistic_data_association(readings):
     sensor = {"max_range": 100, "detection_probability": 0.8, "clutter": 50}
@@ -107,7 +125,9 @@ def test_splitting_and_merging_keep_each_tracks_weight_mean_and_covariance(seed)
     assert finer.sizes.sum() > 7 > coarser.sizes.sum()
     for other in (finer, coarser):
         parts = zip(
-            other.gaussians.pooled(other.sizes), tracks.gaussians.pooled(tracks.sizes), strict=True
+            other.gaussians.pooled(other.owners),
+            tracks.gaussians.pooled(tracks.owners),
+            strict=True,
         )
         for ours, theirs in parts:
             np.testing.assert_allclose(ours, theirs, atol=1e-9)
@@ -135,7 +155,7 @@ def test_the_modes_predict_the_moments_that_particles_have(model):
             motion.propagate(states, 0.02, rng),
             modes.predict(gaussians, 0.02, np.zeros(0), rng),
         )
-    _, mean, covariance, _ = modes.shown(gaussians).pooled(np.array([modes.count]))
+    _, mean, covariance, _ = modes.shown(gaussians).pooled(np.zeros(modes.count, int))
     # The particles' noise comes in mirrored pairs, which halves their number.
     margin, offsets = 5 / np.sqrt(count / 2), states - states.mean(axis=1, keepdims=True)
     products = offsets[:, None] * offsets

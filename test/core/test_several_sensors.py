@@ -124,6 +124,20 @@ def test_a_person_and_their_tag_are_one_track_until_they_put_it_down(kind):
     assert np.mean(seconds) < 7 + 3 * 0.2 / np.sqrt(3)
 
 
+@pytest.mark.parametrize("kind", ["phd", "lmb"])
+def test_a_tag_goes_on_from_where_the_lidar_last_saw_its_carrier(kind):
+    """The parked radio alone knows only a ring, which is 7 m in radius."""
+    tracker = tracker_for(preset="lidar", filter__type=kind, **RADIO, **LIDAR)
+    rng = np.random.default_rng(0)
+    for step in range(120):
+        time, person = step / 10, (2 + 0.04 * step, 0.05 * (step - 110))
+        tracker.process(sweep(time, HERE, [person] * (time < 10), rng))
+        estimates = tracker.process(answer(time, HERE, "a", person, rng))
+    (estimate,) = estimates
+    assert estimate.position == pytest.approx(person, abs=0.7)
+    assert is_inside(estimate, person)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_passer_by_gets_no_tag_from_a_shelf(seed):
     tracker, rng = tracker_for(seed, preset="lidar", **RADIO, **LIDAR), np.random.default_rng(seed)

@@ -34,13 +34,13 @@ class Crossings:
         """Take in an update. Returns the tracks, with each probable swap put right."""
         if step.look.scan.bearings is None:
             if self._has_judge:
-                self._open(step)
+                self._open(step.by_track)
             return tracks
         self._has_judge = True
         if not self._pairs:
             return tracks
         rows, made = {k: row for row, k in enumerate(tracks.labels.tolist())}, dict(step.sightings)
-        places = tracks.gaussians.pooled(tracks.sizes).means[:, :2] @ [1, 1j]
+        places = tracks.gaussians.pooled(tracks.owners).means[:, :2] @ [1, 1j]
         for pair, (log_odds, sensor) in list(self._pairs.items()):
             if log_odds < -_DECIDED or not rows.keys() >= set(pair):
                 del self._pairs[pair]
@@ -87,14 +87,13 @@ class Crossings:
     def _swapped(self, tracks: Tracks, rows: list[int], sensor: complex) -> Tracks:
         """Each keeps its bearing from the sensor, and takes the other's range and its rate."""
         motion, size = self._modes.motion, self._modes.size - 1
-        pooled = self._modes.shown(tracks.gaussians).pooled(tracks.sizes).means[rows]
+        pooled = self._modes.shown(tracks.gaussians).pooled(tracks.owners).means[rows]
         places, means = pooled[:, :2] @ [1, 1j], tracks.gaussians.means.copy()
         outwards = np.exp(1j * np.angle(places - sensor))
         rates = (([1, 1j] @ motion.velocity(pooled[:, :size].T)) / outwards).real
         changes = np.array([_shifts(places, sensor), (rates[::-1] - rates) * outwards]).T
-        to_states = np.linalg.pinv(np.vstack([np.eye(2, size), motion.velocity(np.eye(size))]))
         for row, change in zip(rows, changes.copy().view(float), strict=True):
-            means[tracks.owners == row, :size] += to_states @ change
+            means[tracks.owners == row, :size] += self._modes.from_plane @ change
         return tracks._replace(gaussians=tracks.gaussians._replace(means=means))
 
 

@@ -8,6 +8,7 @@ would seem to move.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ...models.geometry import Array
 from ..interface import StillFit
 from ..kalman import Gaussian
 from ..look import Look
-from ..outcome import Lasting
+from ..outcome import Lasting, Outcome
 from . import unit_offsets
 from .tracks import FIRST_PATH, LATEST_PATH, Gaussians
 
@@ -48,21 +49,23 @@ class LookErrors(NamedTuple):
     """The columns of a Gaussian's conditions that say how the path to this unit is blocked."""
 
     def slopes(self, ranges: Array) -> Array:
-        """(N, Z, E) How the readings of targets at these ranges change with each."""
+        """(Z, E, N) How the readings of targets at these ranges change with each."""
         look, (in_range, in_bearing) = self.look, self.look.learned.lasting
         sensor, stated = look.sensor, look.sensor.settings
-        slopes = np.zeros((len(ranges), 1 + (look.scan.bearings is not None), len(self.kinds)))
+        slopes = np.zeros((1 + (look.scan.bearings is not None), len(self.kinds), len(ranges)))
         for column, kind in enumerate(self.kinds):
             if kind == "bearing":
-                slopes[:, 1:, column] = in_bearing * sensor.bearing_noise
+                slopes[1:, column] = in_bearing * sensor.bearing_noise
+            elif kind == "range" and sensor.noise_grows:
+                slopes[0, column] = in_range * look.stated_noise(sensor.distance(ranges))
             elif kind == "range":
-                slopes[:, 0, column] = in_range * look.stated_noise(sensor.distance(ranges))
+                slopes[0, column] = in_range * look.least_noise
             elif kind == "unit offset":
-                slopes[:, 0, column] = sensor.least_noise
+                slopes[0, column] = sensor.least_noise
             elif kind == "scale":
-                slopes[:, 0, column] = ranges - stated.range_offset
+                slopes[0, column] = ranges - stated.range_offset
             else:
-                slopes[:, 0, column] = stated.range_scale
+                slopes[0, column] = stated.range_scale
         return slopes
 
     def fading(self, gaussians: Gaussians) -> Array:
@@ -70,25 +73,19 @@ class LookErrors(NamedTuple):
         size = self.look.learned.lasting[0] * self.look.least_noise
         return size * gaussians.means[:, self.states] @ [kind == "range" for kind in self.kinds]
 
-    def found(self, gaussians: Gaussians, detected: Array) -> Lasting | None:
-        """What the Gaussians hold of the errors that fade, by how likely each was detected."""
-        if "range" not in self.kinds and "bearing" not in self.kinds:
-            return None
-        states, of_kind = self.states, [(kind == "range", kind == "bearing") for kind in self.kinds]
-        squares = np.minimum(gaussians.means.take(states, axis=1) ** 2, _MOST_SQUARE)
-        expected = 1 - gaussians.covariances.diagonal(axis1=1, axis2=2).take(states, axis=1)
-        return Lasting(float(detected.sum()), *(detected @ np.array([squares, expected]) @ of_kind))
-
-    def calibration(self, gaussians: Gaussians) -> Array:
-        """(2,) The errors of scale and offset that one track's Gaussians hold."""
-        return np.average(gaussians.means[:, self.states[:2]], 0, gaussians.weights)
-
-    def expected(self) -> Array:
-        """(E,) The values that the look's view already allows for."""
-        values = np.zeros(len(self.kinds))
-        if calibration := self.look.learned.calibration:
-            values[:2] = calibration.mean
-        return values
+    def with_findings(self, step: Outcome, prior: Gaussians, posterior: Gaussians) -> Outcome:
+        """With what the Gaussians hold of these errors, for learning."""
+        look, states, lasting, calibration = self.look, self.states, None, None
+        if any(look.learned.lasting) and {"range", "bearing"} & set(self.kinds):
+            of_kind = [(kind == "range", kind == "bearing") for kind in self.kinds]
+            squares = np.minimum(prior.means.take(states, axis=1) ** 2, _MOST_SQUARE)
+            expected = 1 - prior.covariances.diagonal(axis1=1, axis2=2).take(states, axis=1)
+            sums = step.detected @ np.array([squares, expected]) @ of_kind
+            lasting = Lasting(float(step.detected.sum()), *sums)
+        is_own = look.scan.tags and look.learned.calibration and not look.sensor.is_calibrated
+        if is_own and len(posterior.weights):
+            calibration = np.average(posterior.means[:, states[:2]], 0, posterior.weights)
+        return replace(step, lasting=lasting, calibration=calibration)
 
 
 class ErrorStates:
@@ -97,7 +94,8 @@ class ErrorStates:
         self._first, self._modes = first, modes
         self._states: dict[_Error, int] = {}
         """The one that was used longest ago comes first."""
-        self._prior = Gaussian(np.zeros(0), np.zeros((0, 0)))
+        self._calibrating: dict[tuple[str, int], Look] = {}
+        """By sensor and robot, the last look that told its scale and offset."""
         self._rates, self._unit_offsets = np.zeros(0), np.zeros(0, dtype=np.intp)
 
     def fading(self, dt: float) -> Array:
@@ -117,17 +115,10 @@ class ErrorStates:
             errors += [own._replace(kind="bearing")]
         for error in errors:
             self._states[error] = self._states.pop(error, len(self._states))
-        if (count := len(self._states)) > len(self._rates):
-            self._grow(count)
-        states = np.array([self._states[error] for error in errors], dtype=np.intp)
         if found.calibration:
-            self._prior.mean[states[:2]] = found.calibration.mean
-            self._prior.covariance[states[:2, None], states[:2]] = found.calibration.covariance
-            if scan.anchor and look.sensor.is_calibrated:
-                # A wider prior takes a tag's steady turning for an error of scale.
-                std = max(2 * look.sensor.least_noise / look.sensor.reach, _LEAST_SCALE_STD)
-                scale = states[0], states[0]
-                self._prior.covariance[scale] = min(std**2, self._prior.covariance[scale])
+            self._calibrating[source] = look
+        if (count := len(self._states)) > len(self._rates):
+            self._index()
         gaussians = self.appended(gaussians)
         if count > _MOST_STATES:
             return self.of(look, self._without_oldest(count - _MOST_STATES, gaussians))
@@ -135,11 +126,12 @@ class ErrorStates:
             unit_offsets.uncalibrated(gaussians, self._unit_offsets)
         elif has_offset:
             gaussians = unit_offsets.forked(gaussians, self._unit_offsets, self._modes)
-        of_look = LookErrors(self._first + states, [error.kind for error in errors], look)
+        states = np.array([self._first + self._states[error] for error in errors], dtype=np.intp)
+        path = LATEST_PATH
         if own in errors:
             column = FIRST_PATH + 2 * self._states[own]
-            of_look = of_look._replace(path=slice(column, column + 2))
-        return of_look, gaussians
+            path = slice(column, column + 2)
+        return LookErrors(states, [error.kind for error in errors], look, path), gaussians
 
     def appended(self, gaussians: Gaussians) -> Gaussians:
         """With the errors that they lack, as these are expected of any target."""
@@ -147,11 +139,13 @@ class ErrorStates:
         known, size = means.shape[1], self._first + len(self._rates)
         if known == size:
             return gaussians
-        wider, spread = np.zeros((len(means), size)), np.zeros((len(means), size, size))
+        mean, covariance = np.zeros(size), np.eye(size)
+        for source, look in self._calibrating.items():
+            own = [self._first + self._states.get(_Error(kind, *source), -size) for kind in _STEADY]
+            if min(own) >= known:
+                mean[own], covariance[np.ix_(own, own)] = _calibration_prior(look)
+        wider, spread = (part[None].repeat(len(means), axis=0) for part in (mean, covariance))
         wider[:, :known], spread[:, :known, :known] = means, covariances
-        new = slice(known - self._first, None)
-        wider[:, known:] = self._prior.mean[new]
-        spread[:, known:, known:] = self._prior.covariance[new, new]
         offsets = self._unit_offsets[self._unit_offsets >= known]
         spread[:, offsets, offsets] = unit_offsets.variances(gaussians)[:, None]
         paths = np.zeros((len(means), 2 * (size - known)))
@@ -178,12 +172,6 @@ class ErrorStates:
     def fading_states(self) -> Array:
         return self._first + self._rates.nonzero()[0]
 
-    def _grow(self, count: int) -> None:
-        known, covariance = len(self._rates), np.eye(count)
-        covariance[:known, :known] = self._prior.covariance
-        self._prior = Gaussian(np.append(self._prior.mean, np.zeros(count - known)), covariance)
-        self._index()
-
     def _index(self) -> None:
         errors = sorted(self._states, key=self._states.__getitem__)
         self._rates = np.array([error.fading_rate for error in errors])
@@ -193,10 +181,21 @@ class ErrorStates:
         errors = list(self._states)[count:]
         kept = np.array([self._states[error] for error in errors])
         self._states = {error: k for k, error in enumerate(errors)}
-        self._prior = Gaussian(self._prior.mean[kept], self._prior.covariance[kept[:, None], kept])
         self._index()
         states = np.append(np.arange(self._first), self._first + kept)
         columns = np.append(np.arange(FIRST_PATH), FIRST_PATH + 2 * kept[:, None] + [0, 1])
         weights, means, covariances, conditions = gaussians
         covariances = covariances.take(states, axis=1).take(states, axis=2)
         return Gaussians(weights, means.take(states, axis=1), covariances, conditions[:, columns])
+
+
+def _calibration_prior(look: Look) -> Gaussian:
+    """Of the errors of scale and offset in a new target's readings."""
+    prior, sensor = look.learned.calibration, look.sensor
+    assert prior
+    if not (look.scan.anchor and sensor.is_calibrated):
+        return prior
+    # A wider prior takes a tag's steady turning for an error of scale.
+    covariance, std = prior.covariance.copy(), 2 * sensor.least_noise / sensor.reach
+    covariance[0, 0] = min(max(std, _LEAST_SCALE_STD) ** 2, covariance[0, 0])
+    return Gaussian(prior.mean, covariance)

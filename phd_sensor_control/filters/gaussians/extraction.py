@@ -28,15 +28,16 @@ def track_peaks(gaussians: Gaussians, sizes: Array, before: Array | None) -> Gau
     `before` (K,) is where each was last reported, as x + iy. With none, the mean is always taken,
     which suits readings that are too vague to make a ring.
     """
-    shares = gaussians.weights / sum_groups(gaussians.weights, sizes).repeat(sizes)
     owners = owners_of(sizes)
+    shares = gaussians.weights / np.bincount(owners, gaussians.weights)[owners]
     order = np.lexsort([shares, owners])
     shares[order] *= shares[order].cumsum() - owners > _REMOTE
-    _, means, covariances, _ = gaussians._replace(weights=shares).pooled(sizes)
-    if before is None or np.count_nonzero(shares) == len(sizes):
+    totals, means, covariances, _ = Gaussians(shares, *gaussians[1:]).pooled(owners)
+    own, whole = (part[:, 0, 0] + part[:, 1, 1] for part in (gaussians.covariances, covariances))
+    # A track is a blob if its Gaussians are wider than they are apart.
+    if before is None or (2 * np.bincount(owners, shares * own) >= totals * whole).all():
         return Gaussian(means, covariances)
-    widths = _KERNEL_SHARE**2 * (covariances[:, 0, 0] + covariances[:, 1, 1])[owners]
-    widths += (gaussians.covariances[:, 0, 0] + gaussians.covariances[:, 1, 1]) / 2 + 1e-12
+    widths = _KERNEL_SHARE**2 * whole[owners] + own / 2 + 1e-12
     places = gaussians.means[:, :2] @ [1, 1j]
 
     ranks = np.maximum(sizes - 1 - np.arange(_PROBES)[:, None], 0)

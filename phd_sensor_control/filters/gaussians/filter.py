@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ...models.sensor import Sensor
 from ...models.terrain import Terrain
 from ...settings.tracking import FilterSettings
 from .. import conditions
+from ..belief import Estimate
 from ..births import Births, parents
 from ..interface import (
     GIVEN_UP,
@@ -37,7 +37,6 @@ from .modes import Modes
 from .newborn import Newborn, around_detections
 from .readings import PredictedReadings, read
 from .standing import Standing
-from .summary import by_track
 from .tracks import COMMON, FIRST_PATH, Gaussians, Tracks
 from .update import cut_at_edges, weigh
 
@@ -115,30 +114,27 @@ class GaussianFilter:
         step, posterior = weigh(
             tracks, readings, errors, background, self._standing.held(tracks, look), learns
         )
+        if look.scan.bearings is None and look.sensor.is_radial:
+            modes.keep_round(
+                posterior, tracks.gaussians.means, look.scan.pose, step.expected.spread
+            )
         if not look.scan.tags and len(edge := readings.on_an_edge):
             cut_at_edges(
                 posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
             )
-        if any(look.learned.lasting):
-            step = replace(step, lasting=errors.found(tracks.gaussians, step.detected))
-        if (
-            look.scan.tags
-            and look.learned.calibration
-            and len(tracks.sizes)
-            and not look.sensor.is_calibrated
-        ):
-            step = replace(step, calibration=errors.calibration(posterior))
+        if look.teaches:
+            step = errors.with_findings(step, tracks.gaussians, posterior)
         posterior = self._standing.favoured(posterior, tracks, step, errors)
         if "unit offset" in errors.kinds and look.sensor.is_calibrated:
             posterior = unit_offsets.weighed(posterior)
-        # Sum up each track, and return to the present with those that are left, in fewer pieces.
-        step = by_track(step, tracks.sizes)
+        # Return to the present with the tracks that are left, in fewer pieces.
         lifespans = prolonged(tracks.lifespans, step, tracks.labels, self._settings)
         tracks = self._as_then(Tracks(posterior, tracks.sizes, tracks.labels, lifespans), -look.lag)
         if look.sensor.kind.most_returns == 1 and not look.scan.tags:
             tracks = tracks.without_shadows()
-        tracks = tracks.select(tracks.existence > Lifespans(*lifespans).floor + math.sqrt(TINY))
-        tracks = self._crossings.weigh(step, tracks.without_rivals())
+        tracks = tracks.select(tracks.existence > lifespans[0] + math.sqrt(TINY))
+        if not look.scan.tags:
+            tracks = self._crossings.weigh(step, tracks.without_rivals())
         self.tracks = pieces.merged(tracks, look, modes.count)
         return step
 
@@ -198,6 +194,16 @@ class GaussianFilter:
 
     def place_still(self, label: int, fit: StillFit | None, least_share: float) -> None:
         self.tracks = self._standing.placed(self.tracks, label, fit, least_share)
+
+    def go_on_from(self, carrier: Estimate, slack: float, chance: float) -> None:
+        """With this chance, a tag is on the carrier, within `slack` in place and in velocity."""
+        to_plane, (weights, *others) = self._modes.to_plane, self.tracks.gaussians
+        spread = to_plane @ carrier.covariance @ to_plane.T + slack**2 * np.eye(4)
+        carried = self._modes.conditioned(
+            Gaussians(chance * weights, *others), Gaussian(to_plane @ carrier.state, spread)
+        )
+        apart = Gaussians((1 - chance) * weights, *others)
+        self.tracks = self.tracks._replace(gaussians=apart).with_pieces(0, carried)
 
     def add(self, states: Array, existence: float, detections: float, sensor: Sensor) -> int | None:
         born = self._new.sampled(states, existence, detections)

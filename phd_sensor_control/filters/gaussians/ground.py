@@ -14,7 +14,6 @@ from scipy.special import erfcx, ndtr
 
 from ...models.geometry import TINY
 from ..look import Look
-from ..random_sets.groups import sum_groups
 from .tracks import Gaussians, Tracks
 
 _MARGIN = 0.05
@@ -37,11 +36,10 @@ def confined(tracks: Tracks, look: Look) -> Tracks:
     axes, edges = cross / stds[:, None], distances / stds
     shifts = math.sqrt(2 / math.pi) / erfcx(edges / math.sqrt(2))
     narrowing = (shifts * (shifts - edges)).clip(0, 1)
-    weights = weights * np.where(distances > 0, ndtr(-edges), 1.0) + TINY
     after = Gaussians(
-        weights * (tracks.existence / sum_groups(weights, tracks.sizes)).repeat(tracks.sizes),
+        weights,
         means - axes * shifts[:, None],
         covariances - narrowing[:, None, None] * axes[:, :, None] * axes[:, None],
         conditions,
     )
-    return tracks._replace(gaussians=after)
+    return tracks._replace(gaussians=after).reweighed(np.where(distances > 0, ndtr(-edges), 1.0))

@@ -7,12 +7,13 @@ states are those of a new target, so that it sets off as one does.
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import softmax
 
-from ...models.geometry import TINY, Array
+from ...models.geometry import TINY, Array, Pose
 from ...models.motion import LinearMotion, MotionModel, SwitchingMotion, switch_chances
 from ...settings.tracking import MotionSettings
 from ..heights import HEIGHT_WANDER
-from ..kalman import Mixture
+from ..kalman import Gaussian, Mixture, correct, squared_distance
 from .tracks import FIRST_PATH, Gaussians
 
 _CARRIED_WANDER = 0.15  # m/√s by which the height of a target that moves changes
@@ -22,6 +23,7 @@ _TAGS_STOP = 1e-6
 it must seem to stand for a good while before it is believed to."""
 _SAMPLES = 400
 """For the moments of a motion model that is not linear."""
+_QUARTER_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
 
 
 class Modes:
@@ -51,6 +53,11 @@ class Modes:
         self._new_spread = np.diag(np.r_[0, 0, motion.prior_std**2, 0])
         self.place = np.array([0, 1, self.size - 1])
         """Where x, y and z are in a state."""
+        own = np.eye(motion.dimension)
+        self.to_plane = np.vstack([own[:2], motion.velocity(own)])
+        """(4, D) Gives x, y, vx and vy from the motion model's states."""
+        self.from_plane = np.linalg.pinv(self.to_plane)
+        self._quarter_turn = (self.from_plane @ np.kron(np.eye(2), _QUARTER_TURN) @ self.to_plane).T
         self._to_state = np.eye(self.size)[self.place]
         self._shown = np.where(self.is_still[:, None], self._to_state.sum(axis=0), 1.0)
         self._numbers = np.zeros((self.count, self.size))
@@ -91,6 +98,18 @@ class Modes:
             covariances = covariances * (mask[:, :, None] * mask[:, None])
         return Gaussians(weights, means, covariances, conditions)
 
+    def conditioned(self, gaussians: Gaussians, seen: Gaussian) -> Gaussians:
+        """Given another estimate of their target's x, y, vx and vy, with the same total weight."""
+        matrices = np.zeros((len(gaussians.weights), 4, gaussians.means.shape[1]))
+        matrices[:, :, : self.size - 1] = self.to_plane
+        matrices[self.stills(gaussians), 2:] = 0.0
+        offsets = (matrices @ gaussians.means[:, :, None])[:, :, 0] - seen.mean
+        spreads = matrices @ gaussians.covariances @ matrices.transpose(0, 2, 1) + seen.covariance
+        misfits = squared_distance(offsets, spreads) + np.linalg.slogdet(spreads)[1]
+        weights = softmax(np.log(gaussians.weights + TINY) - misfits / 2) * gaussians.weights.sum()
+        after = correct(Gaussian(*gaussians[1:3]), matrices, seen.covariance, seen.mean)
+        return Gaussians(weights, *after, gaussians.conditions)
+
     def rewound(self, gaussians: Gaussians, lag: float) -> Gaussians:
         """At their places `lag` seconds ago. The opposite lag undoes it."""
         matrices, own = np.tile(np.eye(gaussians.means.shape[1]), (self.count, 1, 1)), self.size - 1
@@ -104,6 +123,25 @@ class Modes:
         moved = (matrices @ means.reshape(*shape, 1)).reshape(means.shape)
         spread = matrices @ covariances.reshape(*shape, shape[2]) @ matrices.transpose(0, 2, 1)
         return Gaussians(weights, moved, spread.reshape(covariances.shape), conditions)
+
+    def keep_round(self, posterior: Gaussians, before: Array, sensor: Pose, spread: Array) -> None:
+        """In place, after ranges have moved Gaussians of this spread (N,) from the means `before`.
+
+        A range cannot show a turn of the target's whole path about the sensor. A Gaussian that
+        moved straight and kept its tilt would seem to learn of one. So it moves along the arc, and
+        lies round the sensor as it did (Huang, Mourikis and Roumeliotis, 2010).
+        """
+        own, covariances = self.size - 1, posterior.covariances
+        offsets = before[:, :2] - sensor[:2]
+        angles = offsets @ _QUARTER_TURN.T / ((offsets**2).sum(axis=1) + spread**2 + TINY)[:, None]
+        shifts = (posterior.means - before)[:, :own]
+        shears = (shifts @ self._quarter_turn)[..., None] * angles[:, None]
+        posterior.means[:, :own] += (shears @ shifts[:, :2, None])[:, :, 0] / 2
+        # As a sum of two transposes, or rounding errors that are not symmetric would grow.
+        rows = shears @ covariances[:, :2]
+        rows[:, :, :own] += rows[:, :, :2] @ shears.transpose(0, 2, 1) / 2
+        covariances[:, :own] += rows
+        covariances[:, :, :own] += rows.transpose(0, 2, 1)
 
     def predict(
         self, gaussians: Gaussians, dt: float, fading: Array, rng: np.random.Generator

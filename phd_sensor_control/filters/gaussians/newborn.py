@@ -55,7 +55,7 @@ class Newborn:
         born = self._at(places, still_share=0.5 * (modes.stands or look.hears_tags))
         if len(errors.states) and look.sensor.is_calibrated:
             # Where a new target is depends on the errors of the reading that found it.
-            slopes = errors.slopes(look.scan.ranges)
+            slopes = errors.slopes(look.scan.ranges).transpose(2, 0, 1)
             slopes[:, 0] /= look.noise(look.sensor.distance(look.scan.ranges))[:, None]
             slopes[:, 1:] /= look.learned.bearing_noise
             shifts = (moves[..., : slopes.shape[1]] @ slopes[:, None])[kept]
@@ -122,6 +122,11 @@ def around_detections(look: Look, births: Births) -> tuple[Mixture, Array]:
     corners = places.reshape(3, *shape).transpose(1, 2, 0, 3)
     means = corners.sum(axis=3) / len(_SIGNS)
     corners = corners - means[..., None]
+    if sectors:
+        # The mean of an arc lies inside it, but a piece stands for the arc that it touches.
+        inner = means[..., :2] - look.scan.pose[:2]
+        radii = np.linalg.norm(inner[..., None] + corners[:, :, :2], axis=2).mean(axis=2)
+        means[..., :2] += inner * (radii / (np.linalg.norm(inner, axis=2) + TINY) - 1)[..., None]
     covariances = corners @ corners.transpose(0, 1, 3, 2) / len(_SIGNS)
     weights = weights.reshape(shape).sum(axis=2) * (shares / len(_SIGNS))
     return Mixture(weights, means, covariances), corners @ (_SIGNS[:, :2] / len(_SIGNS))

@@ -14,10 +14,10 @@ from ..look import Look
 from ..random_sets.groups import owners_of, places_within, sum_groups
 from . import unit_offsets
 from .readings import PredictedReadings
-from .tracks import Tracks
+from .tracks import Gaussians, Tracks
 
-_BEND = 0.5
-"""Of the noise, by how much a piece may bend."""
+_BEND, _TAGS_BEND = 0.5, 0.9
+"""Of the noise, by how much a piece may bend. It takes finer ones to tell whose a reading is."""
 _WIDEST = 0.5
 """Of the distance."""
 _VAGUE = 0.05
@@ -32,7 +32,7 @@ _NEGLIGIBLE = 1e-5
 
 def widths(look: Look, distances: Array) -> Array:
     """Metres, at these distances from the sensor."""
-    sensor = look.sensor
+    sensor, bend = look.sensor, _TAGS_BEND if look.scan.tags else _BEND
     share = (
         _WIDEST if look.scan.bearings is None else min(_WIDEST, 2 * look.learned.bearing_noise**0.5)
     )
@@ -42,20 +42,21 @@ def widths(look: Look, distances: Array) -> Array:
         else distances * _VAGUE
     )
     return (
-        np.maximum(np.minimum(np.sqrt(_BEND * noise * distances), share * distances), noise / 2)
+        np.maximum(np.minimum(np.sqrt(bend * noise * distances), share * distances), noise / 2)
         + 1e-6
     )
 
 
 def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, room: int) -> Tracks:
     """Each piece near a detection that bends too much becomes three, if there is room."""
-    if not (readings.bends > _BEND).any():
+    bend = _TAGS_BEND if look.scan.tags else _BEND
+    if not (readings.bends > bend).any():
         return tracks
     gaussians = tracks.gaussians
     weights = gaussians.weights.reshape(-1, modes)
     totals = weights.sum(axis=1)
-    bends = (weights[:, :, None] * readings.bends.reshape(-1, modes, 2)).sum(axis=1)
-    is_bent = (bends.max(axis=1) > _BEND * totals) & (totals > _WORTH_A_SPLIT)
+    bends = np.einsum("pm,apm->ap", weights, readings.bends.reshape(2, -1, modes))
+    is_bent = (bends.max(axis=0) > bend * totals) & (totals > _WORTH_A_SPLIT)
     if is_bent.any():
         is_bent &= np.bincount(readings.pairs(look, 1.0).group // modes, minlength=len(totals)) > 0
     if not 0 < 2 * modes * np.count_nonzero(is_bent) <= room:
@@ -63,7 +64,7 @@ def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, r
     counts = 1 + 2 * is_bent
     parents = owners_of(counts)
     indices = (parents[:, None] * modes + np.arange(modes)).ravel()
-    along = readings.axes[np.arange(weights.size), :, bends.argmax(axis=1).repeat(modes)]
+    along = readings.axes[bends.argmax(axis=0).repeat(modes), :, np.arange(weights.size)]
     along *= is_bent.repeat(modes)[:, None]
     between = np.einsum("ni,nj->nij", along, _THIRDS[0] @ _THIRDS[1] ** 2 * along)
     parts = gaussians._replace(covariances=gaussians.covariances - between).take(indices)
@@ -94,11 +95,11 @@ def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
     order = order[(totals > _NEGLIGIBLE * totals[leaders])[order]]
     families, cells = families[order], cells[order]
     is_first = np.append(True, (families[1:] != families[:-1]) | (cells[1:] != cells[:-1]))
-    starts = is_first.nonzero()[0]
-    if len(starts) == len(totals):
+    if (count := np.count_nonzero(is_first)) == len(totals):
         return tracks
-    # In the order of the cell, then of the mode, so that each cell's modes are pooled apart.
-    indices = (order[:, None] * modes + np.arange(modes)).ravel()
-    targets = ((is_first.cumsum() - 1)[:, None] * modes + np.arange(modes)).ravel()
-    pooled = gaussians.take(indices[targets.argsort(kind="stable")]).pooled(np.bincount(targets))
-    return tracks._replace(gaussians=pooled, sizes=modes * np.bincount(families[starts] // 2))
+    # Each cell's modes are pooled apart. The negligible pieces go to one more cell, which is cut.
+    cell_of = np.full((len(totals), 1), count)
+    cell_of[order, 0] = is_first.cumsum() - 1
+    pooled = gaussians.pooled((cell_of * modes + np.arange(modes)).ravel())
+    kept = Gaussians(*(part[: count * modes] for part in pooled))
+    return tracks._replace(gaussians=kept, sizes=modes * np.bincount(families[is_first] // 2))

@@ -8,7 +8,6 @@ from ...models.geometry import TINY, Array
 from ..interface import StillFit
 from ..look import Look
 from ..outcome import Outcome
-from ..random_sets.groups import sum_groups
 from .errors import LookErrors
 from .modes import Modes
 from .newborn import Newborn
@@ -45,15 +44,15 @@ class Standing:
         return tracks._replace(gaussians=gaussians._replace(weights=moving)).with_pieces(row, born)
 
     def held(self, tracks: Tracks, look: Look) -> Array | None:
-        """(N, S) The places that only the next fit moves.
+        """(S, N) The places that only the next fit moves.
 
         Ranges alone magnify a lasting error, and only the fit weighs each reading by its worth.
         """
         if not self._is_settled or look.scan.bearings is not None:
             return None
-        is_held = np.zeros(tracks.gaussians.means.shape, dtype=bool)
+        is_held = np.zeros(tracks.gaussians.means.T.shape, dtype=bool)
         is_fitted = [label in self._is_settled for label in tracks.labels.tolist()]
-        is_held[:, self._modes.place] = self._stand(tracks, is_fitted)[:, None]
+        is_held[self._modes.place] = self._stand(tracks, is_fitted)
         return is_held
 
     def favoured(
@@ -72,9 +71,8 @@ class Standing:
         agrees &= self._stand(
             prior, [self._is_settled.get(k, False) for k in prior.labels.tolist()]
         )
-        weights = posterior.weights * np.where(agrees, _FOR_STANDING, 1.0)
-        before, after = sum_groups(np.array([posterior.weights, weights]), prior.sizes)
-        return posterior._replace(weights=weights * (before / after).repeat(prior.sizes))
+        factors = np.where(agrees, _FOR_STANDING, 1.0)
+        return prior._replace(gaussians=posterior).reweighed(factors).gaussians
 
     def _stand(self, tracks: Tracks, chosen: list[bool]) -> Array:
         """(N,) Which Gaussians are of the chosen tracks, and stand still."""

@@ -13,7 +13,7 @@ import numpy as np
 from ...models.geometry import TAU, TINY, Array
 from ..interface import LEAST_TO_MERGE, SAME_TARGET
 from ..kalman import Gaussian, bhattacharyya
-from ..random_sets.groups import first_of_each, owners_of, sum_groups
+from ..random_sets.groups import owners_of, sum_groups, summing_matrix
 
 COMMON, OFFSET_STD, FIRST_PATH = slice(4), 4, 5
 """Columns of conditions: those of `Conditions`, one for `unit_offsets`, and from there on a
@@ -54,18 +54,17 @@ class Gaussians(NamedTuple):
     def joined(self, other: Gaussians) -> Gaussians:
         return Gaussians(*map(np.concatenate, zip(self, other, strict=True)))
 
-    def pooled(self, sizes: Array) -> Gaussians:
-        """One Gaussian for each consecutive run, with the run's weight, mean and covariance."""
-        starts, weights = first_of_each(sizes), self.weights + TINY
-        totals = np.add.reduceat(weights, starts)
-        shares = (weights / totals.repeat(sizes))[:, None]
-        means = np.add.reduceat(shares * self.means, starts)
-        offsets = self.means - means.repeat(sizes, axis=0)
+    def pooled(self, owners: Array) -> Gaussians:
+        """For each owner from 0 on, one Gaussian with the weight and moments of all its own."""
+        weights = self.weights + TINY
+        totals = np.bincount(owners, weights)
+        averaging = summing_matrix(weights / totals[owners], owners, len(totals))
+        means = averaging @ self.means
+        offsets = self.means - means.take(owners, axis=0)
         spreads = np.einsum("ni,nj->nij", offsets, offsets)
         spreads += self.covariances
-        spreads *= shares[:, None]
-        conditions = np.add.reduceat(shares * self.conditions, starts)
-        return Gaussians(totals, means, np.add.reduceat(spreads, starts), conditions)
+        spreads = (averaging @ spreads.reshape(len(owners), -1)).reshape(-1, *spreads.shape[1:])
+        return Gaussians(totals, means, spreads, averaging @ self.conditions)
 
 
 class Tracks(NamedTuple):
@@ -102,6 +101,12 @@ class Tracks(NamedTuple):
         columns = (np.concatenate(pair, axis=-1) for pair in zip(self[1:], other[1:], strict=True))
         return Tracks(self.gaussians.joined(other.gaussians), *columns)
 
+    def reweighed(self, factors: Array) -> Tracks:
+        """With each Gaussian's weight times its factor (N,), and each track's existence kept."""
+        weights = self.gaussians.weights * factors + TINY
+        weights *= (self.existence / sum_groups(weights, self.sizes)).repeat(self.sizes)
+        return self._replace(gaussians=self.gaussians._replace(weights=weights))
+
     def without_rivals(self) -> Tracks:
         """Two doubtful tracks that stand for one target become one.
 
@@ -112,7 +117,7 @@ class Tracks(NamedTuple):
         if np.count_nonzero(is_doubtful) < 2:
             return self
         rows, doubtful = is_doubtful.nonzero()[0], self.select(is_doubtful)
-        places = Gaussian(*doubtful.gaussians.pooled(doubtful.sizes)[1:3])
+        places = Gaussian(*doubtful.gaussians.pooled(doubtful.owners)[1:3])
         first, second = np.triu(existence[rows, None] + existence[rows] < _ONE_TARGET, 1).nonzero()
         distances = bhattacharyya(places, first, second)
         if not (distances < SAME_TARGET).any():

@@ -20,7 +20,6 @@ from ..random_sets.groups import sum_groups
 from ..random_sets.weights import Pairs
 from .errors import LookErrors
 from .readings import PredictedReadings
-from .summary import pairs_of_tracks
 from .tracks import COMMON, FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
 _WILD_SHARE = 0.01
@@ -47,13 +46,13 @@ def weigh(
     pairs = readings.pairs(look, conditions.widening(look) if learns else 1.0)
     found = Innovations.of(expected, look.scan, pairs)
     residuals, usual = readings.residuals(pairs, found)
-    outliers = conditions.no_outliers(pairs)
-    if learns:
-        other_paths = None
-        if look.scan.anchor and look.scan.tags:
-            blocked = prior.conditions[:, FIRST_PATH::2].sum(axis=1)
-            other_paths = blocked - conditions.Conditions(*before).blocked
-        outliers = conditions.outliers(before, pairs, found, look, other_paths)
+    if not learns:
+        outliers = conditions.no_outliers(pairs)
+    elif look.scan.anchor and look.scan.tags:
+        blocked = prior.conditions[:, FIRST_PATH::2].sum(axis=1)
+        outliers = conditions.outliers(before, pairs, found, look, blocked - before[LATEST_PATH][0])
+    else:
+        outliers = conditions.outliers(before, pairs, found, look)
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
     if background is None and learns:
         outliers = outliers._replace(wide=outliers.wide + _WILD_SHARE / look.volume)
@@ -70,7 +69,7 @@ def weigh(
         births, births_and_clutter = background[0], background[1] + math.sqrt(TINY)
         visibility = conditions.visibility(before)
         # A bearing shows that the target is in the part of its Gaussian that is in view.
-        chance = expected.detection if found.bearing is None else readings.detection.max(axis=1)
+        chance = expected.detection if found.bearing is None else readings.detection.max(axis=0)
         support = densities * (chance * visibility)[pairs.group]
         detection, mates = expected.detection * visibility, teammates.support(look)
         made, missed, of_mates = _associate(
@@ -79,7 +78,9 @@ def weigh(
         unexplained = np.maximum(1 - pairs.by_detection(made.probabilities) - of_mates, 0.0)
         newborn = unexplained * births / births_and_clutter
     of_prior = tracks.labels.repeat(tracks.sizes), prior.weights, before
-    step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, unexplained, newborn)
+    step = Outcome(
+        look, *of_prior, expected, pairs, found, outliers, made, unexplained, newborn, tracks.sizes
+    )
 
     weights = missed + step.detected + TINY
     shares = kinds * (made.probabilities / densities / weights[pairs.group])
@@ -103,7 +104,7 @@ def cut_at_edges(
     moments = readings.edge_moments(np.minimum(detected[edge] / posterior.weights[edge], 1.0))
     own = posterior.take(edge)
     posterior.means[edge], posterior.covariances[edge] = _shifted(
-        own.means, own.covariances, readings.axes[:, :, :2], *moments
+        own.means, own.covariances, readings.axes[:2], *moments
     )
 
 
@@ -124,7 +125,7 @@ def _associate(
     if len(weights) == len(tracks.sizes):
         free, by_mates = teammates.associate(odds, pairs, mates, background)
     else:
-        of_tracks, parts = pairs_of_tracks(pairs, tracks.sizes)
+        of_tracks, parts = pairs.of_runs(tracks.sizes)
         summed = np.bincount(parts, odds)
         free, by_mates = teammates.associate(summed, of_tracks, mates, background)
         free = free[parts]
@@ -143,32 +144,36 @@ def _corrected(
     trust: Array,
     is_held: Array | None,
 ) -> tuple[Array, Array]:
-    """The means and covariances, when each Gaussian has these residuals (P, Z).
+    """The means and covariances, when each Gaussian has these residuals (Z, P).
 
     Each pair's reading is of several kinds, with these `shares` (kinds, P) of its Gaussian, and
     moves it by `trust` times the usual gain. The rest of the Gaussian stays where it was. So do the
-    states that `is_held` (N, S) marks, whose doubt still counts, as in Schmidt's filter (1966).
+    states that `is_held` (S, N) marks, whose doubt still counts, as in Schmidt's filter (1966).
     """
-    size, moved = residuals.shape[1] + 1, shares * trust
-    terms = np.concatenate([np.ones((len(residuals), 1)), residuals], axis=1)
-    terms = terms[:, :, None] * terms[:, None]
-    terms[:, :, 0] *= moved.sum(axis=0)[:, None]
-    terms[:, :, 1:] *= (moved * trust).sum(axis=0)[:, None, None]
-    cells = (pairs.group[:, None] * size**2 + np.arange(size**2)).ravel()
-    sums = np.bincount(cells, terms.ravel(), pairs.groups * size**2).reshape(-1, size, size)
-    taken, first, second = sums[:, :1, :1], sums[:, 1:, :1], sums[:, 1:, 1:]
-    if is_held is None:
-        return _shifted(
-            prior.means, prior.covariances, gains, first, second - taken * identity(size - 1)
-        )
-    held = gains * is_held[:, :, None]
-    learned = gains @ gains.transpose(0, 2, 1) - held @ held.transpose(0, 2, 1)
-    return _shifted(prior.means, prior.covariances - taken * learned, gains - held, first, second)
+    moved = shares * trust
+    once, twice = moved.sum(axis=0), (moved * trust).sum(axis=0) * residuals
+    taken, first = pairs.by_group(once), np.array([pairs.by_group(once * r) for r in residuals])
+    second = np.array([[pairs.by_group(own * r) for r in residuals] for own in twice])
+    second -= taken * identity(len(first))[:, :, None]
+    covariances = prior.covariances
+    if is_held is not None:
+        held, gains = gains * is_held, gains * ~is_held
+        learned = _outer(taken * gains, held)
+        covariances = covariances - learned - learned.transpose(0, 2, 1)
+    return _shifted(prior.means, covariances, gains, first, second)
 
 
 def _shifted(
     means: Array, covariances: Array, axes: Array, first: Array, second: Array
 ) -> tuple[Array, Array]:
-    """When the first and second moments along standardised axes have changed by this much."""
-    change = second - first * first.transpose(0, 2, 1)
-    return means + (axes @ first)[:, :, 0], covariances + axes @ change @ axes.transpose(0, 2, 1)
+    """When the first (Z, N) and second moments along axes (Z, S, N) have changed by this much."""
+    widened = _outer(np.einsum("zyn,ysn->zsn", second - first * first[:, None], axes), axes)
+    widened += covariances
+    return means + np.einsum("zsn,zn->ns", axes, first), widened
+
+
+def _outer(first: Array, second: Array) -> Array:
+    """(N, S, S) The sum over Z of the outer products of vectors (Z, S, N)."""
+    left, right = first.T.copy(), second.transpose(2, 0, 1).copy()
+    # A matrix product over a single term is slow.
+    return np.einsum("ns,nt->nst", left[:, :, 0], right[:, 0]) if len(first) == 1 else left @ right

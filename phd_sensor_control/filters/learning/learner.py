@@ -28,6 +28,10 @@ _CLEAN_RADIO_NOISE, _MOST_RADIO_NOISE = 1.25, 5.0
 _OF_CROSSED_RANGES = math.sqrt(2 / 4)
 """The share of an error in each range that is left in a place, where four ranges cross."""
 _TAG_MEMORY = 50  # readings
+_MOST_LESSONS, _RECENT = 100, 10.0
+"""Answers that are learned from in this many seconds. More would cost much, and add little."""
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+"""Its multiples fall in step with no round of anchors or tags."""
 _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
@@ -50,6 +54,7 @@ class Learner:
         self._view: dict[str, float] = {}
         self._of_tags = np.zeros(2)
         """Each tag learns its own path loss. This is their mean, which is only reported."""
+        self._recent_answers, self._time, self._lot = 0.0, -math.inf, 0.0
 
     def sensor_for(self, scan: Scan, received: int) -> LearnedSensor:
         """The sensor as a filter is to take it. The scan came with `received` detections."""
@@ -70,15 +75,25 @@ class Learner:
         is_unlabelled_radio = sensor.kind.needs_transponder and not scan.tags
         return _telling_tags_apart(learned) if is_unlabelled_radio else learned
 
+    def learns_from(self, scan: Scan, now: float) -> bool:
+        """Of very frequent answers, only a sample. Without tags, each scan helps part targets."""
+        self._recent_answers *= math.exp((self._time - now) / _RECENT)
+        self._recent_answers += bool(scan.tags)
+        self._time, self._lot = now, (self._lot + _GOLDEN_RATIO) % 1
+        is_sampled = not scan.tags or self._lot * self._recent_answers < _MOST_LESSONS
+        return bool(self._belief) and is_sampled
+
     def learn(self, own: Filter, step: Outcome) -> None:
         """Learn from an update of this filter, and fit its still targets anew."""
-        if self._belief:
+        if not self._belief:
+            return
+        if step.look.teaches:
             self._answer_chance = step.look.answer_chance
-            self._belief.learn(step)
-            self._misfit.count_readings(step)
+            self._belief.learn(step.by_track)
+            self._misfit.count_readings(step.by_track)
             if step.calibration is not None:
                 self._of_tags += (step.calibration - self._of_tags) / _TAG_MEMORY
-            self._refit.renew(own, step, self._misfit)
+        self._refit.renew(own, step, self._misfit)
 
     def check_anchor(self, look: Look, estimate: Estimate | None) -> None:
         """After the reading of a tag, with what is now reported of it."""
@@ -87,7 +102,7 @@ class Learner:
 
     def note_silence(self, look: Look) -> None:
         """A scan with no unlabelled detection and no track to update still bears on the clutter."""
-        if self._belief:
+        if self._belief and look.teaches:
             self._answer_chance = look.answer_chance
             self._belief.count_clutter(0.0)
 

@@ -67,7 +67,8 @@ class Refit:
             # A smaller excess is the usual lasting error; leaving those out would bias the fit.
             blocked = now.blocked * (now.excess > _LEAST_EXCESS * look.least_noise)
             # A wild reading has the tag's name on it too, so association has not set it aside.
-            wild = step.association.share_of(step.outliers.wide)[0] if scan.tags else 0.0
+            made = step.association
+            wild = made.probabilities @ made.share_of(step.outliers.wide) if scan.tags else 0.0
             survey.add(look, detection, source, float(max(blocked, wild)))
             if rows.existence[row] > 0.5 and survey.is_due(scan.time):
                 self._fit(own, label, rows.stillness[row], look, misfit)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from scipy.sparse import csc_matrix
 
 from ...models.geometry import Array
 
 TILE = 50
 """Groups of particles come in multiples of this, as the likelihood takes them a tile at a time."""
+_DENSE_ENTRIES = 4000
+"""Up to here, a dense matrix costs less to make and to use than a sparse one."""
 
 
 def first_of_each(sizes: Array) -> Array:
@@ -28,6 +33,16 @@ def owners_of(sizes: Array) -> Array:
 
 def sum_groups(values: Array, sizes: Array) -> Array:
     return np.add.reduceat(values, first_of_each(sizes), axis=-1)
+
+
+def summing_matrix(factors: Array, owners: Array, count: int) -> Any:
+    """(count, N) Sums N rows, each times its factor, into the rows of their owners."""
+    if count * len(owners) > _DENSE_ENTRIES:
+        columns = np.arange(len(owners) + 1, dtype=np.int32)
+        return csc_matrix((factors, owners.astype(np.int32), columns), (count, len(owners)))
+    matrix = np.zeros((count, len(owners)), factors.dtype)
+    matrix[owners, np.arange(len(owners))] = factors
+    return matrix
 
 
 def whole_tiles(wanted: Array, limit: int) -> Array:

@@ -11,12 +11,11 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csc_matrix
 
 from ...models.geometry import TAU, Array, wrap_angle
 from ...models.sensor import View
 from .gating import gate
-from .groups import TILE, sum_groups
+from .groups import TILE, sum_groups, summing_matrix
 
 _BLOCK_VALUES = 50_000
 _KEPT_VALUES = 30_000_000
@@ -112,11 +111,10 @@ class Likelihood:
         factors = np.minimum(coefficients * self._scale, 1e36).astype(np.float32)
         total = np.zeros(self._range.shape, dtype=np.float32)
         for part, block in self._blocks():
-            rows = self._rows[part].astype(np.int32)
+            rows = self._rows[part]
             first, end = int(rows.min()), int(rows.max()) + 1
-            entries = factors[self._pair_of_row[part]], rows - first
-            columns = np.arange(len(rows) + 1, dtype=np.int32)
-            total[first:end] += csc_matrix((*entries, columns), (end - first, len(rows))) @ block
+            summing = summing_matrix(factors[self._pair_of_row[part]], rows - first, end - first)
+            total[first:end] += summing @ block
         total *= self._peak
         return total.reshape(self.detection.shape)
 

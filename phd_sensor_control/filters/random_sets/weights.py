@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.geometry import TINY, Array
-from .groups import sum_groups
+from .groups import owners_of, sum_groups
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,17 @@ class Pairs(NamedTuple):
 
     def by_detection(self, values: Array) -> Array:
         return np.bincount(self.detection, values, self.detections).astype(float, copy=False)
+
+    def of_runs(self, sizes: Array) -> tuple[Pairs, Array]:
+        """The pairs of a run of groups and a detection, and which of them each pair is part of."""
+        count = max(self.detections, 1)
+        keys = owners_of(sizes)[self.group] * count + self.detection
+        if count == 1:
+            is_paired = np.bincount(keys, minlength=len(sizes)) > 0
+            keys, parts = is_paired.nonzero()[0], (is_paired.cumsum() - 1)[keys]
+        else:
+            keys, parts = np.unique(keys, return_inverse=True)
+        return Pairs(keys // count, keys % count, len(sizes), self.detections), parts
 
 
 @dataclass(frozen=True)
