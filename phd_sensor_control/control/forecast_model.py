@@ -157,6 +157,8 @@ class ForecastModel:
 
     def within_reach(self, poses: Array, points: Array) -> Array:
         """Indices of the points in a box that holds all that the poses could see."""
+        if not points.size:
+            return np.zeros(0, dtype=np.intp)
         reach = max(sensor.reach + math.hypot(m.x, m.y) for sensor, m in self.payload)
         low, high = poses[:, :2].min(axis=0) - reach, poses[:, :2].max(axis=0) + reach
         x, y = points

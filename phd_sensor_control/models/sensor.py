@@ -259,11 +259,17 @@ class RangeSensor:
 
     def _detection(self, distance: Array) -> Array:
         settings = self.settings
-        within = (distance >= settings.min_range) & (distance <= settings.max_range)
+        within = distance <= settings.max_range
+        if settings.min_range:
+            within &= distance >= settings.min_range
+        detection = np.multiply(within, settings.detection_probability, dtype=np.float32)
         if not settings.falloff:
-            return np.multiply(within, settings.detection_probability, dtype=np.float32)
-        beyond = np.maximum(distance - settings.falloff_start, 0.0)
-        return np.maximum(settings.detection_probability - settings.falloff * beyond, 0.0) * within
+            return detection
+        fall = distance - settings.falloff_start
+        np.maximum(fall, 0.0, out=fall)
+        fall *= settings.falloff
+        detection -= fall
+        return np.maximum(detection, 0.0, out=detection)
 
 
 Sensor = RangeSensor

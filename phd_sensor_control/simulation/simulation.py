@@ -198,7 +198,9 @@ class Simulation:
         scan = scan.among(others, self._config.robot.radius)
         if not isinstance(message, RangeMessage):
             return SimulatedScan(scan, self._nearest_targets(scan))
-        sources = message.sources[np.isin(message.ranges, scan.ranges)]
+        sources = message.sources
+        if len(scan.ranges) < len(sources):
+            sources = sources[np.isin(message.ranges, scan.ranges)]
         if scan.tags is None and (world.tags or self._config.sensors[scan.sensor].tag_field):
             # A radio puts some tag's name on a false range too.
             names = [str(name) for name in self.truth().ids] or [""]
