@@ -8,16 +8,16 @@ the carrier's own track has ended, so a wrong guess can be taken back until then
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from ..models.geometry import TINY, Array
 from .belief import Estimate
-from .gaussians.filter import GaussianFilter
 from .kalman import Gaussian
-from .tags import Tags
+from .tags import Tag, Tags
 
 _BODY = 0.15  # m between a tag and the place at which its carrier is seen
 _GROUND = 100.0
@@ -34,23 +34,19 @@ class Carriers:
         self.by_tag: dict[str, Estimate] = {}
         """The untagged track that carries each, as it was last reported."""
 
-    def nearness(self, tag: GaussianFilter, untagged: Sequence[Estimate]) -> Array:
-        """(K,) The log-odds that each track carries the tag, from where they are now alone."""
-        if not untagged:
-            return np.zeros(0)
-        places = np.array([estimate.position for estimate in untagged])
-        spreads = np.array([estimate.covariance[:2, :2] for estimate in untagged])
-        pockets = Gaussian(places, spreads + _BODY**2 * np.eye(2))
-        return np.log(_GROUND * tag.tracks.gaussians.density_at(pockets) + TINY)
-
-    def weigh(self, name: str, untagged: Sequence[Estimate], before: Array, after: Array) -> None:
-        """Take in one reading of a tag, from the nearness before and after it."""
+    @contextmanager
+    def weighing(self, tag: Tag, untagged: Sequence[Estimate]) -> Iterator[None]:
+        """Take in the reading by which the tag is updated meanwhile."""
+        name = tag.name
         known, carrier = self._log_odds.pop(name, {}), self.by_tag.pop(name, None)
         if not untagged:
+            yield
             return
+        before = _nearness(tag, untagged)
+        yield
         ids = [estimate.id for estimate in untagged]
         past = [known.get(number, near) - near for number, near in zip(ids, before, strict=True)]
-        log_odds = after + np.clip(past, _LEAST_PAST, _MOST_PAST)
+        log_odds = _nearness(tag, untagged) + np.clip(past, _LEAST_PAST, _MOST_PAST)
         self._log_odds[name] = dict(zip(ids, log_odds.tolist(), strict=True))
         best = int(log_odds.argmax())
         chance = _chance(self._log_odds[name], ids[best])
@@ -89,6 +85,14 @@ class Carriers:
                         own, state=seen.state, covariance=seen.covariance, velocity=seen.velocity
                     )
         return [*(e for e in untagged if e.id not in carriers), *tagged.values()]
+
+
+def _nearness(tag: Tag, untagged: Sequence[Estimate]) -> Array:
+    """(K,) The log-odds that each track carries the tag, from where they are now alone."""
+    places = np.array([estimate.position for estimate in untagged])
+    spreads = np.array([estimate.covariance[:2, :2] for estimate in untagged])
+    pockets = Gaussian(places, spreads + _BODY**2 * np.eye(2))
+    return np.log(_GROUND * tag.filter.tracks.gaussians.density_at(pockets) + TINY)
 
 
 def _chance(log_odds: Mapping[int, float], track: int) -> float:

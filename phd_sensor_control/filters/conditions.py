@@ -25,8 +25,6 @@ _FAINT_DETECTION = 0.1
 """The share of its usual pD that a faint target has."""
 _FAINT_ONSET = 0.03
 """Spells a second, times the stated chance of a miss: a sensor that never misses has none."""
-_TAG_MISSES = 0.1
-"""At least, as any tag may go to sleep."""
 _FAINT_SPELL = 100.0  # s
 _ROUGHLY_PLACED = 15.0
 """Times the range noise. Misses of a hypothesis that is spread wider say that it is wrong."""
@@ -61,8 +59,7 @@ class Conditions(NamedTuple):
 
 def faint_onset(sensor: Sensor) -> float:
     """Spells a second."""
-    misses = max(1 - sensor.best_detection, _TAG_MISSES * sensor.kind.needs_transponder)
-    return _FAINT_ONSET * misses
+    return _FAINT_ONSET * max(1 - sensor.best_detection, sensor.kind.least_misses)
 
 
 def still_blocked(dt: float) -> float:

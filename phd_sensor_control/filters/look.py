@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from ..models.geometry import Array
+from ..models.heights import Heights
 from ..models.scan import Scan
 from ..models.sensor import Sensor, View
 from ..models.terrain import Terrain
-from .heights import Heights
 from .learned_sensor import LearnedSensor
 
 
@@ -60,7 +60,7 @@ class Look(NamedTuple):
 
     @property
     def hears_tags(self) -> bool:
-        return self.sensor.kind.needs_transponder or bool(self.scan.tags)
+        return self.sensor.kind.hears_tags(self.scan)
 
     @property
     def least_noise(self) -> float:

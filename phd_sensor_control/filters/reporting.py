@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from ..models.scan import Scan
 from .belief import Estimate
 from .interface import Peaks
 from .look import Look
+from .tags import MOST_TAGS
+
+_MOST_NAMES = 2 * MOST_TAGS
+"""Whose ids are remembered, so that a tag which was given up comes back under its own."""
 
 
 class Reporter:
@@ -22,9 +27,7 @@ class Reporter:
         self._motion, self._numbers = motion, itertools.count()
         self._ids: dict[int, int] = {}
         self._waiting_since: dict[int, float] = {}
-
-    def new_id(self) -> int:
-        return next(self._numbers)
+        self._id_of_tag = lru_cache(_MOST_NAMES)(lambda _: next(self._numbers))
 
     def hand_over(self, new: Estimate, earlier: Estimate) -> Estimate:
         """A new track goes on under the label and the id of an earlier one."""
@@ -47,10 +50,14 @@ class Reporter:
         self._waiting_since = {k: self._waiting_since.get(k, scan.time) for k in new}
         for label, since in self._waiting_since.items():
             if not burst or scan.time >= since + burst:
-                self._ids[label] = self.new_id()
-        return self.named(peaks, doubts, [self._ids.get(label, -1) for label in labels], "", scan)
+                self._ids[label] = next(self._numbers)
+        return self._named(peaks, doubts, [self._ids.get(label, -1) for label in labels], "", scan)
 
-    def named(
+    def tagged(self, peaks: Peaks, doubts: Array, tag: str, look: Look) -> list[Estimate]:
+        """Of a tag's one track, or none."""
+        return self._named(peaks, doubts, [self._id_of_tag(tag)], tag, look.scan)
+
+    def _named(
         self, peaks: Peaks, doubts: Array, ids: list[int], tag: str, scan: Scan
     ) -> list[Estimate]:
         """Of the peaks that are located well enough. `doubts` is added to each covariance."""

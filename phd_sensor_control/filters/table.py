@@ -14,16 +14,14 @@ from .belief import Estimate
 from .carriers import Carriers
 from .conditions import Conditions
 from .gaussians.filter import GaussianFilter
-from .interface import Filter, Peaks
+from .interface import Filter
 from .kept import KeptRow
+from .learning.learner import Learner
 from .look import Look
 from .random_sets import cphd
 from .random_sets.groups import first_of_each, places_within
 from .reporting import Reporter
 from .tags import Tag, Tags
-
-Doubt = Callable[[Filter, Peaks, Look], Array]
-"""The covariance to add to each place, for errors that its filter does not hold."""
 
 
 class Table:
@@ -32,13 +30,13 @@ class Table:
         untagged: Filter,
         new_tag: Callable[[], GaussianFilter],
         motion: MotionModel,
-        doubt: Doubt,
+        learner_of: Callable[[Look], Learner],
         threshold: float,
     ) -> None:
         self.threshold = threshold
-        self.untagged, self._size, self._doubt = untagged, motion.dimension, doubt
+        self.untagged, self._size, self._learner_of = untagged, motion.dimension, learner_of
         self._reporter, self.carriers = Reporter(motion), Carriers()
-        self.tags = Tags(new_tag, self._reporter.new_id)
+        self.tags = Tags(new_tag)
         self._motion, self._kept = motion, dict[int, KeptRow]()
         self.untagged_estimates: list[Estimate] = []
         """Of the untagged tracks, whether they carry a tag or not."""
@@ -100,13 +98,13 @@ class Table:
         continuing = own.continuing_labels if len(own.labels) or self.untagged_estimates else set()
         if continuing or self.untagged_estimates:
             peaks = own.peaks(self.threshold)
-            doubts = self._doubt(own, peaks, look)
+            doubts = self._learner_of(look).doubt(own, peaks, look)
             self.untagged_estimates = self._reporter.untagged(peaks, doubts, continuing, look)
 
     def report_tag(self, tag: Tag, look: Look) -> None:
         peaks = tag.filter.peaks(self.threshold)
-        doubts = self._doubt(tag.filter, peaks, look)
-        self.tags.record(tag, self._reporter.named(peaks, doubts, [tag.id], tag.name, look.scan))
+        doubts = self._learner_of(look).doubt(tag.filter, peaks, look)
+        self.tags.record(tag, self._reporter.tagged(peaks, doubts, tag.name, look))
 
     def particles(
         self, estimates: Sequence[Estimate], limit: int, rng: np.random.Generator

@@ -29,7 +29,6 @@ _ANYWHERE = Terrain()
 @dataclass
 class Tag:
     name: str
-    id: int
     filter: GaussianFilter
     time: float
     """That its filter has been predicted to."""
@@ -42,12 +41,10 @@ class Tag:
 
 
 class Tags:
-    def __init__(self, new_filter: Callable[[], GaussianFilter], new_id: Callable[[], int]) -> None:
-        self._new_filter, self._new_id = new_filter, new_id
+    def __init__(self, new_filter: Callable[[], GaussianFilter]) -> None:
+        self._new_filter = new_filter
         self._tags: OrderedDict[str, Tag] = OrderedDict()
         """The one that was predicted longest ago comes first."""
-        self._given_up_ids: OrderedDict[str, int] = OrderedDict()
-        """The ids of the tags that have been given up."""
         self.estimates: dict[str, Estimate] = {}
         self._replaced: set[str] = set()
         self.expected_count = 0.0
@@ -63,8 +60,7 @@ class Tags:
             if len(self._tags) >= MOST_TAGS:
                 self.left_out += 1
                 return None
-            number = self._given_up_ids.pop(name) if name in self._given_up_ids else self._new_id()
-            self._tags[name] = Tag(name, number, self._new_filter(), now, now)
+            self._tags[name] = Tag(name, self._new_filter(), now, now)
         tag = self._tags[name]
         # Neither the area nor a wall says anything against a tag.
         tag.filter.predict(min(now - tag.time, LONGEST_STEP), _ANYWHERE)
@@ -101,15 +97,12 @@ class Tags:
             self.estimates[tag.name] = estimates[0]
         else:
             self.estimates.pop(tag.name, None)
-        if not estimates and not tag.filter.continuing_labels:
-            self._tags.pop(tag.name, None)
-            self._given_up_ids[tag.name], tag.existence = tag.id, 0.0
-            if len(self._given_up_ids) > MOST_TAGS:
-                self._given_up_ids.popitem(last=False)
-        elif tag.name not in self._tags:
-            # An earlier reading in the same scan gave it up.
+        if estimates or tag.filter.continuing_labels:
+            # An earlier reading in the same scan may have given it up.
             self._tags[tag.name] = tag
-            self._given_up_ids.pop(tag.name, None)
+        else:
+            self._tags.pop(tag.name, None)
+            tag.existence = 0.0
         self.expected_count = max(self.expected_count + tag.existence - before, 0.0)
 
     def renew_soon(self, tag: Tag) -> None:

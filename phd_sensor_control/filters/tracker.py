@@ -12,6 +12,7 @@ import numpy as np
 from ..config import Config
 from ..models.area import Area
 from ..models.geometry import Array
+from ..models.heights import Heights
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan, ScanError
@@ -22,9 +23,8 @@ from .belief import Belief, Estimate
 from .births import Births
 from .gaussians.filter import GaussianFilter
 from .gaussians.modes import Modes
-from .heights import Heights
 from .intake import Intake
-from .interface import LONGEST_STEP, Filter, Peaks
+from .interface import LONGEST_STEP, Filter
 from .learning.learner import Learner
 from .learning.refit import Refit
 from .look import Look
@@ -70,7 +70,6 @@ class Tracker:
         self._set_area(self.terrain.area)
         self._refit = Refit(self.motion)
         self._intakes: dict[str, Intake] = {}
-        self._learners: dict[str, Learner] = {}
         for name, sensor in self.sensors.items():
             self.add_sensor(name, sensor)
         if settings.type == "lmb":
@@ -79,7 +78,7 @@ class Tracker:
             kind = PublishedFilter if settings.extraction == "paper" else ParticleFilter
             untagged = kind(settings, self.motion, births, rng)
         new_tag = partial(GaussianFilter, settings, self._tag_modes, births, rng)
-        self.table = Table(untagged, new_tag, self.motion, self._doubt, settings.threshold)
+        self.table = Table(untagged, new_tag, self.motion, self._learner_of, settings.threshold)
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = PoseJumps(robot.speed, robot.turn_rate) if may_jump else None
@@ -110,8 +109,8 @@ class Tracker:
         """Accept scans of one more sensor."""
         settings, motion_is_stated = self._settings, not self._modes.learns
         self.sensors[name] = sensor
-        self._intakes[name] = Intake(name, sensor, self.terrain, self._period, settings.heights)
-        self._learners[name] = Learner(name, sensor, self._refit, settings.learns, motion_is_stated)
+        learner = Learner(name, sensor, self._refit, settings.learns, motion_is_stated)
+        self._intakes[name] = Intake(learner, self.terrain, self._period, settings.heights)
 
     def keep(self, ids: Iterable[int | None]) -> None:
         """Robots follow these tracks, so each goes on under its id while its target is hidden."""
@@ -140,12 +139,12 @@ class Tracker:
     def learned(self) -> dict[str, dict[str, float]]:
         """For each sensor, the settings as the data have shown them to be."""
         periods = self.table.tags.periods()
-        found = {name: own.settings(periods.get(name)) for name, own in self._learners.items()}
+        found = {k: own.learner.settings(periods.get(k)) for k, own in self._intakes.items()}
         return {name: values for name, values in found.items() if values}
 
     def misfits(self) -> list[str]:
         """Each way in which the data contradict the model, with its likely cause."""
-        found = [text for learner in self._learners.values() for text in learner.misfits()]
+        found = [text for own in self._intakes.values() for text in own.learner.misfits()]
         if left_out := self.table.tags.left_out:
             found.append(f"{left_out} readings were left out, as there are over {MOST_TAGS} tags")
         return found
@@ -206,15 +205,12 @@ class Tracker:
         if scan.time < before - MAX_LATE:
             raise ScanError(f"it is {before - scan.time:.3f} s older than the last scan")
         self.time = max(before, scan.time)
-        received, scan = len(scan.ranges), self._intakes[name].usable(scan)
-        self.ignored_detections += received - len(scan.ranges)
-        learner = self._learners[name]
-        learned, teaches = learner.sensor_for(scan, received), learner.learns_from(scan, self.time)
-        look = self._intakes[name].look(scan, learned, self.time, teaches)
+        look = self._intakes[name].look(scan, self.time)
+        self.ignored_detections += len(scan.ranges) - len(look.scan.ranges)
         return look, min(self.time - before, LONGEST_STEP)
 
-    def _doubt(self, own: Filter, peaks: Peaks, look: Look) -> Array:
-        return self._learners[look.scan.sensor].doubt(own, peaks, look)
+    def _learner_of(self, look: Look) -> Learner:
+        return self._intakes[look.scan.sensor].learner
 
     def _predict(self, dt: float, answers: Sequence[Look]) -> list[tuple[Tag, Look]]:
         """Predict the untagged tracks and the tags that answered. Returns each with its answer."""
@@ -224,25 +220,23 @@ class Tracker:
         return [(tag, answer) for answer in answers if (tag := self.table.tags.hear(answer))]
 
     def _update_untagged(self, look: Look) -> None:
-        own, scan = self.table.untagged, look.scan
-        if not len(scan.ranges) and (look.hears_only_tags or not len(own.labels)):
-            self._learners[scan.sensor].note_silence(look)
+        own, learner = self.table.untagged, self._learner_of(look)
+        if not len(look.scan.ranges) and (look.hears_only_tags or not len(own.labels)):
+            learner.note_silence(look)
             self.table.report_untagged(look)
             return
         step = own.update(look)
-        self._learners[scan.sensor].learn(own, step)
+        learner.learn(own, step)
         self.table.report_untagged(look)
         # Detections that no target explains may be new ones, reported from the next scan on.
         own.give_birth(step)
 
     def _update_tag(self, tag: Tag, look: Look) -> None:
-        carriers, seen = self.table.carriers, self.table.untagged_estimates
-        before = carriers.nearness(tag.filter, seen)
-        step = tag.filter.update(look)
-        tag.filter.give_birth(step)
-        carriers.weigh(tag.name, seen, before, carriers.nearness(tag.filter, seen))
-        learner = self._learners[look.scan.sensor]
-        learner.learn(tag.filter, step)
+        own, learner = tag.filter, self._learner_of(look)
+        with self.table.carriers.weighing(tag, self.table.untagged_estimates):
+            step = own.update(look)
+            own.give_birth(step)
+        learner.learn(own, step)
         self.table.report_tag(tag, look)
         learner.check_anchor(look, self.table.tags.estimates.get(tag.name))
 

@@ -9,8 +9,11 @@ import math
 
 import numpy as np
 
+from ..settings.declaration import Floats
 from ..settings.sensing import SensorSettings
 from .geometry import Array
+from .heights import Heights
+from .scan import Scan
 
 
 class Scanner:
@@ -33,9 +36,23 @@ class Scanner:
     """Seconds for which it may give false readings that agree with each other."""
     extent = 0.0
     """Metres from the part of a target that it ranges to the target's centre."""
+    least_misses = 0.0
+    """The chance of a miss that is allowed for, whatever the settings say."""
+    least_delay = 0.0
+    """Metres of noise below which a target's own offset does not shrink with the stated noise."""
 
     def __init__(self, settings: SensorSettings) -> None:
         self._settings = settings
+
+    def hears_tags(self, scan: Scan) -> bool:
+        """Whether its targets in this scan are tags, with names or without."""
+        return self.needs_transponder or bool(scan.tags)
+
+    def heights(self, stated: Floats, scan: Scan) -> Heights | None:
+        """Of new targets. None where they are all in the sensor's own plane."""
+        if self.is_planar:
+            return None
+        return Heights.expected(stated, scan.height, self.hears_tags(scan), bool(scan.anchor))
 
     def answer_chance(self, interval: float) -> float:
         """Scales pD in a scan that covers this many seconds."""
@@ -79,6 +96,8 @@ class Radio(Scanner):
 
     most_returns, needs_transponder = 1, True
     survival, fading_time, burst = 0.999, 1.0, 0.3
+    # Any tag may go to sleep, and each has an antenna with a delay of its own.
+    least_misses, least_delay = 0.1, 0.15
 
     def answer_chance(self, interval: float) -> float:
         return -math.expm1(-interval / self._settings.revisit_time)

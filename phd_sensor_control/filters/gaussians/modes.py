@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import softmax
 
 from ...models.geometry import TINY, Array, Pose
+from ...models.heights import HEIGHT_WANDER
 from ...models.motion import LinearMotion, MotionModel, SwitchingMotion, switch_chances
 from ...settings.tracking import MotionSettings
-from ..heights import HEIGHT_WANDER
 from ..kalman import Gaussian, Mixture, correct, squared_distance
 from .tracks import FIRST_PATH, Gaussians
 

@@ -41,7 +41,7 @@ class Learner:
         self, name: str, sensor: Sensor, refit: Refit, is_on: bool, motion_is_stated: bool
     ) -> None:
         """All sensors share the `refit`, as a still target's place rests on all of them."""
-        self._name, self._sensor, self._refit = name, sensor, refit
+        self.name, self.sensor, self._refit = name, sensor, refit
         self._stated_clutter = sensor.clutter_intensity(False) * sensor.volume(False)
         self._belief = (
             SensorBelief(sensor, self._stated_clutter, motion_is_stated) if is_on else None
@@ -58,7 +58,7 @@ class Learner:
 
     def sensor_for(self, scan: Scan, received: int) -> LearnedSensor:
         """The sensor as a filter is to take it. The scan came with `received` detections."""
-        sensor = self._sensor
+        sensor = self.sensor
         self._misfit.count("outside", received - len(scan.ranges), received)
         self._detects_shapes = scan.evidence is not None
         self._units.add(scan.unit)
@@ -67,7 +67,7 @@ class Learner:
         if scan.horizon and sensor.kind.most_returns > 1:
             self._widen_view(scan.horizon)
         if self._belief and (self._refit.applies_to(sensor, scan) or not sensor.is_calibrated):
-            self._refit.calibration.index(self._name, scan.robot, sensor)
+            self._refit.calibration.index(self.name, scan.robot, sensor)
         learned = self._learned(scan.robot, _CAUTION)
         if learned.clutter is not None and learned.clutter < self._stated_clutter:
             # False alarms that repeat become tracks, and are then not counted as clutter.
@@ -111,7 +111,7 @@ class Learner:
 
         Stated noise that learning has not found is taken to last, so it is never averaged away.
         """
-        sensor, learned = self._sensor, look.learned
+        sensor, learned = self.sensor, look.learned
         offsets = peaks.gaussians.mean[:, :2] - look.scan.pose[:2]
         distances = np.hypot(*offsets.T)
         is_held = own.holds_errors and not (self._belief and self._belief.allows_spells)
@@ -143,14 +143,14 @@ class Learner:
         if not self._belief:
             return self._view
         learned = self._learned(self._robot or 0)
-        if learned.calibration and not self._sensor.is_calibrated:
+        if learned.calibration and not self.sensor.is_calibrated:
             learned = self._belief.sensor(
                 learned.calibration._replace(mean=self._of_tags), False, 0
             )
         values = learned.as_settings(self._belief.lasting_seen)
         if tag_periods:
             values["revisit_time"] = median(tag_periods)
-        elif self._sensor.kind.needs_transponder:
+        elif self.sensor.kind.needs_transponder:
             values["revisit_time"] = learned.revisit_time(self._answer_chance)
         else:
             values |= learned.detection_settings()
@@ -158,18 +158,18 @@ class Learner:
 
     def misfits(self) -> list[str]:
         found = *self._misfit.findings(self._learned(self._robot or 0)), *self._anchors.findings()
-        return [f"sensor {self._name}: {finding}" for finding in found]
+        return [f"sensor {self.name}: {finding}" for finding in found]
 
     def _learned(self, robot: int, caution: float = 0.0) -> LearnedSensor:
         if self._belief is None:
-            return LearnedSensor(self._sensor)
-        errors = self._refit.calibration.of_a_target(self._name, robot)
+            return LearnedSensor(self.sensor)
+        errors = self._refit.calibration.of_a_target(self.name, robot)
         learned = self._belief.sensor(errors, len(self._units) > 1, caution)
         return _no_surer(learned, self._stated_clutter) if self._detects_shapes else learned
 
     def _widen_view(self, horizon: Horizon) -> None:
         """A lidar's sweeps say how wide and how far it sees."""
-        sensor, seen = self._sensor, self._view.get("max_range", 0.0)
+        sensor, seen = self.sensor, self._view.get("max_range", 0.0)
         width = horizon.width * len(horizon.distances)
         # The model's view is centred on the sensor's x axis.
         width = max(2 * abs(wrap_angle(horizon.start + width / 2)) + width, 0.01)

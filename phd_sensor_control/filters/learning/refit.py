@@ -40,8 +40,7 @@ class Refit:
 
     def applies_to(self, sensor: Sensor, scan: Scan) -> bool:
         # Tags are put down and left, whatever their motion model.
-        of_tags = sensor.kind.needs_transponder or bool(scan.tags)
-        return (self._may_stand or of_tags) and sensor.ranges_alone_locate
+        return (self._may_stand or sensor.kind.hears_tags(scan)) and sensor.ranges_alone_locate
 
     def renew(self, own: Filter, step: Outcome, misfit: Misfit) -> None:
         """Remember the scan's detections, and fit each track for which that is due."""

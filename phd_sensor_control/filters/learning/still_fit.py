@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.geometry import TAU, Array, wrap_angle
-from ..heights import Heights
+from ...models.heights import Heights
 from ..kalman import Mixture
 
 _SECTORS = 24

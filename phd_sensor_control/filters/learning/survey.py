@@ -22,8 +22,6 @@ _WHOLE_RING_PERIOD = 8
 _OWN_OFFSET = (0.15, 0.6)
 """Each target reads long or short by this share of the noise, as a tag's antenna does: where
 errors are independent, and where they last."""
-_LEAST_RADIO_NOISE = 0.15
-"""Metres, for that share: an antenna's delay does not shrink with the noise that is stated."""
 _INDEPENDENT_VIEWS = 6.0
 """An error that lasts from one reading to the next is averaged over about this many places."""
 _WHITE = 0.2
@@ -104,7 +102,7 @@ class Survey:
             direction_noise=seen.direction_noise * self.spread[1],
         )
         noise = float(np.median(seen.noise)) * max(self.spread[0], 1.0)
-        noise = max(noise, _LEAST_RADIO_NOISE * look.sensor.kind.needs_transponder)
+        noise = max(noise, look.sensor.kind.least_delay)
         self.own_offset = noise * float(np.interp(self.lasting.max(), (0, 1), _OWN_OFFSET))
         worth = 1 / (1 + self.lasting * max(count / _INDEPENDENT_VIEWS - 1, 0.0))
         priors = self.own_offset, _DRIFT if self._drifts else 1e-6

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.geometry import TINY, Array, Pose
+from ...models.heights import HEIGHT_WANDER
 from ...models.motion import LinearMotion, MotionModel
 from ...models.sensor import Sensor, View
 from ...models.terrain import Terrain
@@ -16,7 +17,6 @@ from ...randomness import spaced_indices
 from ...settings.tracking import FilterSettings
 from .. import conditions, teammates
 from ..births import Births, parents
-from ..heights import HEIGHT_WANDER
 from ..interface import (
     GIVEN_UP,
     Lifespans,

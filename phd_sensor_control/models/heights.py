@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..models.geometry import Array
 from ..settings.declaration import Floats
+from .geometry import Array
 
 HEIGHT_WANDER = 0.02  # m/√s; keeps a filter from settling on one height for good
 _ABOVE_SENSOR = 3.0  # m; radios hang from ceilings
