@@ -21,8 +21,6 @@ from .survey import Survey
 
 _LEAST_STILL_SHARE = 0.1
 """Of a track whose detections a still target explains, so that this mode can win."""
-_ON_THE_MOVE = 0.01
-"""With less chance of standing, a target that no longer fits its place has left that for good."""
 _LEAST_EXCESS = 3.0
 """Times the stated noise."""
 _TRUSTED = 50
@@ -86,11 +84,7 @@ class Refit:
 
     def _fit(self, own: Filter, label: int, stillness: float, look: Look, misfit: Misfit) -> None:
         survey = self._surveys[label]
-        fit = survey.refit(look, self.calibration.without(label))
-        survey.has_stood |= survey.is_settled and stillness > 1 - _ON_THE_MOVE
-        # Not for one that walks all along, whose few newest detections would fit a still place.
-        if survey.has_stood and stillness < _ON_THE_MOVE and not survey.fits:
-            survey.start_anew()
+        fit = survey.refit(look, self.calibration.without(label), stillness)
         # Some still place fits the last seconds of any walk, so a walker must show more.
         fits = survey.fits if stillness > 0.5 else survey.fits_closely
         is_still = fits if self._may_stand else survey.fits_exactly

@@ -39,6 +39,9 @@ _CLOSE = 1.3
 """Times the noise, the spread of all readings about a target that has never moved."""
 _SETTLING = 20.0  # s of detections that no target which moves would fit
 _PATIENCE = 3.0  # s for which such readings are put up with
+_NEVER = math.inf, math.inf
+_SURE = 0.01
+"""The doubt with which the filter counts as sure that a target stands, or that it moves."""
 
 
 class Survey:
@@ -46,6 +49,8 @@ class Survey:
         self._seen = Detections(*np.zeros((len(Detections._fields), 0)))
         self._new: list[tuple[float, ...]] = []
         self._fitted_at, self._misfit_since = -math.inf, math.inf
+        self._doubted = _NEVER
+        """The first and the last of recent fits that failed. Those between may be compromises."""
         self._drifts, self._fits_made = False, 0
         self._place: Array | None = None
         self.spread = np.ones(2)
@@ -59,7 +64,7 @@ class Survey:
         """Whether it explains the earlier ones as well."""
         self.fits_exactly = False
         """Whether it explains all of them, with nothing left but white noise."""
-        self.has_stood = False
+        self._has_stood = False
         """Whether the filter too has been sure that the target stood, within these detections."""
 
     def __len__(self) -> int:
@@ -83,7 +88,8 @@ class Survey:
         has_grown = len(self._new) >= _REFIT_GROWTH * len(self) and waited >= least
         return len(self) >= RECENT and (has_grown or waited >= most)
 
-    def refit(self, look: Look, calibration: Information) -> Fit:
+    def refit(self, look: Look, calibration: Information, stillness: float) -> Fit:
+        """`stillness` is the filter's probability that the target stands."""
         now = self._fitted_at = look.scan.time
         self._take_in()
         if self._drifts:
@@ -122,13 +128,8 @@ class Survey:
         self.fits_exactly = bool(self.fits and is_white and count >= 2 * RECENT)
         self._fits_made += 1
         self._place = fit.only_place if self.fits and self._fits_made % _WHOLE_RING_PERIOD else None
-        self._forget_if_moved(now, last_clear=seen.time[is_clear].max(initial=seen.time[0]))
+        self._forget_if_moved(now, seen.time[is_clear].max(initial=seen.time[0]), stillness)
         return fit
-
-    def start_anew(self) -> None:
-        """Forget all but the newest detections."""
-        self._keep(slice(-RECENT, None))
-        self.has_stood = False
 
     def move(self, shift: Pose) -> None:
         """The map frame has moved under the detections."""
@@ -137,12 +138,22 @@ class Survey:
         self._seen = self._seen._replace(x=x, y=y, direction=self._seen.direction + shift.yaw)
         self._fitted_at, self._place = -math.inf, None
 
-    def _forget_if_moved(self, now: float, last_clear: float) -> None:
+    def _forget_if_moved(self, now: float, last_clear: float, stillness: float) -> None:
+        self._has_stood |= self.is_settled and stillness > 1 - _SURE
+        if not self.fits:
+            self._doubted = min(self._doubted[0], now), now
+        elif now > self._doubted[1] + _SETTLING:
+            self._doubted = _NEVER
         self._misfit_since = math.inf if self.fits else min(self._misfit_since, now)
-        if now > min(self._misfit_since + _PATIENCE, last_clear + _LONGEST_BLOCK):
-            self._keep(slice(len(self) // 2, None))
-            self._seen = self._seen._replace(spoilt=0 * self._seen.spoilt)
+        patience = 0.0 if self._has_stood and stillness < _SURE else _PATIENCE
+        if now >= min(self._misfit_since + patience, last_clear + _LONGEST_BLOCK):
+            # A target that has stood had left its place by the first fit that failed. One that
+            # walks all along keeps more, as some still place fits any few detections.
+            left_at = int((self._seen.time[:-1] < min(self._doubted[0], last_clear)).sum())
+            self._keep(slice(left_at if self._has_stood else len(self) // 2, None))
+            self._seen, self._has_stood = self._seen._replace(spoilt=0 * self._seen.spoilt), False
             self._fitted_at -= _REFIT_PERIODS[1] - _REFIT_PERIODS[0]
+            self._doubted = _NEVER
 
     def _take_in(self) -> None:
         new = np.reshape(self._new, (-1, len(self._seen))).T
