@@ -16,6 +16,7 @@ import numpy as np
 
 from ..models.geometry import TINY, Array
 from .belief import Estimate
+from .interface import LONGEST_STEP
 from .kalman import Gaussian
 from .tags import Tag, Tags
 
@@ -33,6 +34,7 @@ class Carriers:
         self._log_odds: dict[str, dict[int, float]] = {}
         self.by_tag: dict[str, Estimate] = {}
         """The untagged track that carries each, as it was last reported."""
+        self._reported_at = -math.inf
 
     @contextmanager
     def weighing(self, tag: Tag, untagged: Sequence[Estimate]) -> Iterator[None]:
@@ -57,13 +59,15 @@ class Carriers:
         """After a scan. A tag whose carrier's track has ended goes on from where that one was."""
         by_id = {estimate.id: estimate for estimate in untagged} if self.by_tag else {}
         known, self.by_tag = self.by_tag, {}
+        age, self._reported_at = min(now - self._reported_at, LONGEST_STEP), now
         for name, carrier in known.items():
             if name not in tags.estimates:
                 continue
             if carrier.id in by_id:
                 self.by_tag[name] = by_id[carrier.id]
             elif tag := tags.predicted(name, now):
-                tag.filter.go_on_from(carrier, _BODY, _chance(self._log_odds[name], carrier.id))
+                chance = _chance(self._log_odds[name], carrier.id)
+                tag.filter.go_on_from(carrier, age, _BODY, chance)
                 tags.renew_soon(tag)
 
     def keep_only(self, names: Collection[str]) -> None:

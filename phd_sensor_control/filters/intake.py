@@ -47,7 +47,6 @@ class Intake:
             velocity=self._velocity(scan),
             ground=None if self._sensor.is_calibrated else self._ground(scan),
             hears_only_tags=self._hears_only_tags,
-            teaches=self.learner.learns_from(scan, now),
         )
 
     def _usable(self, scan: Scan) -> Scan:

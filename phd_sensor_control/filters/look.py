@@ -1,4 +1,4 @@
-"""A real scan, joined with what is needed to weigh particles by it and to draw new ones."""
+"""A real scan, joined with what is needed to weigh tracks by it and to draw new ones."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Look(NamedTuple):
     """The lowest and highest x and y of targets, for a sensor that cannot tell far from faint."""
     hears_only_tags: bool = False
     """Until a radio gives a range with no tag, it says nothing of the targets without one."""
-    teaches: bool = False
+    teaches: bool = True
     """Whether the sensor's noise, detection and clutter are to be learned from it."""
 
     @property

@@ -145,6 +145,7 @@ class Outcome:
     def sightings(self) -> list[tuple[int, int]]:
         """Each label, with the detection that its track probably made."""
         if self.look.scan.tags:
+            # The look has one detection, and all hypotheses are of that tag's one track.
             return [(self.labels.item(0), 0)] if self.unexplained[0] < 0.5 else []
         own = self.by_track
         is_likely, pairs = own.association.probabilities > 0.5, own.pairs

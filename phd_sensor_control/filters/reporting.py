@@ -21,7 +21,7 @@ _MOST_NAMES = 2 * MOST_TAGS
 
 
 class Reporter:
-    """Every false alarm uses up a label, so ids count only the tracks that get reported."""
+    """Each false alarm uses up a label, so ids count only tags and the tracks that get reported."""
 
     def __init__(self, motion: MotionModel) -> None:
         self._motion, self._numbers = motion, itertools.count()

@@ -1,4 +1,4 @@
-"""All tracks, with and without tags: their ids, and what is reported and handed on of them."""
+"""All tracks, with and without tags, and what is reported and handed on of them."""
 
 from __future__ import annotations
 
@@ -88,6 +88,8 @@ class Table:
             own.move(shift)
         for row in self._kept.values():
             row.move(shift)
+        # Their last places no longer hold. Each gets its tag again at the next reading.
+        self.carriers.by_tag.clear()
 
     @property
     def _hidden(self) -> list[KeptRow]:

@@ -106,7 +106,7 @@ class Tags:
         self.expected_count = max(self.expected_count + tag.existence - before, 0.0)
 
     def renew_soon(self, tag: Tag) -> None:
-        """Its track has been replaced, so it is to be reported anew after the next scan."""
+        """Its track has changed without a reading, so `predict_overdue` is to give it next."""
         self._replaced.add(tag.name)
 
     def periods(self) -> dict[str, list[float]]:

@@ -233,6 +233,7 @@ class Tracker:
 
     def _update_tag(self, tag: Tag, look: Look) -> None:
         own, learner = tag.filter, self._learner_of(look)
+        look = learner.sampled(look)
         with self.table.carriers.weighing(tag, self.table.untagged_estimates):
             step = own.update(look)
             own.give_birth(step)

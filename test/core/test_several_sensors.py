@@ -138,6 +138,30 @@ def test_a_tag_goes_on_from_where_the_lidar_last_saw_its_carrier(kind):
     assert is_inside(estimate, person)
 
 
+def test_a_silence_does_not_pin_a_tag_to_where_its_carrier_was():
+    tracker, rng = tracker_for(preset="lidar", **RADIO, **LIDAR), np.random.default_rng(0)
+    for step in range(100):
+        person = 2 + 0.04 * step, 0.05 * (step - 110)
+        tracker.process(sweep(step / 10, HERE, [person], rng))
+        tracker.process(answer(step / 10, HERE, "a", person, rng))
+    assert len(tracker.estimates) == 1
+    tracker.process(sweep(15.0, HERE, [], rng))
+    belief = tracker.belief()
+    assert belief.weights @ (np.hypot(*(belief.states[:2].T - person).T) < 0.7) < 0.1
+
+
+def test_tracks_whose_ranges_have_crossed_may_all_end_at_once():
+    tracker = tracker_for(preset="lidar", filter__type="lmb", **RADIO, **LIDAR)
+    rng = np.random.default_rng(0)
+    for step in range(20):
+        tracker.process(sweep(step / 10, HERE, [(3, 0), (0, 3)], rng))
+        tracker.process(Scan(step / 10, HERE, np.array([3.0]), sensor="radio"))
+    assert len(tracker.estimates) == 2
+    for step in range(20, 90):
+        tracker.process(sweep(step / 10, HERE, [], rng))
+    assert tracker.estimates == ()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_passer_by_gets_no_tag_from_a_shelf(seed):
     tracker, rng = tracker_for(seed, preset="lidar", **RADIO, **LIDAR), np.random.default_rng(seed)

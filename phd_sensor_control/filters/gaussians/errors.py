@@ -141,9 +141,13 @@ class ErrorStates:
             return gaussians
         mean, covariance = np.zeros(size), np.eye(size)
         for source, look in self._calibrating.items():
-            own = [self._first + self._states.get(_Error(kind, *source), -size) for kind in _STEADY]
-            if min(own) >= known:
-                mean[own], covariance[np.ix_(own, own)] = _calibration_prior(look)
+            # Either of the two may have been given up.
+            held = [k for k, kind in enumerate(_STEADY) if _Error(kind, *source) in self._states]
+            own = [self._first + self._states[_Error(_STEADY[k], *source)] for k in held]
+            prior = _calibration_prior(look)
+            mean[own] = prior.mean[held]
+            covariance[np.ix_(own, own)] = prior.covariance[np.ix_(held, held)]
+        covariance[:known, known:] = covariance[known:, :known] = 0.0
         wider, spread = (part[None].repeat(len(means), axis=0) for part in (mean, covariance))
         wider[:, :known], spread[:, :known, :known] = means, covariances
         offsets = self._unit_offsets[self._unit_offsets >= known]

@@ -24,7 +24,7 @@ from ..interface import (
     lifespans_of,
     prolonged,
 )
-from ..kalman import Gaussian, Mixture
+from ..kalman import Gaussian, Mixture, predict
 from ..look import Look
 from ..outcome import Innovations, Outcome
 from ..random_sets.groups import TILE, sum_groups, systematic_indices, whole_tiles
@@ -132,7 +132,7 @@ class GaussianFilter:
         tracks = self._as_then(Tracks(posterior, tracks.sizes, tracks.labels, lifespans), -look.lag)
         if look.sensor.kind.most_returns == 1 and not look.scan.tags:
             tracks = tracks.without_shadows()
-        tracks = tracks.select(tracks.existence > lifespans[0] + math.sqrt(TINY))
+        tracks = tracks.select(tracks.existence > Lifespans(*lifespans).floor + math.sqrt(TINY))
         if not look.scan.tags:
             tracks = self._crossings.weigh(step, tracks.without_rivals())
         self.tracks = pieces.merged(tracks, look, modes.count)
@@ -195,13 +195,15 @@ class GaussianFilter:
     def place_still(self, label: int, fit: StillFit | None, least_share: float) -> None:
         self.tracks = self._standing.placed(self.tracks, label, fit, least_share)
 
-    def go_on_from(self, carrier: Estimate, slack: float, chance: float) -> None:
-        """With this chance, a tag is on the carrier, within `slack` in place and in velocity."""
-        to_plane, (weights, *others) = self._modes.to_plane, self.tracks.gaussians
-        spread = to_plane @ carrier.covariance @ to_plane.T + slack**2 * np.eye(4)
-        carried = self._modes.conditioned(
-            Gaussians(chance * weights, *others), Gaussian(to_plane @ carrier.state, spread)
-        )
+    def go_on_from(self, carrier: Estimate, age: float, slack: float, chance: float) -> None:
+        """With this chance, a tag is on a carrier that was last placed `age` seconds ago.
+
+        `slack` is how far its place and its velocity may be from the carrier's.
+        """
+        modes, (weights, *others) = self._modes, self.tracks.gaussians
+        now = predict(Gaussian(carrier.state, carrier.covariance), *modes.motion.discretise(age))
+        seen = predict(now, modes.to_plane, slack**2 * np.eye(4))
+        carried = modes.conditioned(Gaussians(chance * weights, *others), seen)
         apart = Gaussians((1 - chance) * weights, *others)
         self.tracks = self.tracks._replace(gaussians=apart).with_pieces(0, carried)
 

@@ -130,13 +130,16 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
     readings = values[:, 0] + bends.sum(axis=1) * (_FRESH_BEND / 2)
     of_errors, unexpected = errors.slopes(readings[0]), means[size:]
     if calibration := look.learned.calibration:
+        # The errors of scale and offset come first, and the view has allowed for their means.
         unexpected[:2] -= calibration.mean[:, None]
         if not look.sensor.is_calibrated:
             # Its own scale may be far from the stated one, and it reads every step by that.
             slopes[0] *= 1 + unexpected[0] / look.learned.scale
     readings += (of_errors * unexpected).sum(axis=1)
 
-    # The covariances of the readings with the states, with the axes, and so with each other.
+    # A reading is a sum of causes times slopes. So its covariance with anything is the sum of the
+    # slopes times the causes' covariances with that: first with the states, then with the axes,
+    # and from those with the readings themselves.
     of_causes = np.concatenate([slopes, of_errors], axis=1)
     cross = np.einsum("zcn,csn->zsn", of_causes, columns)
     with_axes = slopes + np.einsum("zen,aen->zan", of_errors, axes.take(errors.states, axis=1))

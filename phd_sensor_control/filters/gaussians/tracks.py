@@ -63,7 +63,8 @@ class Gaussians(NamedTuple):
         offsets = self.means - means.take(owners, axis=0)
         spreads = np.einsum("ni,nj->nij", offsets, offsets)
         spreads += self.covariances
-        spreads = (averaging @ spreads.reshape(len(owners), -1)).reshape(-1, *spreads.shape[1:])
+        size = offsets.shape[1]
+        spreads = (averaging @ spreads.reshape(-1, size * size)).reshape(-1, size, size)
         return Gaussians(totals, means, spreads, averaging @ self.conditions)
 
 

@@ -31,7 +31,7 @@ _TAG_MEMORY = 50  # readings
 _MOST_LESSONS, _RECENT = 100, 10.0
 """Answers that are learned from in this many seconds. More would cost much, and add little."""
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-"""Its multiples fall in step with no round of anchors or tags."""
+"""Its multiples are even draws from 0 to 1, in step with no round of anchors or tags."""
 _LEAST_REACH = 0.3
 """Of the stated reach; a lidar in a small room has not shown how far it can see."""
 
@@ -54,7 +54,7 @@ class Learner:
         self._view: dict[str, float] = {}
         self._of_tags = np.zeros(2)
         """Each tag learns its own path loss. This is their mean, which is only reported."""
-        self._recent_answers, self._time, self._lot = 0.0, -math.inf, 0.0
+        self._recent_answers, self._answered_at, self._draw = 0.0, -math.inf, 0.0
 
     def sensor_for(self, scan: Scan, received: int) -> LearnedSensor:
         """The sensor as a filter is to take it. The scan came with `received` detections."""
@@ -75,13 +75,13 @@ class Learner:
         is_unlabelled_radio = sensor.kind.needs_transponder and not scan.tags
         return _telling_tags_apart(learned) if is_unlabelled_radio else learned
 
-    def learns_from(self, scan: Scan, now: float) -> bool:
-        """Of very frequent answers, only a sample. Without tags, each scan helps part targets."""
-        self._recent_answers *= math.exp((self._time - now) / _RECENT)
-        self._recent_answers += bool(scan.tags)
-        self._time, self._lot = now, (self._lot + _GOLDEN_RATIO) % 1
-        is_sampled = not scan.tags or self._lot * self._recent_answers < _MOST_LESSONS
-        return bool(self._belief) and is_sampled
+    def sampled(self, answer: Look) -> Look:
+        """Where tags answer very often, most answers are marked as teaching nothing."""
+        fading = math.exp((self._answered_at - answer.now) / _RECENT)
+        self._recent_answers, self._answered_at = self._recent_answers * fading + 1, answer.now
+        self._draw = (self._draw + _GOLDEN_RATIO) % 1
+        is_chosen = self._draw < _MOST_LESSONS / self._recent_answers
+        return answer if is_chosen else answer._replace(teaches=False)
 
     def learn(self, own: Filter, step: Outcome) -> None:
         """Learn from an update of this filter, and fit its still targets anew."""
@@ -102,7 +102,7 @@ class Learner:
 
     def note_silence(self, look: Look) -> None:
         """A scan with no unlabelled detection and no track to update still bears on the clutter."""
-        if self._belief and look.teaches:
+        if self._belief:
             self._answer_chance = look.answer_chance
             self._belief.count_clutter(0.0)
 

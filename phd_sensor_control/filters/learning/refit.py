@@ -89,8 +89,8 @@ class Refit:
         fits = survey.fits if stillness > 0.5 else survey.fits_closely
         is_still = fits if self._may_stand else survey.fits_exactly
         # A short stretch of any path fits a still target with some wrong calibration.
-        teaches = is_still and (stillness > 0.5 or survey.fits_exactly)
-        self.calibration.hear(label, fit.calibration if teaches else None)
+        calibrates = is_still and (stillness > 0.5 or survey.fits_exactly)
+        self.calibration.hear(label, fit.calibration if calibrates else None)
         if self._must_stand:
             misfit.count("moving", not is_still, 1)
         elif not is_still:

@@ -38,9 +38,9 @@ _MISFIT = 2.5
 _CLOSE = 1.3
 """Times the noise, the spread of all readings about a target that has never moved."""
 _SETTLING = 20.0  # s of detections that no target which moves would fit
-_PATIENCE = 3.0  # s for which such readings are put up with
+_PATIENCE = 3.0  # s for which fits may fail before old detections are forgotten
 _NEVER = math.inf, math.inf
-_SURE = 0.01
+_DOUBT = 0.01
 """The doubt with which the filter counts as sure that a target stands, or that it moves."""
 
 
@@ -139,18 +139,19 @@ class Survey:
         self._fitted_at, self._place = -math.inf, None
 
     def _forget_if_moved(self, now: float, last_clear: float, stillness: float) -> None:
-        self._has_stood |= self.is_settled and stillness > 1 - _SURE
+        self._has_stood |= self.is_settled and stillness > 1 - _DOUBT
         if not self.fits:
             self._doubted = min(self._doubted[0], now), now
         elif now > self._doubted[1] + _SETTLING:
             self._doubted = _NEVER
         self._misfit_since = math.inf if self.fits else min(self._misfit_since, now)
-        patience = 0.0 if self._has_stood and stillness < _SURE else _PATIENCE
+        patience = 0.0 if self._has_stood and stillness < _DOUBT else _PATIENCE
         if now >= min(self._misfit_since + patience, last_clear + _LONGEST_BLOCK):
             # A target that has stood had left its place by the first fit that failed. One that
             # walks all along keeps more, as some still place fits any few detections.
-            left_at = int((self._seen.time[:-1] < min(self._doubted[0], last_clear)).sum())
-            self._keep(slice(left_at if self._has_stood else len(self) // 2, None))
+            earlier = int((self._seen.time < min(self._doubted[0], last_clear)).sum())
+            first = min(earlier, len(self) - 1) if self._has_stood else len(self) // 2
+            self._keep(slice(first, None))
             self._seen, self._has_stood = self._seen._replace(spoilt=0 * self._seen.spoilt), False
             self._fitted_at -= _REFIT_PERIODS[1] - _REFIT_PERIODS[0]
             self._doubted = _NEVER
