@@ -16,8 +16,11 @@ from . import unit_offsets
 from .readings import PredictedReadings
 from .tracks import Gaussians, Tracks
 
-_BEND, _TAGS_BEND = 0.5, 0.9
-"""Of the noise, by how much a piece may bend. It takes finer ones to tell whose a reading is."""
+_BEND = 0.5
+"""Of the noise, by how much a piece may bend."""
+_LIGHT, _LIGHT_BEND = 0.1, 1.0
+"""A tag's piece with less weight may bend this much. Without a tag, it takes fine pieces to tell
+whose a reading is."""
 _WIDEST = 0.5
 """Of the distance."""
 _VAGUE = 0.05
@@ -30,9 +33,13 @@ _NEGLIGIBLE = 1e-5
 """Of the weight of a track's heaviest piece."""
 
 
-def widths(look: Look, distances: Array) -> Array:
-    """Metres, at these distances from the sensor."""
-    sensor, bend = look.sensor, _TAGS_BEND if look.scan.tags else _BEND
+def _most_bend(look: Look, weights: Array | float) -> Array | float:
+    return np.where(weights < _LIGHT, _LIGHT_BEND, _BEND) if look.scan.tags else _BEND
+
+
+def widths(look: Look, distances: Array, weights: Array | float = 0.0) -> Array:
+    """Metres, for pieces of these weights at these distances from the sensor."""
+    sensor, bend = look.sensor, _most_bend(look, weights)
     share = (
         _WIDEST if look.scan.bearings is None else min(_WIDEST, 2 * look.learned.bearing_noise**0.5)
     )
@@ -49,14 +56,13 @@ def widths(look: Look, distances: Array) -> Array:
 
 def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, room: int) -> Tracks:
     """Each piece near a detection that bends too much becomes three, if there is room."""
-    bend = _TAGS_BEND if look.scan.tags else _BEND
-    if not (readings.bends > bend).any():
+    if not (readings.bends > _BEND).any():
         return tracks
     gaussians = tracks.gaussians
     weights = gaussians.weights.reshape(-1, modes)
     totals = weights.sum(axis=1)
     bends = np.einsum("pm,apm->ap", weights, readings.bends.reshape(2, -1, modes))
-    is_bent = (bends.max(axis=0) > bend * totals) & (totals > _WORTH_A_SPLIT)
+    is_bent = (bends.max(axis=0) > _most_bend(look, totals) * totals) & (totals > _WORTH_A_SPLIT)
     if is_bent.any():
         is_bent &= np.bincount(readings.pairs(look, 1.0).group // modes, minlength=len(totals)) > 0
     if not 0 < 2 * modes * np.count_nonzero(is_bent) <= room:
@@ -89,7 +95,7 @@ def merged(tracks: Tracks, look: Look, modes: int) -> Tracks:
     places, order = (places * weights).sum(axis=1) / totals, np.lexsort([totals, families])
     # Each family's grid is centred on its heaviest piece.
     leaders = order[members.cumsum() - 1][families]
-    sides = widths(look, np.abs(places[leaders] - complex(*look.scan.pose[:2])))
+    sides = widths(look, np.abs(places[leaders] - complex(*look.scan.pose[:2])), totals[leaders])
     cells = np.round((places - places[leaders]) / sides)
     order = np.lexsort([cells, families])
     order = order[(totals > _NEGLIGIBLE * totals[leaders])[order]]
