@@ -80,7 +80,7 @@ class RangeSensor:
         changed: dict[str, Any] = dict(values)
         other = copy(self)
         RangeSensor.__init__(other, replace(self.settings, **changed))
-        for cached in ("_profile", "least_noise", "is_radial", "ranges_alone_locate"):
+        for cached in ("_profile", "least_noise", "reads_slant_distance"):
             vars(other).pop(cached, None)
         return other
 
@@ -140,20 +140,18 @@ class RangeSensor:
         return 0.5 < self._profile.slope < 2
 
     @cached_property
-    def is_radial(self) -> bool:
-        """Whether its reading is the same in every direction."""
-        places = self.reach * np.array([[0.5, -0.3, 0.0], [0.0, 0.4, -0.5]])
+    def reads_slant_distance(self) -> bool:
+        """Whether it reads just the distance, up to a scale and an offset, in any direction."""
+        places = self.reach * np.array([[0.1, -0.5, 0.1], [0.1, 0.2, -0.7]])
         readings = self.view(np.array([[0.0, 0.0, 1.0]]), places, None).range[0]
-        return bool(np.ptp(readings) <= 1e-3 * (self.span[1] - self.span[0]))
+        left = readings - self._profile.slope * np.hypot(*places)
+        return self.reads_distance and bool(np.abs(left - left[0]).max() < 1e-3 * self.reach)
 
-    @cached_property
+    @property
     def ranges_alone_locate(self) -> bool:
         """Whether its readings are slant distances, which need no help from its view's edges."""
-        distances = self.reach * np.array([0.15, 0.55, 0.7])
-        left = np.interp(distances, *self._profile[:2]) - self._profile.slope * distances
-        is_distance = self.is_radial and self.reads_distance and np.ptp(left) < 1e-3 * self.reach
         is_confined = self.has_limited_view and not self.measures_bearings
-        return bool(is_distance) and not (self.kind.is_planar or is_confined)
+        return self.reads_slant_distance and not (self.kind.is_planar or is_confined)
 
     @property
     def calibration_stds(self) -> tuple[float, float, float]:

@@ -114,7 +114,7 @@ class GaussianFilter:
         step, posterior = weigh(
             tracks, readings, errors, background, self._standing.held(tracks, look), learns
         )
-        if look.scan.bearings is None and look.sensor.is_radial:
+        if look.scan.bearings is None and look.sensor.reads_slant_distance:
             modes.keep_round(
                 posterior, tracks.gaussians.means, look.scan.pose, step.expected.spread
             )
