@@ -21,6 +21,8 @@ from .kalman import Gaussian
 from .tags import Tag, Tags
 
 _BODY = 0.15  # m between a tag and the place at which its carrier is seen
+_SLACK = 0.5
+"""Metres, and metres a second, by which an ended track may be off: its target may have turned."""
 _GROUND = 100.0
 """Square metres. At first a track is as likely to carry a tag as this much ground is to hold it."""
 _LEAST_PAST, _MOST_PAST = -3.0, 3.5
@@ -67,7 +69,7 @@ class Carriers:
                 self.by_tag[name] = by_id[carrier.id]
             elif tag := tags.predicted(name, now):
                 chance = _chance(self._log_odds[name], carrier.id)
-                tag.filter.go_on_from(carrier, age, _BODY, chance)
+                tag.filter.go_on_from(carrier, age, _SLACK, chance)
                 tags.renew_soon(tag)
 
     def keep_only(self, names: Collection[str]) -> None:
