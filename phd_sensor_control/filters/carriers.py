@@ -74,22 +74,24 @@ class Carriers:
 
     def keep_only(self, names: Collection[str]) -> None:
         self._log_odds = {name: odds for name, odds in self._log_odds.items() if name in names}
-        self.by_tag = {name: carrier for name, carrier in self.by_tag.items() if name in names}
 
     def united(
         self, untagged: Sequence[Estimate], tagged: Mapping[str, Estimate]
     ) -> list[Estimate]:
-        """All estimates, with a tag and its carrier as one, at the better of their two places."""
+        """All estimates, with a tag and its carrier as one, at the better of their two places.
+
+        A tag that is no longer reported loses its carrier here.
+        """
         if not self.by_tag:
             return [*untagged, *tagged.values()]
-        tagged, carriers = dict(tagged), set()
+        self.by_tag = {name: seen for name, seen in self.by_tag.items() if name in tagged}
+        tagged, carriers = dict(tagged), {seen.id for seen in self.by_tag.values()}
         for name, seen in self.by_tag.items():
-            if own := tagged.get(name):
-                carriers.add(seen.id)
-                if seen.covariance[:2, :2].trace() < own.covariance[:2, :2].trace():
-                    tagged[name] = replace(
-                        own, state=seen.state, covariance=seen.covariance, velocity=seen.velocity
-                    )
+            own = tagged[name]
+            if seen.covariance[:2, :2].trace() < own.covariance[:2, :2].trace():
+                tagged[name] = replace(
+                    own, state=seen.state, covariance=seen.covariance, velocity=seen.velocity
+                )
         return [*(e for e in untagged if e.id not in carriers), *tagged.values()]
 
 

@@ -71,5 +71,5 @@ def distance_to_segments(points: Array, starts: Array, ends: Array) -> Array:
     along_x, along_y = (ends - starts)[:, :, None]
     x, y = points[:, None, :] - starts[:, :, None]
     share = (x * along_x + y * along_y) / np.maximum(along_x**2 + along_y**2, 1e-18)
-    share = np.minimum(np.maximum(share, 0.0), 1.0)
+    share = np.clip(share, 0.0, 1.0)
     return np.sqrt((x - share * along_x) ** 2 + (y - share * along_y) ** 2)

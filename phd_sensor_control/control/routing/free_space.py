@@ -103,8 +103,7 @@ class FreeSpace:
         lengths = np.hypot(*moves)
         longest = float(lengths.max(initial=0.0))
         spacing = max(2 * self.slack, self.radius / 4) or longest / 8 or 1.0
-        count = min(math.ceil(longest / spacing) + 2, _MAX_SAMPLES)
-        shares = np.arange(count) / (count - 1)
+        shares = np.linspace(0, 1, min(math.ceil(longest / spacing) + 2, _MAX_SAMPLES))
         return starts[:, :, None] + moves[:, :, None] * shares, lengths[:, None] * shares
 
 

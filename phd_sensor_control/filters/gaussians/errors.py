@@ -56,10 +56,8 @@ class LookErrors(NamedTuple):
         for column, kind in enumerate(self.kinds):
             if kind == "bearing":
                 slopes[1:, column] = in_bearing * sensor.bearing_noise
-            elif kind == "range" and sensor.noise_grows:
-                slopes[0, column] = in_range * look.stated_noise(sensor.distance(ranges))
             elif kind == "range":
-                slopes[0, column] = in_range * look.least_noise
+                slopes[0, column] = in_range * look.stated_noise(sensor.distance(ranges))
             elif kind == "unit offset":
                 slopes[0, column] = sensor.least_noise
             elif kind == "scale":

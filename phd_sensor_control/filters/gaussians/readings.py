@@ -155,11 +155,9 @@ def read(gaussians: Gaussians, place: Array, errors: LookErrors) -> PredictedRea
         cross[1] -= lean * cross[0]
     stds = np.sqrt(left)
 
-    in_view = chance = detection[0]
-    if not look.scan.tags:
-        # Its tails must not keep a target alive while its place is seen to be empty.
-        in_view = _POINT_WEIGHTS @ (detection > 0)
-        chance = np.maximum(_POINT_WEIGHTS @ detection, chance)
+    in_view = _POINT_WEIGHTS @ (detection > 0)
+    # Its tails must not keep a target alive while its place is seen to be empty.
+    chance = np.maximum(_POINT_WEIGHTS @ detection, detection[0])
     of_bearing = (readings[1], variances[1]) if len(readings) > 1 else ()
     expected = Expected(spread, in_view, chance, readings[0], noise[0], variances[0], *of_bearing)
     return PredictedReadings(expected, axes, detection, bent, lean, stds, cross / stds[:, None])

@@ -50,7 +50,8 @@ def weigh(
         outliers = conditions.no_outliers(pairs)
     elif look.scan.anchor and look.scan.tags:
         blocked = prior.conditions[:, FIRST_PATH::2].sum(axis=1)
-        outliers = conditions.outliers(before, pairs, found, look, blocked - before[LATEST_PATH][0])
+        other_paths = blocked - conditions.Conditions(*before).blocked
+        outliers = conditions.outliers(before, pairs, found, look, other_paths)
     else:
         outliers = conditions.outliers(before, pairs, found, look)
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
