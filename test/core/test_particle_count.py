@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from core_support import distances_to, tracker_for
+from scipy.linalg import solve_discrete_are
 
 from phd_sensor_control.filters import kalman
 from phd_sensor_control.filters.kalman import Gaussian
@@ -56,7 +57,12 @@ def test_a_few_hundred_particles_come_close_to_the_kalman_filter(kind):
 
 def test_a_sensor_that_is_sharp_for_the_motion_gets_more():
     particles, error = track_crowd("phd", noise=0.2, process_noise=0.3)
-    assert particles > 800
+    # The Kalman filter's steady state says what share of them an update leaves.
+    transition, spread = np.array([[1, 1], [0, 1]]), 0.3 * np.array([[1 / 3, 1 / 2], [1 / 2, 1]])
+    predicted = solve_discrete_are(transition.T, np.eye(2, 1), spread, [[0.2**2]])[0, 0]
+    kept = 1 / (1 + predicted / 0.2**2)
+    # The noise is learned from 300 detections, so its variance has a standard error of 8%.
+    assert particles == pytest.approx(70 / (kept * np.sqrt(1 - kept)), rel=3 * 0.08)
     assert error < 1.2
 
 
