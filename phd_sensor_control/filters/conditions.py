@@ -2,8 +2,7 @@
 
 Each hypothesis carries the probability that its target is faint (behind something, or a tag that
 saves power) and that its radio path is blocked, with the excess that it last read. Both are Markov
-chains. A reading may also be an outlier, which explains a detection, so that no target is born of
-it, but hardly moves its track.
+chains.
 """
 
 from __future__ import annotations
@@ -14,32 +13,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.geometry import TINY, Array
-from ..models.sensor import Sensor
-from .look import Look
-from .outcome import Innovations, Outcome, Outliers, normal
+from .learned_sensor import Paths
+from .outcome import Outcome
 from .random_sets.weights import Pairs
 
 _ESTABLISHED = 30.0
 """Detections. A younger track that misses or reads long is more likely wrong than unlucky."""
 _FAINT_DETECTION = 0.1
 """The share of its usual pD that a faint target has."""
-_FAINT_ONSET = 0.03
-"""Spells a second, times the stated chance of a miss: a sensor that never misses has none."""
 _FAINT_SPELL = 100.0  # s
 _ROUGHLY_PLACED = 15.0
 """Times the range noise. Misses of a hypothesis that is spread wider say that it is wrong."""
-_BLOCKED_SHARE = 0.04
-"""Of a radio's readings, those with which a blocked spell begins."""
 _BLOCKED_SPELL = 20.0  # s
 _SHORT_SHARE = 0.01
 """Of an anchor's spells, those in which it reads short."""
 _MOST_WRONG_PATHS = 1.5
-_STILL_BLOCKED = 0.9
-"""The chance that one more reading over a blocked path is long too."""
-_MEAN_EXCESS = 1.0  # m, beyond five times the noise
-_WIDE_SHARE = 0.02
-"""Of all readings, those with `WIDE` times the usual noise."""
-WIDE = 4.0
 _SURE = 1 - 1e-9
 
 
@@ -55,11 +43,6 @@ class Conditions(NamedTuple):
     def established(self, haste: float = 1.0) -> Array:
         """From 0 for a new track to 1 for one that has been detected often."""
         return np.minimum(self.detections * (haste / _ESTABLISHED), 1.0) ** 3
-
-
-def faint_onset(sensor: Sensor) -> float:
-    """Spells a second."""
-    return _FAINT_ONSET * max(1 - sensor.best_detection, sensor.kind.least_misses)
 
 
 def still_blocked(dt: float) -> float:
@@ -84,48 +67,15 @@ def visibility(conditions: Array) -> Array:
     return 1 - (1 - _FAINT_DETECTION) * conditions[0]
 
 
-def widening(look: Look) -> float:
-    """Times the usual noise, how far off an outlier can be."""
-    return math.inf if look.hears_tags else WIDE
-
-
-def no_outliers(pairs: Pairs) -> Outliers:
-    none = np.zeros(len(pairs.group))
-    return Outliers(1 + none, none, none)
-
-
-def outliers(
-    conditions: Array,
-    pairs: Pairs,
-    found: Innovations,
-    look: Look,
-    other_paths: Array | None = None,
-) -> Outliers:
-    """For an anchor's range to a tag, `other_paths` (K,) is how many other anchors read wrong."""
-    errors, spread, noise = found.range, found.range_variance, found.range_noise
-    wide = _WIDE_SHARE * normal(errors, spread + (WIDE * noise) ** 2)
-    if found.bearing is not None and found.bearing_variance is not None:
-        wide *= normal(
-            found.bearing, found.bearing_variance + (WIDE * look.learned.bearing_noise) ** 2
-        )
-    if found.bearing is not None or not (look.hears_tags and look.sensor.reads_distance):
-        return Outliers(np.full(len(wide), 1 - _WIDE_SHARE), 0 * wide, wide)
+def paths(conditions: Array, pairs: Pairs, wrong_paths: Array | None = None) -> Paths:
+    """For an anchor's range to a tag, `wrong_paths` (K,) is how many anchors read wrong."""
     now = Conditions(*conditions.take(pairs.group, axis=1))
+    if wrong_paths is None:
+        return Paths(now.established(haste=3), now.blocked, now.excess)
     # Where anchors check each other on a known tag, any may be off from the first reading on.
-    trust, short = now.established(haste=3), 0 * errors
-    if other_paths is not None:
-        # One that is not where it is said to be reads short too. If several do, the track is wrong.
-        trust, short = 1 + short, _SHORT_SHARE * (other_paths[pairs.group] < _MOST_WRONG_PATHS)
-    onset, mean = _BLOCKED_SHARE * trust, _MEAN_EXCESS + 5 * np.maximum(noise, look.least_noise)
-    sides = np.where(errors > 0, 1.0, short)
-    long = onset * sides * np.exp(-np.abs(errors) / mean) / mean
-    # The last excess was itself measured with noise, and it changes as things move.
-    variance = spread + 2 * noise**2 + (now.excess / 5) ** 2
-    blocked = _STILL_BLOCKED * now.blocked
-    long += blocked * normal(errors - now.excess, variance)
-    # A path that could be blocked by less than the stated noise would excuse any slow drift.
-    long *= (np.abs(errors) > look.least_noise) & (sides > 0)
-    return Outliers((1 - _WIDE_SHARE - onset) * (1 - blocked), long, wide)
+    # One that is not where it is said to be reads short too. If several do, the track is wrong.
+    are_few = wrong_paths[pairs.group] - now.blocked < _MOST_WRONG_PATHS
+    return Paths(1.0, now.blocked, now.excess, _SHORT_SHARE * are_few)
 
 
 def updated(step: Outcome, existence: Array) -> Array:

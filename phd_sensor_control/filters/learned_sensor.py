@@ -1,4 +1,9 @@
-"""A sensor as the data have shown it to be: its stated model, with what was learned on top."""
+"""A sensor as the data have shown it to be: its stated model, with what was learned on top.
+
+Its noise is a mixture. Most readings have the usual noise, a few have several times as much, and a
+radio's may be long as its path is blocked. An outlier explains a detection, so that no target is
+born of it, but hardly moves its track.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +16,42 @@ from ..models.geometry import Array
 from ..models.occupancy import OccupancyMap
 from ..models.scan import Scan
 from ..models.sensor import Sensor, View
+from .innovations import Innovations, normal
 from .kalman import Gaussian
 
 SURE_DETECTION = 0.99
 """A stated pD of 1 counts as this once it is learned, as no evidence can move infinite odds."""
+WIDE = 4.0
+_WIDE_SHARE = 0.02
+"""Of all readings, those with `WIDE` times the usual noise."""
+_WILD_SHARE = 0.01
+"""Of a tag's readings, those that say nothing of where it is."""
+_BLOCKED_SHARE = 0.04
+"""Of a radio's readings, those with which a blocked spell begins."""
+_STILL_BLOCKED = 0.9
+"""The chance that one more reading over a blocked path is long too."""
+_MEAN_EXCESS = 1.0  # m, beyond five times the noise
+_FAINT_ONSET = 0.03
+"""Spells a second, times the stated chance of a miss: a sensor that never misses has none."""
+
+
+class Paths(NamedTuple):
+    """(P,) each: what is known of the way by which each pair's reading would have come."""
+
+    trust: Array | float
+    """From 0 to 1, how far the track is believed, so that a misfit may be the path's fault."""
+    blocked: Array
+    excess: Array
+    short_odds: Array | float = 0.0
+    """That a spell of wrong readings is of short ones."""
+
+
+class Outliers(NamedTuple):
+    """(P,) each: the share of readings with the usual noise, and the densities of the others."""
+
+    usual_share: Array
+    long: Array
+    wide: Array
 
 
 def with_odds(probability: Array | float, factor: Array | float) -> Array:
@@ -45,6 +82,11 @@ class LearnedSensor(NamedTuple):
     """False detections in a scan."""
     has_several_units: bool = False
     """Whether it has been heard from more than one anchor, antenna or cone."""
+    is_ideal: bool = True
+    """Whether it is taken at its word: no outliers, no blocked paths and no faint targets."""
+    allows_spells: bool = False
+    """Whether the errors that last are taken to be as large as they can be. A spell of large errors
+    gives birth to a second track, so their size cannot be learned from the first."""
 
     def view(
         self, positions: Array, walls: OccupancyMap | None, scan: Scan, answer_chance: float
@@ -72,6 +114,50 @@ class LearnedSensor(NamedTuple):
         growth = np.maximum(stated_noise - (scan.range_std or self.stated.least_noise), 0)
         return self.noise_factor * (stated_noise - growth) + self.growth_factor * growth
 
+    def propose(self, scan: Scan, draws: Array) -> tuple[Array, Array]:
+        """As `Sensor.propose`: (M, N) each, for the scan's readings and draws (M or 1, N)."""
+        readings = (scan.ranges[:, None] - self.offset) / self.scale
+        noise = self.noise(self.stated.noise(self.stated.distance(readings), scan), scan)
+        draws = np.broadcast_to(draws, (len(readings), draws.shape[1]))
+        return self.stated.propose(readings, noise / self.scale, draws)
+
+    def outliers(self, scan: Scan, found: Innovations, paths: Paths) -> Outliers:
+        """The likelihood of each pair's reading, but for the part with the usual noise."""
+        errors, spread, noise = found[:3]
+        none = np.zeros(len(errors))
+        if self.is_ideal:
+            return Outliers(1 + none, none, none)
+        wide = _WIDE_SHARE * normal(errors, spread + (WIDE * noise) ** 2)
+        if found.bearing is not None and found.bearing_variance is not None:
+            wide *= normal(found.bearing, found.bearing_variance + (WIDE * self.bearing_noise) ** 2)
+        if not self._may_be_blocked(scan):
+            return Outliers(1 - _WIDE_SHARE + none, none, wide)
+        least = scan.range_std or self.stated.least_noise
+        onset, mean = _BLOCKED_SHARE * paths.trust, _MEAN_EXCESS + 5 * np.maximum(noise, least)
+        sides, sizes = np.where(errors > 0, 1.0, paths.short_odds), np.abs(errors)
+        long = onset * sides * np.exp(-sizes / mean) / mean
+        # The last excess was itself measured with noise, and it changes as things move.
+        variance = spread + 2 * noise**2 + (paths.excess / 5) ** 2
+        blocked = _STILL_BLOCKED * paths.blocked
+        long += blocked * normal(errors - paths.excess, variance)
+        # A path that could be blocked by less than the stated noise would excuse any slow drift.
+        long *= (sizes > least) & (sides > 0)
+        return Outliers((1 - _WIDE_SHARE - onset) * (1 - blocked), long, wide)
+
+    def widening(self, scan: Scan) -> float:
+        """Times the usual noise, how far off an outlier can be."""
+        return 1.0 if self.is_ideal else math.inf if self._may_be_blocked(scan) else WIDE
+
+    @property
+    def wild_share(self) -> float:
+        return 0.0 if self.is_ideal else _WILD_SHARE
+
+    @property
+    def faint_onset(self) -> float:
+        """How many spells a second begin in which a target is seldom detected."""
+        misses = max(1 - self.stated.best_detection, self.stated.kind.least_misses)
+        return 0.0 if self.is_ideal else _FAINT_ONSET * misses
+
     @property
     def bearing_noise(self) -> float:
         return self.stated.bearing_noise * self.bearing_factor
@@ -86,42 +172,6 @@ class LearnedSensor(NamedTuple):
             return self.stated.clutter_intensity(with_bearings)
         return self.clutter / self.stated.volume(with_bearings)
 
-    def as_settings(self, lasting_seen: Array) -> dict[str, float]:
-        """For `Sensor.with_values`. `lasting_seen` (2,) is the share of `lasting`² that counts."""
-        sensor, stated = self.stated, self.stated.settings
-        in_range, in_bearing = (np.sqrt(lasting_seen) * self.lasting).tolist()
-        values = {
-            "range_scale": self.scale * stated.range_scale,
-            "range_offset": self.scale * stated.range_offset + self.offset,
-            "range_std": max(math.hypot(self.noise_factor, in_range) * stated.range_std, 1e-4),
-            "clutter": self.clutter or 0.0,
-        }
-        if not sensor.is_calibrated:
-            # They must stay a path loss, whatever the readings were.
-            values["range_scale"] = max(values["range_scale"], 0.1)
-            values["range_offset"] = min(values["range_offset"], -1.0)
-        if sensor.noise_grows:
-            growth = math.hypot(self.growth_factor, in_range)
-            values["range_std_growth"] = growth * stated.range_std_growth
-        if sensor.measures_bearings:
-            noise = math.hypot(self.bearing_factor, in_bearing) * stated.bearing_std
-            values["bearing_std"] = min(max(noise, 1e-5), 1.0)
-        return values
-
-    def detection_settings(self) -> dict[str, float]:
-        """The straight fall-off through the learned pD at its start and at the sensor's reach."""
-        sensor, stated = self.stated, self.stated.settings
-        start = min(stated.falloff_start / sensor.reach, 0.9)
-        length = (1 - start) * sensor.reach
-        near = float(with_odds(sensor.best_detection, self.detection_odds * self.far_odds**start))
-        far = max(sensor.best_detection - stated.falloff * length, 0.0)
-        fall = near - float(with_odds(far, self.detection_odds * self.far_odds))
-        # A pD that seems to rise with distance is taken as level.
-        level = near - min(fall, 0.0) / 2
-        return {"detection_probability": level, "falloff": max(fall, 0.0) / length}
-
-    def revisit_time(self, answer_chance: float) -> float:
-        """Of a radio, from how often its untagged targets have answered."""
-        chance = min(self.stated.best_detection * answer_chance, 0.99)
-        learned = with_odds(chance, self.detection_odds * math.sqrt(self.far_odds))
-        return self.stated.settings.revisit_time * math.log1p(-chance) / math.log1p(-learned)
+    def _may_be_blocked(self, scan: Scan) -> bool:
+        sensor = self.stated
+        return scan.bearings is None and sensor.kind.hears_tags(scan) and sensor.reads_distance

@@ -67,13 +67,9 @@ class Look(NamedTuple):
         """The range noise at distance zero, as stated."""
         return self.scan.range_std or self.sensor.least_noise
 
-    def stated_noise(self, distances: Array) -> Array:
-        reported = self.scan.range_std
-        return np.full_like(distances, reported) if reported else self.sensor.noise(distances)
-
     def noise(self, distances: Array) -> Array:
         """The white noise of a range, as learned."""
-        return self.learned.noise(self.stated_noise(distances), self.scan)
+        return self.learned.noise(self.sensor.noise(distances, self.scan), self.scan)
 
     def view(self, positions: Array, heights: Array | None = None) -> View:
         """Targets at positions (2, N) and heights (N,), as the learned sensor sees them."""
@@ -95,17 +91,6 @@ class Look(NamedTuple):
         answers = [self.select(np.array([k])) for k, tag in enumerate(tags) if tag]
         return self.select(np.array([not tag for tag in tags])), answers
 
-    def distances(self, draws: Array) -> tuple[Array, Array]:
-        """(M, N) How far off each detection may be, for these standard normal draws (M or 1, N).
-
-        Also returns the metres of distance for each unit of the draw.
-        """
-        sensor, learned = self.sensor, self.learned
-        readings = (self.scan.ranges[:, None] - learned.offset) / learned.scale
-        noise = self.noise(sensor.distance(readings)) / learned.scale
-        draws = np.broadcast_to(draws, (len(readings), draws.shape[1]))
-        return sensor.propose(readings, noise, draws)
-
     def locate(self, draws: Array) -> tuple[Array, Array]:
         """Places (3, M, N) that could have caused each detection, and their weights (M, N).
 
@@ -114,7 +99,7 @@ class Look(NamedTuple):
         mean of weight x f(place) estimates the integral of pD g(z|x) f(x) over the plane.
         """
         scan, (radial, angular, vertical) = self.scan, draws
-        distances, slopes = self.distances(radial)
+        distances, slopes = self.learned.propose(scan, radial)
         # The area that each draw stands for, over the density with which it was drawn.
         weights, places = distances * slopes, np.empty((3, *distances.shape))
         places[2] = scan.height

@@ -16,7 +16,8 @@ from .conditions import Conditions
 from .gaussians.filter import GaussianFilter
 from .interface import Filter
 from .kept import KeptRow
-from .learning.learner import Learner
+from .learning.doubt import doubt
+from .learning.refit import Refit
 from .look import Look
 from .random_sets import cphd
 from .random_sets.groups import first_of_each, places_within
@@ -30,11 +31,11 @@ class Table:
         untagged: Filter,
         new_tag: Callable[[], GaussianFilter],
         motion: MotionModel,
-        learner_of: Callable[[Look], Learner],
+        refit: Refit,
         threshold: float,
     ) -> None:
         self.threshold = threshold
-        self.untagged, self._size, self._learner_of = untagged, motion.dimension, learner_of
+        self.untagged, self._size, self._refit = untagged, motion.dimension, refit
         self._reporter, self.carriers = Reporter(motion), Carriers()
         self.tags = Tags(new_tag)
         self._motion, self._kept = motion, dict[int, KeptRow]()
@@ -100,12 +101,12 @@ class Table:
         continuing = own.continuing_labels if len(own.labels) or self.untagged_estimates else set()
         if continuing or self.untagged_estimates:
             peaks = own.peaks(self.threshold)
-            doubts = self._learner_of(look).doubt(own, peaks, look)
+            doubts = doubt(own, peaks, look, self._refit.own_offsets)
             self.untagged_estimates = self._reporter.untagged(peaks, doubts, continuing, look)
 
     def report_tag(self, tag: Tag, look: Look) -> None:
         peaks = tag.filter.peaks(self.threshold)
-        doubts = self._learner_of(look).doubt(tag.filter, peaks, look)
+        doubts = doubt(tag.filter, peaks, look, self._refit.own_offsets)
         self.tags.record(tag, self._reporter.tagged(peaks, doubts, tag.name, look))
 
     def particles(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..models.geometry import Array, wrap_angle
+from .innovations import normal
 from .look import Look
-from .outcome import normal
 from .random_sets import lmb
 from .random_sets.weights import Pairs
 

@@ -23,7 +23,6 @@ from .belief import Belief, Estimate
 from .births import Births
 from .gaussians.filter import GaussianFilter
 from .gaussians.modes import Modes
-from .intake import Intake
 from .interface import LONGEST_STEP, Filter
 from .learning.learner import Learner
 from .learning.refit import Refit
@@ -69,7 +68,7 @@ class Tracker:
         self._births = births = Births(settings, None)
         self._set_area(self.terrain.area)
         self._refit = Refit(self.motion)
-        self._intakes: dict[str, Intake] = {}
+        self._learners: dict[str, Learner] = {}
         for name, sensor in self.sensors.items():
             self.add_sensor(name, sensor)
         if settings.type == "lmb":
@@ -78,7 +77,7 @@ class Tracker:
             kind = PublishedFilter if settings.extraction == "paper" else ParticleFilter
             untagged = kind(settings, self.motion, births, rng)
         new_tag = partial(GaussianFilter, settings, self._tag_modes, births, rng)
-        self.table = Table(untagged, new_tag, self.motion, self._learner_of, settings.threshold)
+        self.table = Table(untagged, new_tag, self.motion, self._refit, settings.threshold)
         # In a team, one robot's jump corrects that robot, and leaves the shared frame where it is.
         may_jump = settings.learns and robot.motion == "drive" and self._is_alone
         self._jumps = PoseJumps(robot.speed, robot.turn_rate) if may_jump else None
@@ -109,8 +108,9 @@ class Tracker:
         """Accept scans of one more sensor."""
         settings, motion_is_stated = self._settings, not self._modes.learns
         self.sensors[name] = sensor
-        learner = Learner(name, sensor, self._refit, settings.learns, motion_is_stated)
-        self._intakes[name] = Intake(learner, self.terrain, self._period, settings.heights)
+        self._learners[name] = Learner(
+            name, sensor, self._refit, settings, self._period, motion_is_stated
+        )
 
     def keep(self, ids: Iterable[int | None]) -> None:
         """Robots follow these tracks, so each goes on under its id while its target is hidden."""
@@ -139,12 +139,12 @@ class Tracker:
     def learned(self) -> dict[str, dict[str, float]]:
         """For each sensor, the settings as the data have shown them to be."""
         periods = self.table.tags.periods()
-        found = {k: own.learner.settings(periods.get(k)) for k, own in self._intakes.items()}
+        found = {k: own.settings(periods.get(k)) for k, own in self._learners.items()}
         return {name: values for name, values in found.items() if values}
 
     def misfits(self) -> list[str]:
         """Each way in which the data contradict the model, with its likely cause."""
-        found = [text for own in self._intakes.values() for text in own.learner.misfits()]
+        found = [text for own in self._learners.values() for text in own.misfits()]
         if left_out := self.table.tags.left_out:
             found.append(f"{left_out} readings were left out, as there are over {MOST_TAGS} tags")
         return found
@@ -205,12 +205,10 @@ class Tracker:
         if scan.time < before - MAX_LATE:
             raise ScanError(f"it is {before - scan.time:.3f} s older than the last scan")
         self.time = max(before, scan.time)
-        look = self._intakes[name].look(scan, self.time)
+        named = scan if scan.sensor else replace(scan, sensor=name)
+        look = self._learners[name].look(named, self.terrain, self.time)
         self.ignored_detections += len(scan.ranges) - len(look.scan.ranges)
         return look, min(self.time - before, LONGEST_STEP)
-
-    def _learner_of(self, look: Look) -> Learner:
-        return self._intakes[look.scan.sensor].learner
 
     def _predict(self, dt: float, answers: Sequence[Look]) -> list[tuple[Tag, Look]]:
         """Predict the untagged tracks and the tags that answered. Returns each with its answer."""
@@ -220,9 +218,9 @@ class Tracker:
         return [(tag, answer) for answer in answers if (tag := self.table.tags.hear(answer))]
 
     def _update_untagged(self, look: Look) -> None:
-        own, learner = self.table.untagged, self._learner_of(look)
+        own, learner = self.table.untagged, self._learners[look.scan.sensor]
         if not len(look.scan.ranges) and (look.hears_only_tags or not len(own.labels)):
-            learner.note_silence(look)
+            learner.note_silence()
             self.table.report_untagged(look)
             return
         step = own.update(look)
@@ -232,11 +230,10 @@ class Tracker:
         own.give_birth(step)
 
     def _update_tag(self, tag: Tag, look: Look) -> None:
-        own, learner = tag.filter, self._learner_of(look)
+        own, learner = tag.filter, self._learners[look.scan.sensor]
         look = learner.sampled(look)
         with self.table.carriers.weighing(tag, self.table.untagged_estimates):
-            step = own.update(look)
-            own.give_birth(step)
+            step = own.hear(look)
         learner.learn(own, step)
         self.table.report_tag(tag, look)
         learner.check_anchor(look, self.table.tags.estimates.get(tag.name))

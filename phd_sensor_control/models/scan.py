@@ -92,11 +92,22 @@ class Scan:
         kept = every[kept]
         if kept.tobytes() == every.tobytes():
             return self
-        tags = tuple(self.tags[k] for k in kept.tolist()) if self.tags else ()
-        return replace(
-            self,
-            ranges=self.ranges[kept],
-            bearings=None if self.bearings is None else self.bearings[kept],
-            tags=tags if any(tags) else None,
-            evidence=None if self.evidence is None else self.evidence[kept],
+        return self.with_detections(
+            self.ranges[kept],
+            None if self.bearings is None else self.bearings[kept],
+            self.tags and tuple(self.tags[k] for k in kept.tolist()),
+            None if self.evidence is None else self.evidence[kept],
         )
+
+    def with_detections(
+        self,
+        ranges: Array,
+        bearings: Array | None,
+        tags: tuple[str, ...] | None,
+        evidence: Array | None,
+    ) -> Scan:
+        tags = tags if any(tags or ()) else None
+        is_same = ranges is self.ranges and bearings is self.bearings
+        if is_same and tags is self.tags and evidence is self.evidence:
+            return self
+        return replace(self, ranges=ranges, bearings=bearings, tags=tags, evidence=evidence)

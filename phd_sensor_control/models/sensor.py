@@ -108,8 +108,10 @@ class RangeSensor:
             (readings if self.reads_distance else self.distance(readings)) / self.reach, 1
         )
 
-    def noise(self, distances: Array) -> Array:
+    def noise(self, distances: Array, scan: Scan | None = None) -> Array:
         """The standard deviation of the reading of a target this far away."""
+        if scan and scan.range_std:
+            return np.full_like(distances, scan.range_std)
         return np.interp(distances, self._profile.distances, self._profile.noises)
 
     @cached_property
@@ -162,6 +164,17 @@ class RangeSensor:
         """Which readings a target within its reach could give."""
         (low, high), noise = self._profile.span, max(self._profile.far_noise, reported_noise)
         return (readings >= low - _SPAN_MARGIN * noise) & (readings <= high + _SPAN_MARGIN * noise)
+
+    def usable(self, scan: Scan) -> Scan:
+        """With only what this sensor can read. Sorted, so that their order changes nothing."""
+        ranges, bearings = np.asarray(scan.ranges, dtype=float), None
+        if self.measures_bearings and scan.bearings is not None:
+            bearings = np.asarray(scan.bearings, dtype=float)
+        if not self.reads_range:
+            ranges = np.full(len(ranges), self.span[0])
+        order = np.lexsort([ranges] if bearings is None else [bearings, ranges])
+        scan = scan.with_detections(ranges, bearings, scan.tags, scan.evidence)
+        return scan.select(order[self.can_read(ranges, scan.range_std or 0.0)[order]])
 
     @cached_property
     def _profile(self) -> _Profile:

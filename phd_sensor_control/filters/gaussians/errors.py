@@ -57,7 +57,7 @@ class LookErrors(NamedTuple):
             if kind == "bearing":
                 slopes[1:, column] = in_bearing * sensor.bearing_noise
             elif kind == "range":
-                slopes[0, column] = in_range * look.stated_noise(sensor.distance(ranges))
+                slopes[0, column] = in_range * sensor.noise(sensor.distance(ranges), look.scan)
             elif kind == "unit offset":
                 slopes[0, column] = sensor.least_noise
             elif kind == "scale":

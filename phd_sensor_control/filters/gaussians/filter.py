@@ -13,6 +13,7 @@ from ...settings.tracking import FilterSettings
 from .. import conditions
 from ..belief import Estimate
 from ..births import Births, parents
+from ..innovations import Innovations
 from ..interface import (
     GIVEN_UP,
     Lifespans,
@@ -26,7 +27,7 @@ from ..interface import (
 )
 from ..kalman import Gaussian, Mixture, predict
 from ..look import Look
-from ..outcome import Innovations, Outcome
+from ..outcome import Outcome
 from ..random_sets.groups import TILE, sum_groups, systematic_indices, whole_tiles
 from . import pieces, unit_offsets
 from .crossings import Crossings
@@ -101,41 +102,27 @@ class GaussianFilter:
         self.tracks = Tracks(gaussians, sizes, labels, aged(lifespans, dt))
 
     def update(self, look: Look) -> Outcome:
-        # Go back to the time of the scan, and split the pieces that are too bent for it.
-        modes, learns, errors = self._modes, self._settings.learns, self._add_error_states(look)
-        self._has_rings |= look.sensor.is_calibrated
-        if look.ground:
-            self.tracks = confined(self.tracks, look)
-        tracks, readings = self._read_finely(self._as_then(self.tracks, look.lag), errors)
-        background = None
-        if not look.scan.tags:
-            background = self._births.background(look, self._birth_integral)
-            self._faint_onset = conditions.faint_onset(look.sensor) * learns
-        step, posterior = weigh(
-            tracks, readings, errors, background, self._standing.held(tracks, look), learns
-        )
-        if look.scan.bearings is None and look.sensor.reads_slant_distance:
-            modes.keep_round(
-                posterior, tracks.gaussians.means, look.scan.pose, step.expected.spread
-            )
-        if not look.scan.tags and len(edge := readings.on_an_edge):
-            cut_at_edges(
-                posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
-            )
-        if look.teaches:
-            step = errors.with_findings(step, tracks.gaussians, posterior)
-        posterior = self._standing.favoured(posterior, tracks, step, errors)
-        if "unit offset" in errors.kinds and look.sensor.is_calibrated:
-            posterior = unit_offsets.weighed(posterior)
-        # Return to the present with the tracks that are left, in fewer pieces.
-        lifespans = prolonged(tracks.lifespans, step, tracks.labels, self._settings)
-        tracks = self._as_then(Tracks(posterior, tracks.sizes, tracks.labels, lifespans), -look.lag)
-        if look.sensor.kind.most_returns == 1 and not look.scan.tags:
+        self._faint_onset = look.learned.faint_onset
+        step, tracks = self._weighed(look, self._births.background(look, self._birth_integral))
+        if look.sensor.kind.most_returns == 1:
             tracks = tracks.without_shadows()
-        tracks = tracks.select(tracks.existence > Lifespans(*lifespans).floor + math.sqrt(TINY))
-        if not look.scan.tags:
-            tracks = self._crossings.weigh(step, tracks.without_rivals())
-        self.tracks = pieces.merged(tracks, look, modes.count)
+        tracks = self._crossings.weigh(step, tracks.alive().without_rivals())
+        self.tracks = pieces.merged(tracks, look, self._modes.count)
+        return step
+
+    def hear(self, answer: Look) -> Outcome:
+        """For a tag, in place of `update` and `give_birth`. A new ring joins its one track."""
+        step, tracks = self._weighed(answer, None)
+        if answer.learned.has_several_units and answer.sensor.is_calibrated:
+            tracks = tracks._replace(gaussians=unit_offsets.weighed(tracks.gaussians))
+        self.tracks = pieces.merged(tracks.alive(), answer, self._modes.count)
+        if self._may_be_lost(step):
+            errors = self._add_error_states(answer)
+            born, sizes = self._new.rings(errors, step.newborn, math.inf, self._births)
+            if len(self.labels):
+                self.tracks = self.tracks.with_pieces(0, born)
+            else:
+                self._start(born, sizes, step.newborn, answer.sensor)
         return step
 
     def peaks(self, threshold: float) -> Peaks:
@@ -154,17 +141,10 @@ class GaussianFilter:
         return Peaks(found, existence, tracks.labels, Lifespans(*tracks.lifespans).max_spread)
 
     def give_birth(self, step: Outcome) -> None:
-        """A tag that may have been lost gets the new ring as a part of its one track."""
-        is_tag, room = bool(step.look.scan.tags), self._room(self.tracks)
-        chosen = np.arange(int(self._may_be_lost(step))) if is_tag else parents(step, room)
-        if not len(chosen):
-            return
-        errors, masses = self._add_error_states(step.look.select(chosen)), step.newborn[chosen]
-        born, sizes = self._new.rings(errors, masses, math.inf if is_tag else room, self._births)
-        if is_tag and len(self.labels):
-            self.tracks = self.tracks.with_pieces(0, born)
-        else:
-            self._start(born, sizes[sizes > 0], masses[sizes > 0], step.look.sensor)
+        if len(chosen := parents(step, room := self._room(self.tracks))):
+            errors, masses = self._add_error_states(step.look.select(chosen)), step.newborn[chosen]
+            born, sizes = self._new.rings(errors, masses, room, self._births)
+            self._start(born, sizes, masses, step.look.sensor)
 
     def particles(self, limit: int, rng: np.random.Generator) -> Particles:
         tracks = self.tracks.select(self.tracks.existence > math.sqrt(TINY))
@@ -179,9 +159,8 @@ class GaussianFilter:
         gaussians = self._as_then(self.tracks, look.lag).gaussians
         readings = read(gaussians, self._modes.place, errors)
         pairs = readings.pairs(look, 1.0)
-        densities = readings.residuals(pairs, Innovations.of(readings.expected, look.scan, pairs))[
-            1
-        ]
+        found = Innovations.of(readings.expected, look.scan, pairs)
+        _, densities = readings.residuals(pairs, found)
         densities *= (gaussians.weights * readings.expected.detection)[pairs.group]
         return float(np.log(look.least_background + pairs.by_detection(densities)).sum())
 
@@ -222,6 +201,29 @@ class GaussianFilter:
             labels=np.where(self.labels == label, earlier, self.labels)
         )
 
+    def _weighed(
+        self, look: Look, background: tuple[Array, Array] | None
+    ) -> tuple[Outcome, Tracks]:
+        """Go back to the time of the scan, weigh the tracks by it, and return to the present."""
+        modes, errors = self._modes, self._add_error_states(look)
+        self._has_rings |= look.sensor.is_calibrated
+        prior = confined(self.tracks, look) if look.ground else self.tracks
+        prior, readings = self._read_finely(self._as_then(prior, look.lag), errors)
+        is_held = self._standing.held(prior, look)
+        step, posterior = weigh(prior, readings, errors, background, is_held)
+        if look.scan.bearings is None and look.sensor.reads_slant_distance:
+            modes.keep_round(posterior, prior.gaussians.means, look.scan.pose, step.expected.spread)
+        if background and len(edge := readings.on_an_edge):
+            cut_at_edges(
+                posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
+            )
+        if look.teaches:
+            step = errors.with_findings(step, prior.gaussians, posterior)
+        posterior = self._standing.favoured(posterior, prior, step, errors)
+        lifespans = prolonged(prior.lifespans, step, prior.labels, self._settings)
+        tracks = Tracks(posterior, prior.sizes, prior.labels, lifespans)
+        return step, self._as_then(tracks, -look.lag)
+
     def _may_be_lost(self, step: Outcome) -> bool:
         """Whether a tag's readings from this unit have not fitted for longer than a burst."""
         scan = step.look.scan
@@ -233,6 +235,8 @@ class GaussianFilter:
         return lasted >= step.look.sensor.kind.burst or step.newborn[0] > 0.5
 
     def _start(self, born: Gaussians, sizes: Array, masses: Array, sensor: Sensor) -> None:
+        """Tracks of these sizes, of which some may be 0."""
+        sizes, masses = sizes[sizes > 0], masses[sizes > 0]
         labels = self._births.new_labels(len(sizes))
         lifespans = lifespans_of(sensor, self._settings, masses)
         self.tracks = self.tracks.joined(Tracks(born, sizes, labels, lifespans))

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.geometry import TAU, TINY, Array, identity, wrap_angle
+from ..innovations import Expected, Innovations
 from ..look import Look
-from ..outcome import Expected, Innovations
 from ..random_sets.groups import owners_of, places_within
 from ..random_sets.weights import Pairs
 from .errors import LookErrors

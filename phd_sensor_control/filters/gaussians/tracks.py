@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.geometry import TAU, TINY, Array
-from ..interface import LEAST_TO_MERGE, SAME_TARGET
+from ..interface import LEAST_TO_MERGE, SAME_TARGET, Lifespans
 from ..kalman import Gaussian, bhattacharyya
 from ..random_sets.groups import owners_of, sum_groups, summing_matrix
 
@@ -97,6 +97,9 @@ class Tracks(NamedTuple):
             return self
         gaussians = self.gaussians.take(kept.repeat(self.sizes).nonzero()[0])
         return Tracks(gaussians, self.sizes[kept], self.labels[kept], self.lifespans[:, kept])
+
+    def alive(self) -> Tracks:
+        return self.select(self.existence > Lifespans(*self.lifespans).floor + TINY**0.5)
 
     def joined(self, other: Tracks) -> Tracks:
         columns = (np.concatenate(pair, axis=-1) for pair in zip(self[1:], other[1:], strict=True))

@@ -8,13 +8,16 @@ through b(z).
 
 from __future__ import annotations
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ...models.geometry import TINY, Array, identity
 from .. import conditions, teammates
-from ..outcome import Association, Innovations, Outcome
+from ..innovations import Innovations
+from ..learned_sensor import WIDE
+from ..look import Look
+from ..outcome import Association, Outcome
 from ..random_sets import lmb
 from ..random_sets.groups import sum_groups
 from ..random_sets.weights import Pairs
@@ -22,10 +25,16 @@ from .errors import LookErrors
 from .readings import PredictedReadings
 from .tracks import COMMON, FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
-_WILD_SHARE = 0.01
-"""Of a tag's readings, those that say nothing of where it is."""
 _LOST_SHARE = 1e-4
 """The chance, at each reading, that a tag is nowhere near its track."""
+
+
+class _Causes(NamedTuple):
+    made: Association
+    missed: Array
+    """(N,) The probability that each Gaussian holds its track, and made no detection."""
+    unexplained: Array
+    newborn: Array
 
 
 def weigh(
@@ -34,64 +43,42 @@ def weigh(
     errors: LookErrors,
     background: tuple[Array, Array] | None,
     is_held: Array | None,
-    learns: bool,
 ) -> tuple[Outcome, Gaussians]:
     """What a look says of each Gaussian, and the Gaussians after it.
 
     `background` is as `Births` gives it, or None for the one reading of a tag.
     """
     prior, expected, look = tracks.gaussians, readings.expected, errors.look
-    before = prior.conditions.T[COMMON].copy()
+    scan, sensor, before = look.scan, look.learned, prior.conditions.T[COMMON].copy()
     before[LATEST_PATH] = prior.conditions.T[errors.path]
-    pairs = readings.pairs(look, conditions.widening(look) if learns else 1.0)
-    found = Innovations.of(expected, look.scan, pairs)
+    pairs = readings.pairs(look, sensor.widening(scan))
+    found = Innovations.of(expected, scan, pairs)
     residuals, usual = readings.residuals(pairs, found)
-    if not learns:
-        outliers = conditions.no_outliers(pairs)
-    elif look.scan.anchor and look.scan.tags:
-        blocked = prior.conditions[:, FIRST_PATH::2].sum(axis=1)
-        other_paths = blocked - conditions.Conditions(*before).blocked
-        outliers = conditions.outliers(before, pairs, found, look, other_paths)
-    else:
-        outliers = conditions.outliers(before, pairs, found, look)
+    is_checked = scan.anchor and scan.tags
+    wrong_paths = prior.conditions[:, FIRST_PATH::2].sum(axis=1) if is_checked else None
+    outliers = sensor.outliers(scan, found, conditions.paths(before, pairs, wrong_paths))
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
-    if background is None and learns:
-        outliers = outliers._replace(wide=outliers.wide + _WILD_SHARE / look.volume)
+    if background is None:
+        outliers = outliers._replace(wide=outliers.wide + sensor.wild_share / look.volume)
     densities = kinds[0] + outliers.long + outliers.wide + TINY
 
-    if background is None:
-        # The tag did answer, from one of its Gaussians or from where none is.
-        lost, claims = _LOST_SHARE / look.volume, prior.weights[pairs.group] * densities
-        total = claims.sum(keepdims=True) + lost
-        made = Association(claims / total, densities, availability=np.full(len(claims), 1 / lost))
-        missed = np.zeros(len(prior.weights))
-        unexplained = newborn = lost / total
-    else:
-        births, births_and_clutter = background[0], background[1] + math.sqrt(TINY)
-        visibility = conditions.visibility(before)
-        # A bearing shows that the target is in the part of its Gaussian that is in view.
-        chance = expected.detection if found.bearing is None else readings.detection.max(axis=0)
-        support = densities * (chance * visibility)[pairs.group]
-        detection, mates = expected.detection * visibility, teammates.support(look)
-        made, missed, of_mates = _associate(
-            tracks, pairs, support, detection, births_and_clutter, mates
-        )
-        unexplained = np.maximum(1 - pairs.by_detection(made.probabilities) - of_mates, 0.0)
-        newborn = unexplained * births / births_and_clutter
-    of_prior = tracks.labels.repeat(tracks.sizes), prior.weights, before
-    step = Outcome(
-        look, *of_prior, expected, pairs, found, outliers, made, unexplained, newborn, tracks.sizes
+    made, missed, unexplained, newborn = (
+        _of_an_answer(prior.weights, densities, look)
+        if background is None
+        else _of_a_scan(tracks, readings, pairs, densities, look, *background)
     )
+    of_prior = tracks.labels.repeat(tracks.sizes), prior.weights, before, expected
+    of_pairs = pairs, found, outliers, made
+    step = Outcome(look, *of_prior, *of_pairs, unexplained, newborn, tracks.sizes)
 
     weights = missed + step.detected + TINY
     shares = kinds * (made.probabilities / densities / weights[pairs.group])
     trust, noise = np.ones(shares.shape), found.range_noise**2
-    trust[1] = (found.range_variance + noise) / (found.range_variance + conditions.WIDE**2 * noise)
+    trust[1] = (found.range_variance + noise) / (found.range_variance + WIDE**2 * noise)
     moments = _corrected(prior, readings.gains, pairs, residuals, shares, trust, is_held)
     after = prior.conditions.copy()
-    if learns:
-        after[:, COMMON] = conditions.updated(step, weights).T
-        after[:, errors.path] = after[:, LATEST_PATH]
+    after[:, COMMON] = conditions.updated(step, weights).T
+    after[:, errors.path] = after[:, LATEST_PATH]
     return step, Gaussians(weights, *moments, after)
 
 
@@ -109,16 +96,31 @@ def cut_at_edges(
     )
 
 
-def _associate(
-    tracks: Tracks, pairs: Pairs, support: Array, detection: Array, background: Array, mates: Array
-) -> tuple[Association, Array, Array]:
-    """From each pair's pD g(z|x) (P,) and each Gaussian's pD (N,).
+def _of_an_answer(weights: Array, densities: Array, look: Look) -> _Causes:
+    """The tag did answer, from one of its Gaussians or from where none is."""
+    lost, claims = _LOST_SHARE / look.volume, weights * densities
+    total = claims.sum(keepdims=True) + lost
+    made = Association(claims / total, densities, availability=np.full(len(claims), 1 / lost))
+    return _Causes(made, np.zeros(len(weights)), lost / total, lost / total)
 
-    Also returns the probability that each Gaussian holds its track and made no detection (N,),
-    and that a team-mate made each detection (M,).
-    """
-    weights, owners = tracks.gaussians.weights, tracks.owners
-    undetected = weights * (1 - detection)
+
+def _of_a_scan(
+    tracks: Tracks,
+    readings: PredictedReadings,
+    pairs: Pairs,
+    densities: Array,
+    look: Look,
+    births: Array,
+    background: Array,
+) -> _Causes:
+    """From each pair's g(z|x) (P,). Tracks, team-mates and the background compete."""
+    weights, owners, background = tracks.gaussians.weights, tracks.owners, background + TINY**0.5
+    visibility = conditions.visibility(tracks.gaussians.conditions.T)
+    # A bearing shows that the target is in the part of its Gaussian that is in view.
+    detection, has_bearings = readings.expected.detection, readings.lean is not None
+    chance = readings.detection.max(axis=0) if has_bearings else detection
+    support, mates = densities * (chance * visibility)[pairs.group], teammates.support(look)
+    undetected = weights * (1 - detection * visibility)
     silence = np.maximum(1 - tracks.existence, lmb.LEAST_SILENCE)
     silence += sum_groups(undetected, tracks.sizes)
     rows, backgrounds = owners[pairs.group], background[pairs.detection]
@@ -133,7 +135,9 @@ def _associate(
     odds *= free
     totals = 1 + np.bincount(rows, odds, len(silence))
     made = Association(odds / totals[rows], support, free / backgrounds)
-    return made, undetected / (silence * totals)[owners], by_mates.chance
+    unexplained = np.maximum(1 - pairs.by_detection(made.probabilities) - by_mates.chance, 0.0)
+    missed = undetected / (silence * totals)[owners]
+    return _Causes(made, missed, unexplained, unexplained * births / background)
 
 
 def _corrected(

@@ -14,10 +14,11 @@ import numpy as np
 from ...models.geometry import TINY, Array
 from ...models.sensor import Sensor
 from ..conditions import visibility
+from ..innovations import normal
 from ..kalman import Gaussian
 from ..learned_sensor import SURE_DETECTION, LearnedSensor, with_odds
 from ..look import Look
-from ..outcome import Lasting, Outcome, normal
+from ..outcome import Lasting, Outcome
 from ..random_sets.groups import places_within
 
 _MEMORY = 300
@@ -81,17 +82,13 @@ class FactorBelief:
 class SensorBelief:
     def __init__(self, sensor: Sensor, clutter: float, motion_is_stated: bool) -> None:
         """`clutter` is the stated number of false detections in a scan."""
-        self.allows_spells = motion_is_stated and sensor.measures_bearings
-        """Whether the errors that fade are taken to be as large as they can be.
-
-        A spell of large errors gives birth to a second track, so their size cannot be learned from
-        the first. With ranges alone, or learned motion, such errors would take up a target's turns.
-        """
+        # With ranges alone, or learned motion, large errors would take up a target's turns.
+        self._allows_spells = motion_is_stated and sensor.measures_bearings
         self._sensor, self._noise_grows = sensor, sensor.noise_grows
         self._noise = FactorBelief(_NOISE_DOUBT, *[_NOISE_FACTORS] * (1 + self._noise_grows))
         self._bearing_noise = FactorBelief(_NOISE_DOUBT, _NOISE_FACTORS)
         self._odds = FactorBelief(_ODDS_DOUBT, _ODDS_FACTORS, _FAR_ODDS_FACTORS)
-        self._lasting = [_LASTING_RATIOS[2 if self.allows_spells else 1]] * 2
+        self._lasting = [_LASTING_RATIOS[2 if self._allows_spells else 1]] * 2
         self.lasting_seen = np.zeros(2)
         """The share of their assumed variance that the fading errors have shown."""
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
@@ -122,6 +119,8 @@ class SensorBelief:
             far_odds=self._odds.factor(1),
             clutter=(_CLUTTER_SHAPE + self._false_detections) / (self._prior_scans + self._scans),
             has_several_units=has_several_units,
+            is_ideal=False,
+            allows_spells=self._allows_spells,
         )
 
     def learn(self, step: Outcome) -> None:
@@ -139,7 +138,7 @@ class SensorBelief:
 
     def _learn_lasting(self, found: Lasting) -> None:
         """The size of the errors that fade, by expectation-maximisation."""
-        if self.allows_spells:
+        if self._allows_spells:
             surplus = found.squares - found.detections * self.lasting_seen
             self.lasting_seen += surplus / max(_MEMORY / 3, found.detections)
             return

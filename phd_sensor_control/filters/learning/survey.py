@@ -79,7 +79,8 @@ class Survey:
         distance = look.sensor.distance(scan.ranges[detection, None])
         if scan.bearings is not None:
             direction = scan.pose.yaw + scan.bearings[detection], look.sensor.bearing_noise
-        place, noise = (*scan.pose[:2], scan.height, *look.velocity), look.stated_noise(distance)[0]
+        place = *scan.pose[:2], scan.height, *look.velocity
+        noise = look.sensor.noise(distance, scan)[0]
         self._new.append((scan.time, *place, distance[0], noise, *direction, source, spoilt))
         del self._new[:-_MOST_DETECTIONS]
 

@@ -11,8 +11,8 @@ import numpy as np
 from ...models.geometry import TINY, Array
 from ...models.scan import Scan
 from ...models.sensor import View
+from ..innovations import Expected
 from ..kalman import Gaussian
-from ..outcome import Expected
 from ..random_sets.groups import first_of_each, places_within, sum_groups
 
 _STRIDE = 10

@@ -17,6 +17,7 @@ from ...randomness import spaced_indices
 from ...settings.tracking import FilterSettings
 from .. import conditions, teammates
 from ..births import Births, parents
+from ..innovations import Expected, Innovations
 from ..interface import (
     GIVEN_UP,
     Lifespans,
@@ -30,7 +31,7 @@ from ..interface import (
     sample_gap,
 )
 from ..look import Look
-from ..outcome import Expected, Innovations, Outcome
+from ..outcome import Outcome
 from ..random_sets import RANDOM_SETS, cphd
 from ..random_sets.groups import TILE, evenly_spaced, sum_groups, whole_tiles
 from ..random_sets.likelihood import Likelihood
@@ -120,18 +121,16 @@ class ParticleFilter:
         self.cloud = Cloud(states, weights, cloud.sizes, presence, lifespans, cloud.labels, later)
 
     def update(self, look: Look) -> Outcome:
-        prior, learns = self._with_heights(look), self._settings.learns
+        prior, scan, sensor = self._with_heights(look), look.scan, look.learned
         view = self._view(look)
-        expected = prior.expected(view, look.scan)
-        if learns:
+        expected = prior.expected(view, scan)
+        if not sensor.is_ideal:
             view = replace(view, detection=self._detection(view, expected, look))
-        births, likelihood = self._likelihood(
-            view, look, conditions.widening(look) if learns else 1
-        )
+        births, likelihood = self._likelihood(view, look, sensor.widening(scan))
         pairs = likelihood.pairs
-        found, outliers = Innovations.of(expected, look.scan, pairs), conditions.no_outliers(pairs)
-        if learns:
-            outliers = conditions.outliers(prior.conditions, pairs, found, look)
+        found = Innovations.of(expected, scan, pairs)
+        outliers = sensor.outliers(scan, found, conditions.paths(prior.conditions, pairs))
+        if not sensor.is_ideal:
             likelihood.allow_outliers(outliers.usual_share, outliers.long + outliers.wide)
         # The presence decides what is reported. The weights are the PHD's own.
         mates, can_count = teammates.support(look), look.sensor.kind.most_returns > 1
@@ -141,9 +140,9 @@ class ParticleFilter:
         of_detections = fates.unexplained, fates.newborn
         step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *of_detections)
 
-        self._faint_onset = conditions.faint_onset(look.sensor) * learns
+        self._faint_onset = sensor.faint_onset
         lifespans = prolonged(prior.lifespans, step, prior.labels, self._settings)
-        after = conditions.updated(step, presence) if learns else prior.conditions
+        after = conditions.updated(step, presence)
         cloud = Cloud(prior.states, weights, prior.sizes, presence, lifespans, prior.labels, after)
         cloud = without_hidden_copies(cloud, likelihood.detection[0], step.detected)
         self.cloud = clustering.regroup(cloud, self._births.new_labels)
