@@ -148,13 +148,6 @@ class ForecastModel:
             missed[:, near] *= 1 - view.detection
         return missed
 
-    def sees_obstacles(self, pose: Pose, points: Array) -> Array:
-        views = self.views(np.array([pose], dtype=float), points)
-        seen = [
-            view.detection[0] > 0 for sensor, view in views if not sensor.kind.needs_transponder
-        ]
-        return np.any([np.zeros(points.shape[1], dtype=bool), *seen], axis=0)
-
     def within_reach(self, poses: Array, points: Array) -> Array:
         """Indices of the points in a box that holds all that the poses could see."""
         if not points.size:

@@ -9,11 +9,12 @@ import numpy as np
 from ..config import Config
 from ..filters.belief import Belief
 from ..models.area import Area
-from ..models.geometry import Array, Pose
+from ..models.geometry import Pose
 from ..models.motion import MotionModel, build_motion
 from ..models.occupancy import OccupancyMap
 from ..models.sensor import Sensor, build_sensors
 from ..models.terrain import Terrain
+from ..sensing.coverage import Coverage
 from .candidates.drives import Drives
 from .candidates.jumps import Jumps
 from .candidates.source import Source
@@ -95,9 +96,9 @@ class Planner:
     def set_mounts(self, sensor_name: str, mounts: Sequence[Pose]) -> None:
         self._model.mounts[sensor_name] = list(mounts)
 
-    def see(self, points: Array, time: float) -> None:
-        """Take in one scan's returns (2, N) in the map frame, even if there are none."""
-        self._ground.obstacles.see(points, time, self._model.terrain.walls)
+    def see(self, coverage: Coverage) -> None:
+        """Take in a scan of a lidar or a sonar, even if it had no returns."""
+        self._ground.see(coverage)
 
     @property
     def tasks(self) -> list[Task]:
@@ -148,7 +149,6 @@ class Planner:
         self._model.note_poses(present)
         if any(peer.stray for peer in peers) and self._sees_traffic:
             peers = [peer for peer in peers if not peer.stray]
-        self._ground.obstacles.forget_absent(present, self._model, self._robot.radius)
         self._source.observe(belief, present + [peer.pose for peer in peers if not peer.stray])
         if not self._source.holds_goals:
             for planner in planners:

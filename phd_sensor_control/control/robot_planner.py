@@ -123,7 +123,7 @@ class RobotPlanner:
         self._steered_at, steered = self._time, routed
         if self.mission.followed is not None or ground.is_restless(belief, robot.speed).any():
             fixed = [h for h in about if h.refusal not in (Refusal.TARGET, Refusal.OBSTACLE)]
-            if (points := hazards.apart_from_walkers(ground.obstacles.points, belief)).size:
+            if (points := hazards.apart_from_walkers(ground.obstacles.lasting, belief)).size:
                 fixed.append(hazards.obstacles(points, robot))
             steered = weaver.steer(
                 routed, belief, pose, fixed, self.mission, routed.status == _HEMMED_IN
@@ -152,7 +152,7 @@ class RobotPlanner:
     def _hazards(self, belief: Belief, teammates: Sequence[Teammate]) -> list[Hazard]:
         robot, ground, period = self._robot, self._ground, self.mission.period
         found = [
-            hazards.obstacles(ground.obstacles.points, robot),
+            hazards.obstacles(ground.obstacles.lasting, robot),
             hazards.snags(self._progress.snags, robot),
         ]
         if self._settings.standoff:

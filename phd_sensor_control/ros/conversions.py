@@ -89,14 +89,6 @@ def to_points(points: Array, header: Header) -> PointCloud2:
     )
 
 
-def from_points(cloud: PointCloud2) -> Array:
-    """The (2, N) points of a cloud that `to_points` made."""
-    if list(cloud.fields) != _POINT_FIELDS or len(cloud.data) != _POINT.itemsize * cloud.width:
-        raise ValueError("it is not one row of float32 x, y and z with float64 x64 and y64")
-    rows = np.frombuffer(cloud.data, dtype=_POINT)
-    return _finite(np.array([rows["x64"], rows["y64"]]))
-
-
 def to_coverage(coverage: Coverage, frame: str) -> CoverageMessage:
     return CoverageMessage(
         header=to_header(coverage.time, frame),

@@ -94,7 +94,7 @@ class FilterNode(ConfiguredNode):
     def fuse(self, scan: Scan, stamp: Any | None) -> None:
         stamp = stamp or conversions.to_stamp(scan.time)
         header = Header(stamp=stamp, frame_id=self.config.ros.map_frame)
-        if scan.obstacles is not None:
+        if scan.obstacles is not None and self._obstacles[scan.robot].get_subscription_count():
             self._obstacles[scan.robot].publish(conversions.to_points(scan.obstacles, header))
         tracker = self._peer or self._tracker
         tracker.process(scan)

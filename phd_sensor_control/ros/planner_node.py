@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import SetBool
 
-from phd_sensor_control.msg import Intensity
+from phd_sensor_control.msg import Coverage, Intensity
 
 from ..config import Config, ConfigError
 from ..control.driving.supervisor import Freshness
@@ -88,8 +87,8 @@ class PlannerNode(ConfiguredNode):
         ]
         self.create_subscription(Intensity, topics.INTENSITY, self._receive, topics.LATCHED)
         for robot in range(config.robot.count):
-            obstacles = topics.robot_name(config, robot, topics.OBSTACLES)
-            self.subscribe_to_all(PointCloud2, obstacles, self._see, topics.RECENT)
+            coverage = topics.robot_name(config, robot, topics.COVERAGE)
+            self.subscribe_to_all(Coverage, coverage, self._see, topics.RECENT)
         self.create_service(SetBool, topics.DRIVE, self._on_drive)
         tasks = TaskInput(self, self._planner, self._scene, self._send)
         self._actions = TaskActions(self, self._planner, tasks, self._lend_driving)
@@ -126,12 +125,11 @@ class PlannerNode(ConfiguredNode):
                 commander.drop_goal()
         self._plan_when_ready()
 
-    def _see(self, cloud: PointCloud2) -> None:
+    def _see(self, message: Coverage) -> None:
         try:
-            points = conversions.from_points(cloud)
-            self._planner.see(points, conversions.from_stamp(cloud.header.stamp))
+            self._planner.see(conversions.from_coverage(message, self.config))
         except ValueError as error:
-            self.drops.add("malformed", f"dropped obstacles: {error}")
+            self.drops.add("malformed", f"dropped a scan's coverage: {error}")
 
     @property
     def _has_area(self) -> bool:

@@ -27,12 +27,12 @@ class CentralMind:
 
     def see(self, scan: Scan) -> None:
         self._simulation.feed_back(scan, self._tracker.process(scan))
-        if scan.obstacles is not None:
-            self._planner.see(scan.obstacles, scan.time)
 
     def plan(self, robot: int) -> list[Decision]:
         """Every robot's decision, after this one's turn to scan."""
         simulation, self.beliefs = self._simulation, [self._tracker.belief()]
+        for _, coverage in simulation.coverages:
+            self._planner.see(coverage)
         decisions = self._planner.plan(self.beliefs[0], simulation.believed_poses, simulation.time)
         self._tracker.keep(decision.followed for decision in decisions)
         return decisions
@@ -62,13 +62,13 @@ class PeerMinds:
         peer = self._team.peers[scan.robot]
         peer.process(scan)
         self._simulation.feed_back(scan, peer.estimates)
-        if scan.obstacles is not None:
-            self._planners[scan.robot].see(scan.obstacles, scan.time)
 
     def plan(self, robot: int) -> list[Decision]:
         simulation, peer = self._simulation, self._team.peers[robot]
         now, pose = simulation.time, simulation.believed_pose(robot)
         self._talk(now)
+        for own, coverage in simulation.coverages:
+            self._planners[own].see(coverage)
         others = peer.roster.teammates(now)
         (decision,) = self._planners[robot].plan(peer.belief(), [pose], now, peers=others)
         self._decisions[robot], peer.route = decision, decision.route

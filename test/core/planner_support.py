@@ -14,6 +14,7 @@ from phd_sensor_control.models.geometry import Pose, distance_to_segments
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.randomness import stream
+from phd_sensor_control.sensing.coverage import Coverage
 
 HERE = Pose(0, 0)
 YARD = {"area__x": [-10, 10], "area__y": [-10, 10], "sensors__s__max_range": 3.0}
@@ -21,6 +22,14 @@ YARD = {"area__x": [-10, 10], "area__y": [-10, 10], "sensors__s__max_range": 3.0
 
 def planner_for(config, walls=None, **own):
     return Planner(config, stream(0, "planner"), walls, **own)
+
+
+def coverage_of(points, time, yaw=0.0, beams=180):
+    """What a sensor at the origin, with a view of 2 rad, makes of returns (2, N) in that view."""
+    eye, width, depths = Pose(0.0, 0.0, yaw), 2.0 / beams, np.full(beams, np.inf)
+    x, y = eye.inverse().apply(points)
+    np.minimum.at(depths, ((np.arctan2(y, x) + 1) / width).astype(int), np.hypot(x, y))
+    return Coverage(time, "s", 0, eye, HERE, -1.0, width, 0.0, 3.0, True, depths, points)
 
 
 def belief_after(config, targets=(), pose=HERE):

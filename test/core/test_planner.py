@@ -9,6 +9,7 @@ from planner_support import (
     belief_after,
     belief_of,
     blob,
+    coverage_of,
     gap_to_points,
     glide,
     map_of,
@@ -205,7 +206,7 @@ def test_gives_a_reason_for_each_refusal_and_the_parts_of_the_choice():
     config = configured(planner__step=2.0, motion__noise=1e-6, **YARD)
     belief = belief_of([blob([0, 2, 0, 0], 0.2)], undetected=belief_after(config).undetected)
     planner = planner_for(config, map_of([(2, -10, 2, 10)]))
-    planner.see(np.array([[-2.0], [0.0]]), 1.0)
+    planner.see(coverage_of(np.array([[-2.0], [0.0]]), 1.0, np.pi))
     (decision,) = planner.plan(belief, [HERE], 1.0, peers=[Teammate(Pose(0, -2))])
 
     def refusal_at(*place):

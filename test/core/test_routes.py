@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from core_support import configured
@@ -7,6 +9,7 @@ from planner_support import (
     belief_after,
     belief_of,
     blob,
+    coverage_of,
     gap_to_points,
     gap_to_walls,
     glide,
@@ -125,43 +128,57 @@ def test_goes_round_an_obstacle_that_is_out_of_view_and_forgets_it_once_it_is_se
     panel = np.array([np.full(41, 1.5), np.linspace(-1, 1, 41)])
 
     def gap_after(points, time, yaw):
-        planner.see(points, time)
+        planner.see(coverage_of(points, time, yaw))
         return gap_to_points(planner.plan(belief, [Pose(0, 0, yaw)], time, False)[0].route, panel.T)
 
     assert gap_after(nothing, 0.0, 0.0) < 0.1
     assert gap_after(panel, 0.1, 0.0) > 0.55
+    assert gap_after(panel, 2.0, 0.0) > 0.55
     assert gap_after(nothing, 30.0, np.pi) > 0.55
     assert gap_after(nothing, 40.0, 0.0) < 0.1
 
 
 @pytest.mark.parametrize(
-    ("sensor", "times", "blocks"),
+    ("beams", "times", "blocks"),
     [
-        ("laser", [0, 0.4], False),
-        ("laser", [0, 2], True),
-        ("laser", [0, 20], True),
-        ("range", [0], True),
+        (180, [0, 0.4], False),
+        (180, [0, 2], True),
+        (180, [0, 20], True),
+        (1, [0], True),
     ],
     ids=["a walker", "a box", "a box glimpsed twice", "a sonar's echo"],
 )
-def test_out_of_sight_a_lidar_s_return_blocks_only_if_it_was_seen_to_stay(sensor, times, blocks):
-    kind = {"sensors__s__input": sensor, "sensors__s__field_of_view": 2.0}
-    if sensor == "range":
-        kind["sensors__s__returns"] = "nearest"
-    config = configured(**kind, **QUIET)
+def test_out_of_sight_a_lidar_s_return_blocks_only_if_it_was_seen_to_stay(beams, times, blocks):
+    config = configured(sensors__s__field_of_view=2.0, **QUIET)
     planner, point = planner_for(config), np.array([[1.5], [0.0]])
     for time in times:
-        planner.see(point, time)
-    planner.see(np.zeros((2, 0)), 30.0)
+        planner.see(coverage_of(point, time, beams=beams))
+    planner.see(coverage_of(np.zeros((2, 0)), 30.0, np.pi, beams))
     (decision,) = planner.plan(far_east(config), [Pose(0, 0, np.pi)], 30.0, False)
+    assert (gap_to_points(decision.route, point.T) > 0.4) == blocks
+
+
+@pytest.mark.parametrize(
+    ("depth", "time", "blocks"),
+    [(np.inf, 10.0, False), (np.nan, 10.0, True), (0.0, 10.0, True), (np.nan, 700.0, False)],
+    ids=["a working beam", "a beam that may be dead", "a masked beam", "after ten minutes"],
+)
+def test_only_a_working_beam_or_a_long_time_clears_an_obstacle(depth, time, blocks):
+    config = configured(**QUIET)
+    planner, point = planner_for(config), np.array([[1.5], [0.0]])
+    for seen in (0.0, 2.0):
+        planner.see(coverage_of(point, seen))
+    planner.see(replace(coverage_of(np.zeros((2, 0)), time), depths=np.full(180, depth)))
+    (decision,) = planner.plan(far_east(config), [HERE], time, False)
     assert (gap_to_points(decision.route, point.T) > 0.4) == blocks
 
 
 def test_an_obstacle_that_a_nearer_one_hides_is_not_forgotten():
     config = configured(**QUIET)
     planner, belief = planner_for(config), far_east(config)
-    planner.see(np.array([[2.0], [0.0]]), 0.0)
-    planner.see(np.array([np.full(41, 0.5), np.linspace(-0.1, 0.1, 41)]), 5.0)
+    for time in (0.0, 2.0):
+        planner.see(coverage_of(np.array([[2.0], [0.0]]), time))
+    planner.see(coverage_of(np.array([np.full(41, 0.5), np.linspace(-0.1, 0.1, 41)]), 5.0))
     (decision,) = planner.plan(belief, [HERE], 5.0)
     behind = np.hypot(*(decision.candidates[:, :2] - (2, 0)).T).argmin()
     assert decision.refusals[behind] == Refusal.OBSTACLE

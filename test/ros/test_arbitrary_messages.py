@@ -14,7 +14,7 @@ from phd_sensor_control.srv import SetTask
 from rig import AREA, values
 
 from phd_sensor_control.ros import topics
-from phd_sensor_control.ros.conversions import from_stamp, to_header, to_points
+from phd_sensor_control.ros.conversions import from_stamp, to_header
 
 FLOATS = [0.0, -1.0, 0.5, 1e-300, 1e7, 1e30, -1e300, math.nan, math.inf]
 WHOLE = [0, 1, 2, 3, 200]
@@ -58,11 +58,9 @@ def test_arbitrary_values_end_no_node_and_no_command_breaks_the_limits(rig, base
     robot.set_off()
     robot.until(lambda: all(heard.values()) and heard["intensity"][-1].tracks)
     examples = {topic: messages[-1] for topic, messages in heard.items()}
-    examples["obstacles"] = to_points(np.array([[2.5], [0.0]]), to_header(0.0, "map"))
     examples["task_point"] = PointStamped(header=to_header(0.0, "map"))
     if base == "goal_pose":
         examples |= {"plan": examples.pop("planned_route"), "cmd_vel": Twist()}
-        del examples["coverage"]
     for _ in range(100):
         robot.tick()
         for topic, example in examples.items():

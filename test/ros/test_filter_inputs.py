@@ -17,7 +17,6 @@ from std_srvs.srv import Trigger
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics
 from phd_sensor_control.ros.conversions import (
-    from_points,
     from_stamp,
     to_grid,
     to_header,
@@ -408,10 +407,15 @@ def test_a_refused_update_of_the_map_is_a_problem_until_a_good_one_comes(rig):
         )
 
 
+def exact_points(cloud):
+    offsets = [field.offset for field in cloud.fields if field.name in ("x64", "y64")]
+    return [np.ndarray(cloud.width, "<f8", cloud.data, at, cloud.point_step) for at in offsets]
+
+
 def test_obstacles_keep_their_centimetres_in_a_utm_frame():
     points = np.array([[500_000.01, 500_000.02], [9_300_000.26, 9_300_000.27]])
     cloud = to_points(points, to_header(0.0, "map"))
-    np.testing.assert_array_equal(from_points(cloud), points)
+    np.testing.assert_array_equal(exact_points(cloud), points)
     # What RViz and Nav2 read.
     assert [(field.name, field.offset) for field in cloud.fields[:2]] == [("x", 0), ("y", 4)]
     rows = np.frombuffer(cloud.data, "<f4").reshape(2, cloud.point_step // 4)
@@ -431,7 +435,7 @@ def test_every_return_is_an_obstacle_in_the_map_frame_even_on_a_wall(rig):
         )
         sensor.result()
     rig.wait(lambda: len(clouds) == 2)
-    np.testing.assert_allclose(from_points(clouds[0]), [[3], [1]], atol=1e-5)
+    np.testing.assert_allclose(exact_points(clouds[0]), [[3], [1]], atol=1e-5)
     assert (clouds[1].width, clouds[1].header) == (0, sensor.tracks[-1].header)
 
 

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from ...config import Config
 from ...models.geometry import TAU, Array, Pose, distance_to_segments
 from ...sensing.coverage import Coverage
+from ..obstacles import STRIDE, Obstacles
 from ..routing.paths import curve_at, stretch_ahead
 from .clear_space import CELL, ClearSpace
-from .surroundings import STRIDE, Surroundings
 
 _AIMED = 0.5  # rad; with a larger error the robot turns on the spot, so that it stays on the route
 _REJOIN = 0.4  # m in which it gets back onto a curve
@@ -35,6 +35,7 @@ _LATELY = 5.0  # s, beyond the time of one turn on the spot, for which a look co
 _LONGEST_LOOK = 1.5 * TAU  # rad; beams may first have to turn to a wall to show that they work
 _REST = 30.0  # s for which it stands after a look in vain
 _TURNING = 0.02  # rad between two scans
+_OBSTACLE_CELL = 0.02  # m
 _SHADOW = 2 * CELL  # m; space that is unseen this near an obstacle is only hidden by it
 
 
@@ -72,18 +73,18 @@ class Follower:
         self._lookaheads = [max(length, 1.5 * robot.speed * period) for length in _LOOKAHEADS]
         length = max(robot.speed * _HEADWAY, robot.speed**2 / (2 * _BRAKING)) + _GAP
         reach, memory = robot.radius + length + _BLIND_APPROACH, TAU / robot.turn_rate + _LATELY
-        self._surroundings = Surroundings(robot.radius, reach)
+        self._obstacles = Obstacles(robot.radius, _OBSTACLE_CELL, reach)
         rhythm = config.scan_period, config.ros.timeout
         self._space = ClearSpace(robot.radius, length, reach, memory, rhythm)
         self._is_looking, self._turned_to_look, self._gave_up = False, 0.0, -math.inf
         self._yaws: dict[tuple[str, int], float] = {}
 
     def see(self, coverage: Coverage, robot: Pose) -> None:
-        self._surroundings.see(self._narrowed(coverage), robot)
+        self._obstacles.see(self._narrowed(coverage), robot)
         self._space.see(coverage, robot)
 
     def forget(self) -> None:
-        self._surroundings.clear()
+        self._obstacles.clear()
         self._space.clear()
 
     def steer(
@@ -142,7 +143,7 @@ class Follower:
     def _room(self, pose: Pose, now: float) -> tuple[float, Halt]:
         """Metres ahead to the first thing that no turn on the spot would clear up."""
         rooms = {
-            Halt.OBSTACLE: self._surroundings.room_ahead(pose, _SIDE_GAP),
+            Halt.OBSTACLE: self._obstacles.room_ahead(pose, _SIDE_GAP),
             Halt.TOO_NEAR: self._space.unblocked(pose, now),
             Halt.BLIND: self._space.faced(now) if self._must_see else math.inf,
         }
@@ -181,6 +182,6 @@ class Follower:
         # What has stopped the robot must stay measurable, or nobody would see it leave.
         gap = max(_GAP, self._space.blind_zone(now) + STRIDE + _SIDE_GAP)
         room = max(room - (_SIDE_GAP if turns_away else gap), 0.0)
-        passing = _BRUSHING + max(self._surroundings.clearance(pose), 0.0) / _REACTION
+        passing = _BRUSHING + max(self._obstacles.clearance(pose), 0.0) / _REACTION
         speed = min(room / _HEADWAY, math.sqrt(2 * _BRAKING * room), passing)
         return speed if speed >= _CREEP else 0.0

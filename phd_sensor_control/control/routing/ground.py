@@ -12,11 +12,14 @@ from ...models.area import Area
 from ...models.geometry import Array, Pose
 from ...models.motion import LinearMotion
 from ...models.occupancy import OccupancyMap
+from ...sensing.coverage import Coverage
 from ..forecast_model import ForecastModel
+from ..obstacles import Obstacles
 from .free_space import FreeSpace
-from .obstacle_memory import ObstacleMemory
 from .roadmap import Bounds, Roadmap
 
+_OBSTACLE_CELL = 0.05  # m
+_WALL_ERROR = 0.15  # m; a return this near a mapped wall is that wall, seen from a pose that is off
 _ERRAND = 3  # tiles that a robot typically drives before it can look at the same place again
 _OPEN_GROUND = 3  # sensor reaches on each side of a robot that has neither fence nor map
 _TILES_ACROSS = 6  # at least, however far the sensors reach
@@ -27,12 +30,14 @@ class Ground:
         self.model = model
         self.free_space = FreeSpace(fence, model.terrain.walls, radius)
         self._roadmap: Roadmap | None = None
-        inputs = {
-            sensor.settings.input
-            for sensor, _ in model.payload
-            if not sensor.kind.needs_transponder
-        }
-        self.obstacles = ObstacleMemory(is_dense=inputs == {"laser"})
+        self.obstacles = Obstacles(radius, _OBSTACLE_CELL)
+
+    def see(self, coverage: Coverage) -> None:
+        """Remember the obstacles that the map does not show."""
+        if walls := self.model.terrain.walls:
+            is_unmapped = walls.wall_distance(coverage.obstacles) > _WALL_ERROR
+            coverage = replace(coverage, obstacles=coverage.obstacles[:, is_unmapped])
+        self.obstacles.see(coverage, coverage.pose.compose(coverage.mount.inverse()))
 
     def set_map(self, walls: OccupancyMap | None) -> None:
         self.model.terrain.walls = walls
