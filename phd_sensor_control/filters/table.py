@@ -37,7 +37,7 @@ class Table:
         self.threshold = threshold
         self.untagged, self._size, self._refit = untagged, motion.dimension, refit
         self._reporter, self.carriers = Reporter(motion), Carriers()
-        self.tags = Tags(new_tag)
+        self.tags = Tags(new_tag, motion)
         self._motion, self._kept = motion, dict[int, KeptRow]()
         self.untagged_estimates: list[Estimate] = []
         """Of the untagged tracks, whether they carry a tag or not."""

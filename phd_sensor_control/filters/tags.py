@@ -10,6 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ..models.motion import MotionModel
 from ..models.terrain import Terrain
 from .belief import Estimate
 from .gaussians.filter import GaussianFilter
@@ -19,6 +20,9 @@ from .look import Look
 MOST_TAGS = 10_000
 _STALE = 0.25
 """Seconds for which a tag that is not heard goes unpredicted, as radios send many messages."""
+_MOST_STALE, _UNNOTICED = 1.0, 0.2
+"""It waits up to this many seconds while it moves by less than this share of its spread."""
+_INSTANT = 1e-3  # s
 _PREDICTIONS = 200
 """Of tags that are not heard, in a second. With many tags, each therefore waits longer."""
 _PERIOD_MEMORY = 20
@@ -33,6 +37,8 @@ class Tag:
     time: float
     """That its filter has been predicted to."""
     heard_at: float
+    checked_at: float
+    """When its estimate was last made, or found to be fresh."""
     look: Look | None = None
     """The last that heard it."""
     period: float = 0.0
@@ -41,10 +47,10 @@ class Tag:
 
 
 class Tags:
-    def __init__(self, new_filter: Callable[[], GaussianFilter]) -> None:
-        self._new_filter = new_filter
+    def __init__(self, new_filter: Callable[[], GaussianFilter], motion: MotionModel) -> None:
+        self._new_filter, self._motion = new_filter, motion
         self._tags: OrderedDict[str, Tag] = OrderedDict()
-        """The one that was predicted longest ago comes first."""
+        """The one that was checked longest ago comes first."""
         self.estimates: dict[str, Estimate] = {}
         self._replaced: set[str] = set()
         self.expected_count = 0.0
@@ -60,11 +66,11 @@ class Tags:
             if len(self._tags) >= MOST_TAGS:
                 self.left_out += 1
                 return None
-            self._tags[name] = Tag(name, self._new_filter(), now, now)
+            self._tags[name] = Tag(name, self._new_filter(), now, now, now)
         tag = self._tags[name]
         # Neither the area nor a wall says anything against a tag.
         tag.filter.predict(min(now - tag.time, LONGEST_STEP), _ANYWHERE)
-        tag.time = now
+        tag.time = tag.checked_at = now
         self._tags.move_to_end(name)
         return tag
 
@@ -85,9 +91,13 @@ class Tags:
             self.predicted(name, now)
             found.append(self._tags[name])
         self._replaced.clear()
-        while self._tags and (tag := next(iter(self))).time < due:
-            self.predicted(tag.name, now)
-            found.append(tag)
+        while self._tags and (tag := next(iter(self))).checked_at < due:
+            if self._is_fresh(self.estimates.get(tag.name), now - tag.time):
+                tag.checked_at = now
+                self._tags.move_to_end(tag.name)
+            else:
+                self.predicted(tag.name, now)
+                found.append(tag)
         return found
 
     def record(self, tag: Tag, estimates: list[Estimate]) -> None:
@@ -116,3 +126,12 @@ class Tags:
             if tag.period and tag.look:
                 periods.setdefault(tag.look.scan.sensor, []).append(tag.period)
         return periods
+
+    def _is_fresh(self, estimate: Estimate | None, age: float) -> bool:
+        if estimate is None or age > _MOST_STALE:
+            return False
+        velocity, covariance = self._motion.velocity, estimate.covariance
+        rate = estimate.velocity @ estimate.velocity + velocity(velocity(covariance).T).trace()
+        # The noise of a very short step is that which acts on the place itself.
+        wander = self._motion.discretise(_INSTANT)[1][:2, :2].trace() / _INSTANT
+        return bool(rate * age**2 + wander * age < _UNNOTICED**2 * covariance[:2, :2].trace())

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...models.geometry import TINY, Array
 from ..look import Look
-from ..random_sets.groups import owners_of, places_within, sum_groups
+from ..random_sets.groups import owners_of, sum_groups
 from . import unit_offsets
 from .readings import PredictedReadings
 from .tracks import Gaussians, Tracks
@@ -70,13 +70,12 @@ def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, r
     counts = 1 + 2 * is_bent
     parents = owners_of(counts)
     indices = (parents[:, None] * modes + np.arange(modes)).ravel()
-    along = readings.axes[bends.argmax(axis=0).repeat(modes), :, np.arange(weights.size)]
-    along *= is_bent.repeat(modes)[:, None]
-    between = np.einsum("ni,nj->nij", along, _THIRDS[0] @ _THIRDS[1] ** 2 * along)
-    parts = gaussians._replace(covariances=gaussians.covariances - between).take(indices)
-    shares, offsets = _THIRDS[:, places_within(counts).repeat(modes)]
-    parts.weights[:] *= np.where(is_bent[parents].repeat(modes), shares, 1.0)
-    parts.means[:] += offsets[:, None] * along.take(indices, axis=0)
+    parts, new = gaussians.take(indices), is_bent[parents].repeat(modes).nonzero()[0]
+    along = readings.axes[bends.argmax(axis=0)[indices[new] // modes], :, indices[new]]
+    shares, offsets = _THIRDS.take(np.arange(len(new)) // modes, axis=1, mode="wrap")
+    parts.weights[new] *= shares
+    parts.means[new] += offsets[:, None] * along
+    parts.covariances[new] -= np.einsum("ni,nj->nij", along, _THIRDS[0] @ _THIRDS[1] ** 2 * along)
     return tracks._replace(gaussians=parts, sizes=modes * sum_groups(counts, tracks.sizes // modes))
 
 
