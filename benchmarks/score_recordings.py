@@ -56,9 +56,32 @@ def one_filter(config):
     return lambda scan: [tracker.process(scan)]
 
 
-def second_half(path, name, settings, run):
+def varied(data, seed):
+    """Another run from the same one: cut short at both ends, thinned, and for odd seeds reversed.
+
+    A single recording can hide a fault, as its figure depends on a few early decisions.
+    """
+    rng, scans, truth = np.random.default_rng(seed), data.scans, data.truth
+    if seed % 2:
+        end = scans[-1].time
+        scans = [replace(scan, time=end - scan.time) for scan in reversed(scans)]
+        truth = [
+            replace(path, times=end - path.times[::-1], positions=path.positions[:, ::-1])
+            for path in truth
+        ]
+    first, last, share = rng.uniform([0, 0.75, 0.3], [0.25, 1, 1])
+    scans = scans[int(first * len(scans)) : int(last * len(scans))]
+    return replace(data, scans=[scan for scan in scans if rng.random() < share], truth=truth)
+
+
+def recording(path, config, run, varies):
+    data = read_recording(run.data / path, config)
+    return varied(data, run.seed) if varies else data
+
+
+def second_half(path, name, settings, run, varies=False):
     config = run.config(name, settings)
-    (tally,), cpu = tally_up(config, read_recording(run.data / path, config), one_filter(config))
+    (tally,), cpu = tally_up(config, recording(path, config, run, varies), one_filter(config))
     return tally.figures(tally.half_time) | cpu
 
 
@@ -79,10 +102,10 @@ def one_walker(path, run):
     return {ERROR: 100 * np.mean(np.not_equal(counts, 1)), CPU: clock.milliseconds, "ids": len(ids)}
 
 
-def moving_tags(path, example, radio, run):
+def moving_tags(path, example, radio, run, varies=False):
     """The error is taken at each of a tag's own readings, where the tag has a track."""
     config = run.config(example, {f"sensors.radio.{key}": value for key, value in radio.items()})
-    data, track, errors = read_recording(run.data / path, config), one_filter(config), []
+    data, track, errors = recording(path, config, run, varies), one_filter(config), []
     seen = []
 
     def step(scan):
@@ -157,17 +180,23 @@ def rows():
             f"{group}/{name}", error, partial(measure, path, *arguments), 3, quick_runs, path
         )
 
+    def with_variants(row):
+        measure = partial(row.measure, varies=True)
+        return row, replace(row, name=f"varied/{row.name}", measure=measure, runs=10, quick_runs=0)
+
     late = "OSPA (m), second half"
     for name, (reach, cutoff) in STILL_TAGS.items():
         told = {"sensors.radio.max_range": reach, "score.cutoff": cutoff}
-        yield of("still", name, late, second_half, "radio", told | {"motion.model": "static"})
+        fixed = told | {"motion.model": "static"}
+        yield from with_variants(of("still", name, late, second_half, "radio", fixed))
         yield of("untold", name, late, second_half, "radio", told, quick_runs=0)
     for name, config in (("mrclam6_robot3", "mrclam"), ("murp16", "murp")):
         yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
     moving = {"folder": "recordings/moving"}
     for name, (reach, noise) in MOVING_TAGS.items():
         told = {"max_range": reach, "range_std": noise}
-        yield of("moving", name, "RMSE (m)", moving_tags, "radio", told, **moving)
+        row = of("moving", name, "RMSE (m)", moving_tags, "radio", told, **moving)
+        yield from with_variants(row)
     yield of("rssi", "ble_straight", "RMSE (m)", moving_tags, "rssi", {}, **moving)
     yield of("radar", "gait_a", "frames without exactly one track (%)", one_walker, **moving)
     for name in ("star_a", "star_fast1", "isas1"):
