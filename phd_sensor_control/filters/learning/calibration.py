@@ -47,16 +47,16 @@ class Calibration:
         return Gaussian(self._mean[own], self._covariance[own, own] + self._own_spreads[source])
 
     def without(self, label: int) -> Information:
-        own, (matrix, vector) = self._said.get(label), self._posterior
-        return Information(matrix - own.matrix, vector - own.vector) if own else self._posterior
+        own = self._said.get(label)
+        return self._posterior.plus(own, -1.0) if own else self._posterior
 
     def hear(self, label: int, said: Information | None) -> None:
         """Replace what this track says."""
-        matrix, vector = self.without(label)
+        posterior = self.without(label)
         self._said.pop(label, None)
         if said:
-            self._said[label], matrix, vector = said, matrix + said.matrix, vector + said.vector
-        self._set(Information(matrix, vector))
+            self._said[label], posterior = said, posterior.plus(said)
+        self._set(posterior)
 
     def retire(self, label: int, is_trusted: bool) -> None:
         """A trusted track's word outlasts it."""
@@ -71,4 +71,5 @@ class Calibration:
 
 
 def _widened(said: Information) -> Information:
-    return Information(np.pad(said.matrix, (0, ERRORS)), np.pad(said.vector, (0, ERRORS)))
+    matrix, vector = np.pad(said.matrix, (0, ERRORS)), np.pad(said.vector, (0, ERRORS))
+    return Information(matrix, vector, said.uncalibrated)

@@ -18,6 +18,7 @@ import numpy as np
 from ...models.geometry import TAU, Array, wrap_angle
 from ...models.heights import Heights
 from ..kalman import Mixture
+from .own_offset import Choice, OffsetPrior
 
 _SECTORS = 24
 _LAYERS = 4
@@ -30,9 +31,6 @@ _ITERATIONS = 7
 _COARSE_ITERATIONS = 3
 _COARSE_DETECTIONS = 30
 """The first iterations use about this many, which is enough to find the way."""
-_LARGE_OFFSET = 20.0
-"""Times the usual. The first iterations allow for it, or the fit would never find such a one."""
-_MOST_OFFSET = 1.0  # m; with any offset, a far tag that stands reads like a near one that walks
 _LONGEST_DRIFT = 1e3  # s; keeps the normal equations well conditioned after a long silence
 _HOPELESS = 12.0
 """Components whose log-posterior is this far below the best are given up."""
@@ -69,6 +67,12 @@ class Information(NamedTuple):
 
     matrix: Array
     vector: Array
+    uncalibrated: float = 0.0
+    """The evidence that the targets have large offsets of their own; see `OffsetPrior`."""
+
+    def plus(self, other: Information, sign: float = 1.0) -> Information:
+        matrix, vector = self.matrix + sign * other.matrix, self.vector + sign * other.vector
+        return Information(matrix, vector, self.uncalibrated + sign * other.uncalibrated)
 
 
 @dataclass(frozen=True)
@@ -143,11 +147,13 @@ def fit_still(
     precisions = np.zeros((len(starts), size, size))
     precisions[:, range(PLACE), range(PLACE)] = stds**-2
     precisions[:, PLACE:, PLACE:] = calibration.matrix
-    errors = np.linalg.solve(*calibration)
+    errors = np.linalg.solve(calibration.matrix, calibration.vector)
     means = starts = np.hstack([starts, np.tile(errors, (len(starts), 1))])
     log_weights = log_weights - np.log(stds).sum(axis=1)
 
-    most_offset = max(_MOST_OFFSET, 3 * own_stds[0])
+    offset_prior = OffsetPrior(own_stds[0], calibration.uncalibrated)
+    precisions[:, _OWN_OFFSET, _OWN_OFFSET] = offset_prior.widest**-2
+    choice = Choice(*np.zeros((4, len(means))))
     for iteration in range(_ITERATIONS):
         stride = 1 if iteration > _COARSE_ITERATIONS else 1 + len(seen.time) // _COARSE_DETECTIONS
         used = Detections(*(column[::-stride][::-1] for column in seen))
@@ -160,28 +166,21 @@ def fit_still(
         weighted = slopes * (share * (1 + 1 / _FREEDOM) / (1 + residuals**2 / freedom))[:, None]
         matrices = weighted @ slopes.transpose(0, 2, 1)
         pulls = (weighted @ residuals[:, :, None])[:, :, 0]
-        # Most tags have hardly any offset of their own, and a few a large one: a Cauchy prior.
-        squares = (means[:, _OWN_OFFSET] / own_stds[0]) ** 2
-        squares += _LARGE_OFFSET**2 * (iteration < _COARSE_ITERATIONS)
-        firmness = np.minimum(2 / (1 + squares), 1.0)
-        precisions[:, _OWN_OFFSET, _OWN_OFFSET] = firmness / own_stds[0] ** 2
         back = (precisions @ (starts - means)[:, :, None])[:, :, 0]
         costs = (_FREEDOM + 1) / 2 * np.log1p(residuals**2 / _FREEDOM) @ share
-        costs += (back * (starts - means)).sum(axis=1) / 2 - log_weights
-        costs -= np.log(firmness)
+        costs += (back * (starts - means)).sum(axis=1) / 2 - log_weights + choice.cost
         if iteration == _ITERATIONS - 1:
             break
-        means = means + np.linalg.solve(matrices + precisions, (pulls + back)[:, :, None])[:, :, 0]
-        means[:, _OWN_OFFSET] = means[:, _OWN_OFFSET].clip(-most_offset, most_offset)
+        means, choice = _step(means, matrices, precisions, pulls + back, offset_prior)
         if iteration >= _COARSE_ITERATIONS:
             kept = costs < costs.min() + _HOPELESS * (2 if stride > 1 else 1)
             means, starts, precisions = means[kept], starts[kept], precisions[kept]
-            log_weights = log_weights[kept]
+            log_weights, choice = log_weights[kept], Choice(*(part[kept] for part in choice))
 
     costs += np.linalg.slogdet(matrices + precisions)[1] / 2
     # The prior is even over the plane, not over the radius.
     weights = np.exp(costs.min() - costs) * np.maximum(np.abs(means[:, 0]), seen.noise[anchor])
-    best = int(weights.argmax())
+    weights, best = weights / weights.sum(), int(weights.argmax())
     joint, pull = matrices[best] + precisions[best], pulls[best]
     through = joint[PLACE:, :PLACE] @ np.linalg.inv(joint[:PLACE, :PLACE])
     matrix = matrices[best, PLACE:, PLACE:] - through @ joint[:PLACE, PLACE:]
@@ -191,13 +190,26 @@ def fit_still(
     misfit = share @ (residuals[best] ** 2 / (1 + residuals[best] ** 2 / _FREEDOM))
     return Fit(
         centre,
-        weights / weights.sum(),
+        weights,
         means,
         np.linalg.inv(matrices + precisions),
         residuals[best].reshape(-1, len(seen.time)),
-        Information(matrix, vector),
+        Information(matrix, vector, offset_prior.testimony(weights @ choice.is_large)),
         float(pull @ np.linalg.solve(freed, pull) / ((1 + 1 / _FREEDOM) * misfit + 1e-9)),
     )
+
+
+def _step(
+    means: Array, matrices: Array, precisions: Array, pulls: Array, prior: OffsetPrior
+) -> tuple[Array, Choice]:
+    """One of Gauss-Newton, which also puts the offset's prior that it suggests in `precisions`."""
+    columns = np.zeros((*means.shape, 2))
+    columns[:, :, 0], columns[:, _OWN_OFFSET, 1] = pulls, 1.0
+    steps, with_offset = np.linalg.solve(matrices + precisions, columns).transpose(2, 0, 1)
+    offset, variance = (means + steps)[:, _OWN_OFFSET], with_offset[:, _OWN_OFFSET]
+    choice = prior.choose(offset, variance, precisions[:, _OWN_OFFSET, _OWN_OFFSET])
+    precisions[:, _OWN_OFFSET, _OWN_OFFSET] = choice.precision
+    return means + steps + with_offset * ((choice.offset - offset) / variance)[:, None], choice
 
 
 def _anchor(seen: Detections) -> int:
