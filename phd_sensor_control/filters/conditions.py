@@ -25,8 +25,8 @@ _FAINT_SPELL = 100.0  # s
 _ROUGHLY_PLACED = 15.0
 """Times the range noise. Misses of a hypothesis that is spread wider say that it is wrong."""
 _BLOCKED_SPELL = 20.0  # s
-_SHORT_SHARE = 0.01
-"""Of an anchor's spells, those in which it reads short."""
+_SHORT_SHARE = 4e-4
+"""Of an anchor's readings, those with which a spell of short ones begins."""
 _MOST_WRONG_PATHS = 1.5
 _SURE = 1 - 1e-9
 

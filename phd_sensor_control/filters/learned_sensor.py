@@ -26,8 +26,6 @@ _WIDE_SHARE = 0.02
 """Of all readings, those with `WIDE` times the usual noise."""
 _WILD_SHARE = 0.01
 """Of a tag's readings, those that say nothing of where it is."""
-_BLOCKED_SHARE = 0.04
-"""Of a radio's readings, those with which a blocked spell begins."""
 _STILL_BLOCKED = 0.9
 """The chance that one more reading over a blocked path is long too."""
 _MEAN_EXCESS = 1.0  # m, beyond five times the noise
@@ -42,8 +40,8 @@ class Paths(NamedTuple):
     """From 0 to 1, how far the track is believed, so that a misfit may be the path's fault."""
     blocked: Array
     excess: Array
-    short_odds: Array | float = 0.0
-    """That a spell of wrong readings is of short ones."""
+    short_share: Array | float = 0.0
+    """Of readings, those with which a spell of short ones begins."""
 
 
 class Outliers(NamedTuple):
@@ -80,6 +78,8 @@ class LearnedSensor(NamedTuple):
     """A further factor on the odds of detection, reached at the sensor's reach."""
     clutter: float | None = None
     """False detections in a scan."""
+    blocked_share: float = 0.0
+    """Of a radio's readings, those that come over a blocked path, as any next one may."""
     has_several_units: bool = False
     """Whether it has been heard from more than one anchor, antenna or cone."""
     is_ideal: bool = True
@@ -133,15 +133,15 @@ class LearnedSensor(NamedTuple):
         if not self._may_be_blocked(scan):
             return Outliers(1 - _WIDE_SHARE + none, none, wide)
         least = scan.range_std or self.stated.least_noise
-        onset, mean = _BLOCKED_SHARE * paths.trust, _MEAN_EXCESS + 5 * np.maximum(noise, least)
-        sides, sizes = np.where(errors > 0, 1.0, paths.short_odds), np.abs(errors)
-        long = onset * sides * np.exp(-sizes / mean) / mean
+        onset, mean = self.blocked_share * paths.trust, _MEAN_EXCESS + 5 * np.maximum(noise, least)
+        onsets, sizes = np.where(errors > 0, onset, paths.short_share), np.abs(errors)
+        long = onsets * np.exp(-sizes / mean) / mean
         # The last excess was itself measured with noise, and it changes as things move.
         variance = spread + 2 * noise**2 + (paths.excess / 5) ** 2
         blocked = _STILL_BLOCKED * paths.blocked
         long += blocked * normal(errors - paths.excess, variance)
         # A path that could be blocked by less than the stated noise would excuse any slow drift.
-        long *= (sizes > least) & (sides > 0)
+        long *= (sizes > least) & ((errors > 0) | (paths.short_share > 0))
         return Outliers((1 - _WIDE_SHARE - onset) * (1 - blocked), long, wide)
 
     def widening(self, scan: Scan) -> float:

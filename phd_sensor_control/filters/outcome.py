@@ -33,6 +33,10 @@ class Association(NamedTuple):
         """How much of the support these parts of it are."""
         return np.minimum(densities / np.maximum(self.support, TINY), 1.0)
 
+    def chance_of(self, densities: Array) -> float:
+        """For a tag's one reading: the probability that it is of this part of the support."""
+        return float(self.probabilities @ self.share_of(densities))
+
 
 class Lasting(NamedTuple):
     """Sums over a scan's detections, for the fading errors of range and of bearing."""

@@ -128,6 +128,23 @@ def test_a_tag_that_is_really_elsewhere_is_found_again():
     assert follow(lambda time: stroll(time + 9 * (time > 10)), 16).error(13) < 0.2
 
 
+@pytest.mark.parametrize("short", [2.0, 3.0, 4.0])
+def test_a_first_range_that_is_far_too_short_is_soon_put_right(short):
+    """The track that it starts is nearer to every anchor, so all their paths seem blocked."""
+    run = follow(lambda time: 20 + 12j + 0.2 * time, 8, lambda scan, _: -short * (not scan.time))
+    assert run.error(4) < 0.4
+
+
+def test_a_site_where_many_paths_are_blocked_is_learned_to_be_one():
+    rng = np.random.default_rng(0)
+    excesses = (0.3 + rng.exponential(1.0, (20, len(ANCHORS)))) * (rng.random((20, 5)) < 0.3)
+    run = follow(seconds=40, flaw=lambda scan, _: excesses[int(scan.time / 2), scan.unit])
+    (tag,) = run.tracker.table.tags
+    assert 0.15 < tag.look.learned.blocked_share <= 0.3
+    assert run.error(10) < 0.4 and run.is_inside.mean() > 0.8
+    assert next(iter(follow(seconds=10).tracker.table.tags)).look.learned.blocked_share < 0.05
+
+
 @pytest.mark.parametrize("shift", [(1.0, 0.0), (-6.0, 3.0)])
 def test_an_anchor_whose_ranges_contradict_its_place_is_named(shift):
     def flaw(scan, place):

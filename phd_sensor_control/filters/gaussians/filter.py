@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -34,19 +35,18 @@ from .crossings import Crossings
 from .errors import ErrorStates, LookErrors
 from .extraction import track_peaks
 from .ground import confined
+from .loss import Loss
 from .modes import Modes
 from .newborn import Newborn, around_detections
 from .readings import PredictedReadings, read
 from .standing import Standing
 from .tracks import COMMON, FIRST_PATH, Gaussians, Tracks
-from .update import cut_at_edges, weigh
+from .update import Associate, cut_at_edges, of_a_scan, of_an_answer, weigh
 
 _PARTICLES_A_GAUSSIAN = 20
 """A Gaussian counts as this many against `filter.max_particles`."""
 _SPLITS = 3
 """In one scan at most."""
-_WORTH_A_RING = 1e-3
-"""The chance that a tag has been lost. One wild reading makes it a hundredth."""
 _EXCLUDED_LIFE = 1.0  # s for which a Gaussian lasts in a wall or far outside the area, undetected
 
 
@@ -62,7 +62,7 @@ class GaussianFilter:
         self._new = Newborn(modes, self._errors)
         self._crossings = Crossings(modes)
         self._standing = Standing(modes, self._new)
-        self._misfits_since: dict[tuple[str, int, int], float] = {}
+        self._loss = Loss()
         self._reported: dict[int, complex] = {}
         """By label, the last estimate of each track."""
         self._has_rings = False
@@ -103,7 +103,8 @@ class GaussianFilter:
 
     def update(self, look: Look) -> Outcome:
         self._faint_onset = look.learned.faint_onset
-        step, tracks = self._weighed(look, self._births.background(look, self._birth_integral))
+        background = self._births.background(look, self._birth_integral)
+        step, tracks = self._weighed(look, partial(of_a_scan, look, *background))
         if look.sensor.kind.most_returns == 1:
             tracks = tracks.without_shadows()
         tracks = self._crossings.weigh(step, tracks.alive().without_rivals())
@@ -112,11 +113,11 @@ class GaussianFilter:
 
     def hear(self, answer: Look) -> Outcome:
         """For a tag, in place of `update` and `give_birth`. A new ring joins its one track."""
-        step, tracks = self._weighed(answer, None)
+        step, tracks = self._weighed(answer, partial(of_an_answer, answer, self._loss.chance))
         if answer.learned.has_several_units and answer.sensor.is_calibrated:
             tracks = tracks._replace(gaussians=unit_offsets.weighed(tracks.gaussians))
         self.tracks = pieces.merged(tracks.alive(), answer, self._modes.count)
-        if self._may_be_lost(step):
+        if self._loss.needs_ring(step):
             errors = self._add_error_states(answer)
             born, sizes = self._new.rings(errors, step.newborn, math.inf, self._births)
             if len(self.labels):
@@ -201,19 +202,17 @@ class GaussianFilter:
             labels=np.where(self.labels == label, earlier, self.labels)
         )
 
-    def _weighed(
-        self, look: Look, background: tuple[Array, Array] | None
-    ) -> tuple[Outcome, Tracks]:
+    def _weighed(self, look: Look, associate: Associate) -> tuple[Outcome, Tracks]:
         """Go back to the time of the scan, weigh the tracks by it, and return to the present."""
         modes, errors = self._modes, self._add_error_states(look)
         self._has_rings |= look.sensor.is_calibrated
         prior = confined(self.tracks, look) if look.ground else self.tracks
         prior, readings = self._read_finely(self._as_then(prior, look.lag), errors)
         is_held = self._standing.held(prior, look)
-        step, posterior = weigh(prior, readings, errors, background, is_held)
+        step, posterior = weigh(prior, readings, errors, associate, is_held)
         if look.scan.bearings is None and look.sensor.reads_slant_distance:
             modes.keep_round(posterior, prior.gaussians.means, look.scan.pose, step.expected.spread)
-        if background and len(edge := readings.on_an_edge):
+        if not look.scan.tags and len(edge := readings.on_an_edge):
             cut_at_edges(
                 posterior, edge, read(posterior.take(edge), modes.place, errors), step.detected
             )
@@ -223,16 +222,6 @@ class GaussianFilter:
         lifespans = prolonged(prior.lifespans, step, prior.labels, self._settings)
         tracks = Tracks(posterior, prior.sizes, prior.labels, lifespans)
         return step, self._as_then(tracks, -look.lag)
-
-    def _may_be_lost(self, step: Outcome) -> bool:
-        """Whether a tag's readings from this unit have not fitted for longer than a burst."""
-        scan = step.look.scan
-        unit = scan.sensor, scan.robot, scan.unit
-        if step.newborn[0] <= _WORTH_A_RING:
-            self._misfits_since.pop(unit, None)
-            return False
-        lasted = scan.time - self._misfits_since.setdefault(unit, scan.time)
-        return lasted >= step.look.sensor.kind.burst or step.newborn[0] > 0.5
 
     def _start(self, born: Gaussians, sizes: Array, masses: Array, sensor: Sensor) -> None:
         """Tracks of these sizes, of which some may be 0."""

@@ -8,6 +8,7 @@ through b(z).
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,8 @@ from .errors import LookErrors
 from .readings import PredictedReadings
 from .tracks import COMMON, FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
-_LOST_SHARE = 1e-4
-"""The chance, at each reading, that a tag is nowhere near its track."""
 
-
-class _Causes(NamedTuple):
+class Causes(NamedTuple):
     made: Association
     missed: Array
     """(N,) The probability that each Gaussian holds its track, and made no detection."""
@@ -37,17 +35,18 @@ class _Causes(NamedTuple):
     newborn: Array
 
 
+Associate = Callable[[Tracks, PredictedReadings, Pairs, Array], Causes]
+"""From each pair's g(z|x): `of_a_scan` or `of_an_answer`, with their first arguments given."""
+
+
 def weigh(
     tracks: Tracks,
     readings: PredictedReadings,
     errors: LookErrors,
-    background: tuple[Array, Array] | None,
+    associate: Associate,
     is_held: Array | None,
 ) -> tuple[Outcome, Gaussians]:
-    """What a look says of each Gaussian, and the Gaussians after it.
-
-    `background` is as `Births` gives it, or None for the one reading of a tag.
-    """
+    """What a look says of each Gaussian, and the Gaussians after it."""
     prior, expected, look = tracks.gaussians, readings.expected, errors.look
     scan, sensor, before = look.scan, look.learned, prior.conditions.T[COMMON].copy()
     before[LATEST_PATH] = prior.conditions.T[errors.path]
@@ -58,15 +57,11 @@ def weigh(
     wrong_paths = prior.conditions[:, FIRST_PATH::2].sum(axis=1) if is_checked else None
     outliers = sensor.outliers(scan, found, conditions.paths(before, pairs, wrong_paths))
     kinds = np.array([usual * outliers.usual_share, outliers.wide])
-    if background is None:
+    if scan.tags:
         outliers = outliers._replace(wide=outliers.wide + sensor.wild_share / look.volume)
     densities = kinds[0] + outliers.long + outliers.wide + TINY
 
-    made, missed, unexplained, newborn = (
-        _of_an_answer(prior.weights, densities, look)
-        if background is None
-        else _of_a_scan(tracks, readings, pairs, densities, look, *background)
-    )
+    made, missed, unexplained, newborn = associate(tracks, readings, pairs, densities)
     of_prior = tracks.labels.repeat(tracks.sizes), prior.weights, before, expected
     of_pairs = pairs, found, outliers, made
     step = Outcome(look, *of_prior, *of_pairs, unexplained, newborn, tracks.sizes)
@@ -96,24 +91,31 @@ def cut_at_edges(
     )
 
 
-def _of_an_answer(weights: Array, densities: Array, look: Look) -> _Causes:
-    """The tag did answer, from one of its Gaussians or from where none is."""
-    lost, claims = _LOST_SHARE / look.volume, weights * densities
-    total = claims.sum(keepdims=True) + lost
-    made = Association(claims / total, densities, availability=np.full(len(claims), 1 / lost))
-    return _Causes(made, np.zeros(len(weights)), lost / total, lost / total)
-
-
-def _of_a_scan(
+def of_an_answer(
+    look: Look,
+    lost_share: float,
     tracks: Tracks,
     readings: PredictedReadings,
     pairs: Pairs,
     densities: Array,
+) -> Causes:
+    """The tag did answer, from one of its Gaussians or from where none is."""
+    lost, claims = lost_share / look.volume, tracks.gaussians.weights * densities
+    total = claims.sum(keepdims=True) + lost
+    made = Association(claims / total, densities, availability=np.full(len(claims), 1 / lost))
+    return Causes(made, 0 * claims, lost / total, lost / total)
+
+
+def of_a_scan(
     look: Look,
     births: Array,
     background: Array,
-) -> _Causes:
-    """From each pair's g(z|x) (P,). Tracks, team-mates and the background compete."""
+    tracks: Tracks,
+    readings: PredictedReadings,
+    pairs: Pairs,
+    densities: Array,
+) -> Causes:
+    """Tracks and team-mates compete with the background, which is as `Births` gives it."""
     weights, owners, background = tracks.gaussians.weights, tracks.owners, background + TINY**0.5
     visibility = conditions.visibility(tracks.gaussians.conditions.T)
     # A bearing shows that the target is in the part of its Gaussian that is in view.
@@ -137,7 +139,7 @@ def _of_a_scan(
     made = Association(odds / totals[rows], support, free / backgrounds)
     unexplained = np.maximum(1 - pairs.by_detection(made.probabilities) - by_mates.chance, 0.0)
     missed = undetected / (silence * totals)[owners]
-    return _Causes(made, missed, unexplained, unexplained * births / background)
+    return Causes(made, missed, unexplained, unexplained * births / background)
 
 
 def _corrected(

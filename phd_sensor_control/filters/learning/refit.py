@@ -62,11 +62,10 @@ class Refit:
                 self._surveys[label] = Survey()
             survey, now = self._surveys[label], Conditions(*rows.conditions[:, row].tolist())
             # A smaller excess is the usual lasting error; leaving those out would bias the fit.
-            blocked = now.blocked * (now.excess > _LEAST_EXCESS * look.least_noise)
+            blocked = float(now.blocked * (now.excess > _LEAST_EXCESS * look.least_noise))
             # A wild reading has the tag's name on it too, so association has not set it aside.
-            made = step.association
-            wild = made.probabilities @ made.share_of(step.outliers.wide) if scan.tags else 0.0
-            survey.add(look, detection, source, float(max(blocked, wild)))
+            wild = step.association.chance_of(step.outliers.wide) if scan.tags else 0.0
+            survey.add(look, detection, source, max(blocked, wild))
             if rows.existence[row] > 0.5 and survey.is_due(scan.time):
                 self._fit(own, label, rows.stillness[row], look, misfit)
 

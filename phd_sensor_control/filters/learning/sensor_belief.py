@@ -33,6 +33,11 @@ _CLUTTER_SHAPE = 2.0
 """The stated clutter rate weighs as much as this many false detections."""
 _LEAST_CLUTTER = 0.005  # 1/scan
 
+_BLOCKED_SHARES = (0.04, 0.3)
+"""The least, which is also the first guess, and the most."""
+_BLOCKING_DOUBT = 30
+"""The first guess weighs as much as this many readings."""
+
 _WHITE_MARGIN = 1.25
 """Learned noise that is within this factor of the stated noise is taken for all of it."""
 _LASTING_RATIOS = (1.0, 2.0, 6.0)
@@ -93,6 +98,7 @@ class SensorBelief:
         """The share of their assumed variance that the fading errors have shown."""
         self._prior_scans = _CLUTTER_SHAPE / max(clutter, _LEAST_CLUTTER)
         self._false_detections = self._scans = 0.0
+        self._blocked_share, self._answers = _BLOCKED_SHARES[0], _BLOCKING_DOUBT
 
     def sensor(
         self, errors: Gaussian | None, has_several_units: bool, caution: float
@@ -118,6 +124,7 @@ class SensorBelief:
             detection_odds=self._odds.factor(0),
             far_odds=self._odds.factor(1),
             clutter=(_CLUTTER_SHAPE + self._false_detections) / (self._prior_scans + self._scans),
+            blocked_share=self._blocked_share,
             has_several_units=has_several_units,
             is_ideal=False,
             allows_spells=self._allows_spells,
@@ -127,7 +134,9 @@ class SensorBelief:
         self._learn_noise(step)
         if step.lasting:
             self._learn_lasting(step.lasting)
-        if not step.look.scan.tags:
+        if step.look.scan.tags:
+            self._learn_blocking(step)
+        else:
             self._learn_detection(step)
             self.count_clutter(float((step.unexplained - step.newborn).sum()))
 
@@ -135,6 +144,12 @@ class SensorBelief:
         kept = 1 - 1 / _MEMORY
         self._false_detections = kept * self._false_detections + false_detections
         self._scans = kept * self._scans + 1
+
+    def _learn_blocking(self, step: Outcome) -> None:
+        """From tags alone, as a long range with no name on it may be another target's."""
+        (least, most), self._answers = _BLOCKED_SHARES, min(self._answers + 1, _MEMORY)
+        surplus = step.association.chance_of(step.outliers.long) - self._blocked_share
+        self._blocked_share = min(max(self._blocked_share + surplus / self._answers, least), most)
 
     def _learn_lasting(self, found: Lasting) -> None:
         """The size of the errors that fade, by expectation-maximisation."""
