@@ -124,6 +124,14 @@ def test_one_round_of_ranges_from_elsewhere_moves_no_track(tag):
     assert run.errors[(run.times >= 10) & (run.times < 10.19)].min() > 1
 
 
+@pytest.mark.parametrize("noise", [0.2, 0.3])
+def test_a_quick_radio_with_no_ids_and_more_noise_than_stated_makes_no_ghosts(noise):
+    rng = np.random.default_rng(1)
+    run = follow(seconds=20, flaw=lambda *_: rng.normal(0, noise), tag="")
+    assert len(run.tracker.estimates) == 1 and len(run.ids) <= 2
+    assert run.error(10) < 2 * noise
+
+
 def test_a_tag_that_is_really_elsewhere_is_found_again():
     assert follow(lambda time: stroll(time + 9 * (time > 10)), 16).error(13) < 0.2
 

@@ -13,7 +13,7 @@ from ...models.terrain import Terrain
 from ...settings.tracking import FilterSettings
 from ..belief import Estimate
 from ..interface import Filter
-from ..learned_sensor import LearnedSensor
+from ..learned_sensor import SURE_DETECTION, LearnedSensor, with_odds
 from ..look import Look
 from ..outcome import Outcome
 from . import as_settings
@@ -25,8 +25,10 @@ from .sensor_belief import SensorBelief
 
 _CAUTION = 0.5
 """Standard deviations by which the learned noise is raised for use."""
-_CLEAN_RADIO_NOISE, _MOST_RADIO_NOISE = 1.25, 5.0
+_MOST_RADIO_NOISE = 5.0
 """Times the stated noise."""
+_HIDDEN_TAGS = 0.6
+"""That may hide among the tracks of a radio with no ids, for each multiple of its stated noise."""
 _TAG_MEMORY = 50  # readings
 _MOST_LESSONS, _RECENT = 100, 10.0
 """Answers that are learned from in this many seconds. More would cost much, and add little."""
@@ -137,8 +139,9 @@ class Learner:
         if learned.clutter is not None and learned.clutter < self._stated_clutter:
             # False alarms that repeat become tracks, and are then not counted as clutter.
             learned = learned._replace(clutter=None)
-        is_unlabelled_radio = sensor.kind.needs_transponder and not scan.tags
-        return _telling_tags_apart(learned) if is_unlabelled_radio else learned
+        if sensor.kind.needs_transponder and not scan.tags:
+            return _telling_tags_apart(learned, self._habits.answer_chance)
+        return learned
 
     def _learned(self, robot: int, caution: float = 0.0) -> LearnedSensor:
         if self._belief is None:
@@ -160,12 +163,16 @@ def _no_surer(learned: LearnedSensor, clutter: float) -> LearnedSensor:
     )
 
 
-def _telling_tags_apart(learned: LearnedSensor) -> LearnedSensor:
+def _telling_tags_apart(learned: LearnedSensor, answer_chance: float) -> LearnedSensor:
     """Several unlabelled tags look like one that is both noisy and quick to answer.
 
-    No new track could win its tag back from such a one, whereas a needless one soon fades.
+    No new track could win its tag back from such a one. So each track is expected to answer only
+    as often as it would beside some more tags. With one more, a twin neither grows nor fades.
     """
-    most_odds = math.inf if learned.noise_factor < _CLEAN_RADIO_NOISE else 1.0
+    stated = min(learned.stated.best_detection * answer_chance, SURE_DETECTION)
+    tags = 1 / float(with_odds(stated, learned.detection_odds))
+    tags += _HIDDEN_TAGS * learned.noise_factor
+    most_odds = max((1 / stated - 1) / (tags - 1), 1.0)
     return learned._replace(
         noise_factor=min(learned.noise_factor, _MOST_RADIO_NOISE),
         detection_odds=min(learned.detection_odds, most_odds),
