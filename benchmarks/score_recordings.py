@@ -153,12 +153,14 @@ class TracksOnly(Peer):
         return super().receive(encode(replace(packet, scans=[])), now)
 
 
-def team(link, seconds, run):
-    """The figures of the robot with the largest error."""
+def team(link, seconds, run, varies=False):
+    """The figures of the robot with the largest error. If it `varies`, it starts at any time."""
     config = run.config("mrclam", {"team.fusion": "peer", **LINKS[link]} if link in LINKS else {})
     data = read_recording(run.data / TEAM, config)
-    start = data.scans[0].time
-    data = replace(data, scans=[scan for scan in data.scans if scan.time <= start + seconds])
+    start, end = data.scans[0].time, data.scans[-1].time
+    if varies:
+        start = np.random.default_rng(run.seed).uniform(start, end - seconds)
+    data = replace(data, scans=[s for s in data.scans if start <= s.time <= start + seconds])
     peers = Peers(config, len(data.robots), config.seed, None, start)
     for peer in peers.peers if link == "tracks-only" else ():
         peer.__class__ = TracksOnly
@@ -204,6 +206,8 @@ def rows():
         yield of("no-ids", name, "OSPA (m)", without_ids, 30.0, **own)
     for name in ("ferry2", "ferry3", "ferry13"):
         yield of("radar", name, "GOSPA (m)", ferry, folder="recordings/moving")
+    measure = partial(team, "central", EARLY, varies=True)
+    yield Row("varied/team/central", "OSPA (m)", measure, 10, 0, TEAM)
     for link in ("central", *LINKS):
         is_quick = link in ("central", "lossy")
         yield Row(f"team/early/{link}", "OSPA (m)", partial(team, link, EARLY), 1, is_quick, TEAM)

@@ -19,6 +19,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import numpy as np
+import score_drawn_radios
 import score_lidar
 import score_recordings
 import score_simulations
@@ -31,11 +32,8 @@ COLUMNS = (ERROR, ELLIPSE, SWITCHES, CPU)
 
 
 def all_rows():
-    return [
-        row
-        for part in (score_recordings, score_lidar, score_simulations, score_walkers)
-        for row in part.rows()
-    ]
+    parts = score_recordings, score_lidar, score_simulations, score_drawn_radios, score_walkers
+    return [row for part in parts for row in part.rows()]
 
 
 def mean_and_error(values):
