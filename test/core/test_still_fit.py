@@ -10,7 +10,7 @@ from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
 from phd_sensor_control.randomness import spaced_indices
 
-NOISE, TARGET, FIXED = 0.1, np.array([3.0, 4.0]), (1e-6, 1e-6)
+NOISE, TARGET, FIXED = 0.1, np.array([3.0, 4.0]), (1e-6, 1e-6, 1e-6)
 CALIBRATED = Information(1e12 * np.eye(3), np.zeros(3))
 
 

@@ -15,7 +15,6 @@ from scipy.special import expit
 
 from ...models.geometry import Array
 
-_LARGE = 0.5  # m; with any offset, a far tag that stands reads like a near one that walks
 _LARGE_SHARES = np.array([0.01, 0.5])
 """Of targets, those with a large offset: if they were calibrated, and if not."""
 _UNCALIBRATED = math.log(0.1 / 0.9)
@@ -34,9 +33,9 @@ class Choice(NamedTuple):
 
 
 class OffsetPrior:
-    def __init__(self, usual_std: float, uncalibrated: float) -> None:
+    def __init__(self, usual_std: float, large_std: float, uncalibrated: float) -> None:
         """`uncalibrated` is the sum of the other targets' `testimony`."""
-        self.widest = max(_LARGE, 3 * usual_std)
+        self.widest = max(large_std, 3 * usual_std)
         self._stds = np.array([[usual_std], [self.widest]])
         self._share = float(np.interp(expit(_UNCALIBRATED + uncalibrated), (0, 1), _LARGE_SHARES))
 

@@ -126,19 +126,19 @@ class Fit:
 def fit_still(
     seen: Detections,
     heights: Heights | None,
-    own_stds: tuple[float, float],
+    own_stds: tuple[float, float, float],
     calibration: Information,
     worth: Array,
     near: Array | None = None,
 ) -> Fit:
-    """`own_stds` are the priors on its range offset and drift, `calibration` that on the sensors.
+    """`own_stds` are of a usual offset, a large one and the drift. `calibration` is of the sensors.
 
     `worth` (2,) is how much of an independent reading each range and each bearing is worth. If the
     target is known to be `near` a place, the rest of the ring is not tried.
     """
     anchor = _anchor(seen)
     centre = np.array([seen.x[anchor], seen.y[anchor]])
-    starts, stds, log_weights = _prior(seen, anchor, heights, own_stds)
+    starts, stds, log_weights = _prior(seen, anchor, heights, own_stds[::2])
     if near is not None:
         turns = np.abs(wrap_angle(starts[:, 1] - math.atan2(*(near - centre)[::-1])))
         kept = turns <= turns.min() + TAU / _SECTORS
@@ -151,7 +151,7 @@ def fit_still(
     means = starts = np.hstack([starts, np.tile(errors, (len(starts), 1))])
     log_weights = log_weights - np.log(stds).sum(axis=1)
 
-    offset_prior = OffsetPrior(own_stds[0], calibration.uncalibrated)
+    offset_prior = OffsetPrior(*own_stds[:2], calibration.uncalibrated)
     precisions[:, _OWN_OFFSET, _OWN_OFFSET] = offset_prior.widest**-2
     choice = Choice(*np.zeros((4, len(means))))
     for iteration in range(_ITERATIONS):

@@ -112,7 +112,7 @@ class Survey:
         noise = max(noise, look.sensor.kind.least_delay)
         self.own_offset = noise * float(np.interp(self.lasting.max(), (0, 1), _OWN_OFFSET))
         worth = 1 / (1 + self.lasting * max(count / _INDEPENDENT_VIEWS - 1, 0.0))
-        priors = self.own_offset, _DRIFT if self._drifts else 1e-6
+        priors = self.own_offset, look.sensor.kind.large_offset, _DRIFT if self._drifts else 1e-6
         fit = fit_still(scaled, look.heights, priors, calibration, worth, self._place)
 
         self._drifts |= bool(self.spread[0] > 1 and fit.drift_share > _DRIFT_SHOWS + RECENT / count)
