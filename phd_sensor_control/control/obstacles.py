@@ -15,6 +15,7 @@ from ..sensing.coverage import Coverage
 
 STRIDE = 0.15  # m that someone may come nearer between two scans
 _PERSISTENCE = 0.5  # s for which a point outlives looks that miss it
+_OVERRULED = 5.0  # s for which it outlives another sensor's, whose beams may pass above it
 _SURFACE = 0.3  # m; a point this little behind a return belongs to the same thing
 _ECHO_ERROR = 0.1  # m
 _STAY = 1.0  # s between two returns from one place, which is longer than a walker's foot stays
@@ -27,26 +28,31 @@ class Obstacles:
     def __init__(self, radius: float, cell: float, reach: float = math.inf) -> None:
         """For a robot of this radius. It keeps a point in each square cell within `reach`."""
         self._radius, self._cell, self._reach = radius, cell, reach
+        self._numbers: dict[str, int] = {}
+        """Of the sensors, by name."""
         self.clear()
 
     def clear(self) -> None:
         self._points, self._first_seen, self._last_seen = np.zeros((2, 0)), np.zeros(0), np.zeros(0)
-        self._time = 0.0
+        self._sensors, self._time = np.zeros(0, dtype=int), 0.0
 
     def see(self, coverage: Coverage, robot: Pose) -> None:
         new, self._time = coverage.obstacles, coverage.time
+        sensor = self._numbers.setdefault(coverage.sensor, len(self._numbers))
         now = np.full(new.shape[1], coverage.time)
         stays = np.append(np.ones(len(now), dtype=bool), ~self._are_gone(coverage, robot))
         points, last_seen = np.hstack([new, self._points]), np.append(now, self._last_seen)
         # A sonar's echoes seldom come from the same place again, so each counts as having stayed.
-        first_seen = np.append(now - _MEMORY * coverage.is_cone, self._first_seen)
+        earlier = np.where(self._ages < _MEMORY, self._first_seen, self._time)
+        first_seen = np.append(now - _MEMORY * coverage.is_cone, earlier)
+        sensors = np.append(np.full(len(now), sensor), self._sensors)
         x, y = np.floor(points / self._cell)
         _, newest, cells = np.unique(x + 1j * y, return_index=True, return_inverse=True)
         np.minimum.at(first_seen, newest[cells], first_seen.copy())
         stays &= _distances(points, robot) < self._reach
         kept = np.sort(newest[stays[newest]])[:_MOST_POINTS]
         self._points, self._first_seen = points[:, kept], first_seen[kept]
-        self._last_seen = last_seen[kept]
+        self._last_seen, self._sensors = last_seen[kept], sensors[kept]
 
     @property
     def lasting(self) -> Array:
@@ -83,7 +89,9 @@ class Obstacles:
         is_empty |= _distances(self._points, robot) < self._radius
         # A cone's depth allows for missed echoes already, and a turning cone is soon past.
         is_passed = coverage.is_cone & (ranges < depths - _ECHO_ERROR)
-        return np.asarray(is_empty & ((self._ages > _PERSISTENCE) | is_passed))
+        is_own, ages = self._sensors == self._numbers[coverage.sensor], self._ages
+        is_due = np.where(is_own, (ages > _PERSISTENCE) | is_passed, ages > _OVERRULED)
+        return np.asarray(is_empty & is_due)
 
 
 def _distances(points: Array, robot: Pose) -> Array:

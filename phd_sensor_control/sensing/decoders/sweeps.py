@@ -67,7 +67,7 @@ class SweepDecoder(Decoder):
             self.contradicts_poses = bool(self._agreement.fault)
             self.pose_shift = self._agreement.shift
         # The shipped detector's obstacles are corrected for the robot's motion during the sweep.
-        obstacles = scan.obstacles if scan else np.empty((2, 0))
+        obstacles = scan.obstacles if scan else np.empty((2, 0)) if self._vitals.fault else None
         self._cover(
             scene,
             start=beams.bearings[0] - beams.step / 2,
