@@ -87,6 +87,8 @@ class Table:
         """The map frame has moved."""
         for own in self.filters:
             own.move(shift)
+        for tag in self.tags:
+            self.tags.renew_soon(tag)
         for row in self._kept.values():
             row.move(shift)
         # Their last places no longer hold. Each gets its tag again at the next reading.

@@ -21,7 +21,7 @@ MOST_TAGS = 10_000
 _STALE = 0.25
 """Seconds for which a tag that is not heard goes unpredicted, as radios send many messages."""
 _MOST_STALE, _UNNOTICED = 1.0, 0.2
-"""It waits up to this many seconds while it moves by less than this share of its spread."""
+"""Up to this age in seconds, it is left while it moves by less than this share of its spread."""
 _INSTANT = 1e-3  # s
 _PREDICTIONS = 200
 """Of tags that are not heard, in a second. With many tags, each therefore waits longer."""

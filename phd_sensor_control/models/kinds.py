@@ -40,8 +40,6 @@ class Scanner:
     """The chance of a miss that is allowed for, whatever the settings say."""
     least_delay = 0.0
     """Metres of noise below which a target's own offset does not shrink with the stated noise."""
-    large_offset = 0.0
-    """Metres by which a target that was never calibrated may read long or short."""
 
     def __init__(self, settings: SensorSettings) -> None:
         self._settings = settings
@@ -100,7 +98,6 @@ class Radio(Scanner):
     survival, fading_time, burst = 0.999, 1.0, 0.3
     # Any tag may go to sleep, and each has an antenna with a delay of its own.
     least_misses, least_delay = 0.1, 0.15
-    large_offset = 0.5  # with any offset, a far tag that stands reads like a near one that walks
 
     def answer_chance(self, interval: float) -> float:
         return -math.expm1(-interval / self._settings.revisit_time)

@@ -132,6 +132,21 @@ def test_a_quick_radio_with_no_ids_and_more_noise_than_stated_makes_no_ghosts(no
     assert run.error(10) < 2 * noise
 
 
+def test_an_unheard_tag_is_reported_anew_if_it_moves_or_the_map_frame_does():
+    def shift_after(path, seconds, jump=None):
+        tracker = follow(path, 10).tracker
+        (before,), now = tracker.estimates, tracker.time
+        if jump:
+            tracker.table.move(jump)
+        (after,) = tracker.process(Scan(now + seconds, Pose(0, 0), np.zeros(0), anchor="A0"))
+        return after is not before and np.hypot(*(after.position - before.position))
+
+    assert shift_after(stroll, 0.3) > 0.1
+    assert shift_after(lambda _: 4 + 3j, 0.3) is False
+    assert shift_after(lambda _: 4 + 3j, 1.1) is not False
+    assert shift_after(lambda _: 4 + 3j, 0.05, Pose(2.0, 0.0)) == pytest.approx(2, abs=0.01)
+
+
 def test_a_tag_that_is_really_elsewhere_is_found_again():
     assert follow(lambda time: stroll(time + 9 * (time > 10)), 16).error(13) < 0.2
 

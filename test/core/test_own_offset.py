@@ -33,8 +33,10 @@ def test_the_offset_and_its_evidence_are_those_of_the_exact_posterior(measured, 
     assert chosen(OffsetPrior(USUAL, LARGE, 0.0), measured, std, choice.precision[0]).offset == (
         pytest.approx(measured / (1 + choice.precision * std**2))
     )
-    # The fit's own Laplace evidence under the chosen precision, less the cost, is the whole.
     variance = 1 / (std**-2 + choice.precision)
+    spread = cases.sum(axis=0) @ (GRID - choice.offset) ** 2 / cases.sum()
+    assert variance + choice.doubt == pytest.approx(spread)
+    # The fit's own Laplace evidence under the chosen precision, less the cost, is the whole.
     laplace = np.log(variance) / 2 + (measured / std**2) ** 2 * variance / 2
     assert laplace - choice.cost == pytest.approx(np.log(cases.sum() * (GRID[1] - GRID[0])))
 
@@ -44,6 +46,11 @@ def test_a_tag_s_testimony_is_its_bayes_factor_whatever_the_others_say(others):
     prior = OffsetPrior(USUAL, LARGE, others)
     ratio = evidence(0.3, 0.1, 0.5).sum() / evidence(0.3, 0.1, 0.01).sum()
     assert prior.testimony(chosen(prior, 0.3, 0.1).is_large[0]) == pytest.approx(np.log(ratio))
+
+
+def test_a_target_that_cannot_have_a_large_offset_bears_no_witness():
+    prior = OffsetPrior(USUAL, 0.0, 3.0)
+    assert prior.testimony(chosen(prior, 0.3, 0.1).is_large[0]) == pytest.approx(0.0)
 
 
 def test_a_doubtful_offset_is_believed_only_if_other_tags_have_one_too():

@@ -117,7 +117,7 @@ class GaussianFilter:
         if answer.learned.has_several_units and answer.sensor.is_calibrated:
             tracks = tracks._replace(gaussians=unit_offsets.weighed(tracks.gaussians))
         self.tracks = pieces.merged(tracks.alive(), answer, self._modes.count)
-        if self._loss.needs_ring(step):
+        if self._loss.weigh(step):
             errors = self._add_error_states(answer)
             born, sizes = self._new.rings(errors, step.newborn, math.inf, self._births)
             if len(self.labels):

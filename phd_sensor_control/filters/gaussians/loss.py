@@ -14,7 +14,7 @@ _LOST_SHARES = (1e-4, 0.1)
 _EXCUSED_IF_LOST = 0.6
 """Of the ranges to a wrong track, which still fits one anchor or two."""
 _WORTH_A_RING = 1e-3
-"""Its chance after a reading. One wild reading makes it a hundredth."""
+"""The chance of a loss after a reading. One wild reading makes it a hundredth."""
 
 
 class Loss:
@@ -23,8 +23,8 @@ class Loss:
         """Before the next reading."""
         self._misfits_since: dict[tuple[str, int, int], float] = {}
 
-    def needs_ring(self, step: Outcome) -> bool:
-        """After each answer: whether this unit's have not fitted for longer than a burst."""
+    def weigh(self, step: Outcome) -> bool:
+        """Take in an answer. True if this unit's have not fitted for longer than a burst."""
         look, scan = step.look, step.look.scan
         self.chance, unit = self._next_chance(step), (scan.sensor, scan.robot, scan.unit)
         if step.newborn[0] <= _WORTH_A_RING:
@@ -36,7 +36,7 @@ class Loss:
     def _next_chance(self, step: Outcome) -> float:
         least, most = _LOST_SHARES
         if not (step.look.scan.anchor and (blocked_share := step.look.learned.blocked_share)):
-            return least
+            return self.chance
         excused = step.association.chance_of(step.outliers.long)
         ratio = (_EXCUSED_IF_LOST / blocked_share) ** excused
         ratio *= ((1 - _EXCUSED_IF_LOST) / (1 - blocked_share)) ** (1 - excused)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...models.geometry import Array
-from ..learned_sensor import LearnedSensor, with_odds
+from ..learned_sensor import SURE_DETECTION, LearnedSensor, with_odds
 
 
 def noise_settings(learned: LearnedSensor, lasting_seen: Array) -> dict[str, float]:
@@ -48,6 +48,6 @@ def detection_settings(learned: LearnedSensor) -> dict[str, float]:
 
 def revisit_time(learned: LearnedSensor, answer_chance: float) -> float:
     """Of a radio, from how often its untagged targets have answered."""
-    chance = min(learned.stated.best_detection * answer_chance, 0.99)
+    chance = min(learned.stated.best_detection * answer_chance, SURE_DETECTION)
     found = with_odds(chance, learned.detection_odds * math.sqrt(learned.far_odds))
     return learned.stated.settings.revisit_time * math.log1p(-chance) / math.log1p(-found)

@@ -13,7 +13,7 @@ from ...models.terrain import Terrain
 from ...settings.tracking import FilterSettings
 from ..belief import Estimate
 from ..interface import Filter
-from ..learned_sensor import SURE_DETECTION, LearnedSensor, with_odds
+from ..learned_sensor import LearnedSensor, with_odds
 from ..look import Look
 from ..outcome import Outcome
 from . import as_settings
@@ -66,7 +66,7 @@ class Learner:
         habits.note(scan)
         if self._robot is None:
             self._robot = scan.robot
-        ground = terrain.area.bounds if terrain.area else habits.ground
+        ground = terrain.area.bounds if terrain.area else habits.ground if scan.anchor else None
         return Look(
             scan,
             self._cautious(scan),
@@ -167,9 +167,9 @@ def _telling_tags_apart(learned: LearnedSensor, answer_chance: float) -> Learned
     """Several unlabelled tags look like one that is both noisy and quick to answer.
 
     No new track could win its tag back from such a one. So each track is expected to answer only
-    as often as it would beside some more tags. With one more, a twin neither grows nor fades.
+    as often as it would beside more tags: the noisier, the more. From one more on, a twin grows.
     """
-    stated = min(learned.stated.best_detection * answer_chance, SURE_DETECTION)
+    stated = float(with_odds(learned.stated.best_detection * answer_chance, 1.0))
     tags = 1 / float(with_odds(stated, learned.detection_odds))
     tags += _HIDDEN_TAGS * learned.noise_factor
     most_odds = max((1 / stated - 1) / (tags - 1), 1.0)

@@ -30,12 +30,14 @@ class Choice(NamedTuple):
     """Minus the log-evidence that this prior leaves out, up to a constant."""
     is_large: Array
     """The probability of that case."""
+    doubt: Array
+    """What the distance between the two cases adds to the offset's variance."""
 
 
 class OffsetPrior:
     def __init__(self, usual_std: float, large_std: float, uncalibrated: float) -> None:
         """`uncalibrated` is the sum of the other targets' `testimony`."""
-        self.widest = max(large_std, 3 * usual_std)
+        self.widest = max(large_std, usual_std)
         self._stds = np.array([[usual_std], [self.widest]])
         self._share = float(np.interp(expit(_UNCALIBRATED + uncalibrated), (0, 1), _LARGE_SHARES))
 
@@ -48,7 +50,8 @@ class OffsetPrior:
         chances = np.exp(evidence - total)
         mixed = (chances * cases).sum(axis=0)
         cost = np.log(mixed) / 2 + pull**2 * mixed / 2 - total
-        return Choice(1 / mixed - shown, pull * mixed, cost, chances[1])
+        doubt = pull**2 * (chances * (cases - mixed) ** 2).sum(axis=0)
+        return Choice(1 / mixed - shown, pull * mixed, cost, chances[1], doubt)
 
     def testimony(self, is_large: float) -> float:
         """What a target adds to the log-odds that none was calibrated."""

@@ -153,7 +153,7 @@ def fit_still(
 
     offset_prior = OffsetPrior(*own_stds[:2], calibration.uncalibrated)
     precisions[:, _OWN_OFFSET, _OWN_OFFSET] = offset_prior.widest**-2
-    choice = Choice(*np.zeros((4, len(means))))
+    choice = Choice(*np.zeros((len(Choice._fields), len(means))))
     for iteration in range(_ITERATIONS):
         stride = 1 if iteration > _COARSE_ITERATIONS else 1 + len(seen.time) // _COARSE_DETECTIONS
         used = Detections(*(column[::-stride][::-1] for column in seen))
@@ -192,7 +192,7 @@ def fit_still(
         centre,
         weights,
         means,
-        np.linalg.inv(matrices + precisions),
+        _with_doubt(np.linalg.inv(matrices + precisions), choice.doubt),
         residuals[best].reshape(-1, len(seen.time)),
         Information(matrix, vector, offset_prior.testimony(weights @ choice.is_large)),
         float(pull @ np.linalg.solve(freed, pull) / ((1 + 1 / _FREEDOM) * misfit + 1e-9)),
@@ -210,6 +210,12 @@ def _step(
     choice = prior.choose(offset, variance, precisions[:, _OWN_OFFSET, _OWN_OFFSET])
     precisions[:, _OWN_OFFSET, _OWN_OFFSET] = choice.precision
     return means + steps + with_offset * ((choice.offset - offset) / variance)[:, None], choice
+
+
+def _with_doubt(covariances: Array, of_offset: Array) -> Array:
+    """With this much more variance (C,) in the offset, and in all that goes with it."""
+    slopes = covariances[:, _OWN_OFFSET] / covariances[:, _OWN_OFFSET, _OWN_OFFSET, None]
+    return covariances + of_offset[:, None, None] * slopes[:, :, None] * slopes[:, None]
 
 
 def _anchor(seen: Detections) -> int:

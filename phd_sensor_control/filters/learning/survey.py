@@ -22,6 +22,8 @@ _WHOLE_RING_PERIOD = 8
 _OWN_OFFSET = (0.15, 0.6)
 """Each target reads long or short by this share of the noise, as a tag's antenna does: where
 errors are independent, and where they last."""
+_LARGE_OFFSET = 0.5
+"""Metres, of an uncalibrated tag. With any, a far tag that stands reads like a near walker."""
 _INDEPENDENT_VIEWS = 6.0
 """An error that lasts from one reading to the next is averaged over about this many places."""
 _WHITE = 0.2
@@ -112,7 +114,7 @@ class Survey:
         noise = max(noise, look.sensor.kind.least_delay)
         self.own_offset = noise * float(np.interp(self.lasting.max(), (0, 1), _OWN_OFFSET))
         worth = 1 / (1 + self.lasting * max(count / _INDEPENDENT_VIEWS - 1, 0.0))
-        priors = self.own_offset, look.sensor.kind.large_offset, _DRIFT if self._drifts else 1e-6
+        priors = self.own_offset, _LARGE_OFFSET * look.hears_tags, _DRIFT if self._drifts else 1e-6
         fit = fit_still(scaled, look.heights, priors, calibration, worth, self._place)
 
         self._drifts |= bool(self.spread[0] > 1 and fit.drift_share > _DRIFT_SHOWS + RECENT / count)
