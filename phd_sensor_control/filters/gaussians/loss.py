@@ -34,10 +34,11 @@ class Loss:
         return lasted >= look.sensor.kind.burst or step.newborn[0] > 0.5
 
     def _next_chance(self, step: Outcome) -> float:
-        least, most = _LOST_SHARES
-        if not (step.look.scan.anchor and (blocked_share := step.look.learned.blocked_share)):
-            return self.chance
+        (least, most), look = _LOST_SHARES, step.look
+        if not (blocked_share := look.learned.blocked_share):
+            return least
         excused = step.association.chance_of(step.outliers.long)
         ratio = (_EXCUSED_IF_LOST / blocked_share) ** excused
         ratio *= ((1 - _EXCUSED_IF_LOST) / (1 - blocked_share)) ** (1 - excused)
-        return min(max(self.chance * ratio, least), most)
+        # One obstacle blocks all of a robot's ranges, so they can only speak for the track.
+        return min(max(self.chance * ratio, least), most if look.scan.anchor else self.chance)
