@@ -27,8 +27,6 @@ _CAUTION = 0.5
 """Standard deviations by which the learned noise is raised for use."""
 _MOST_RADIO_NOISE = 5.0
 """Times the stated noise."""
-_HIDDEN_TAGS = 0.6
-"""That may hide among the tracks of a radio with no ids, for each multiple of its stated noise."""
 _TAG_MEMORY = 50  # readings
 _MOST_LESSONS, _RECENT = 100, 10.0
 """Answers that are learned from in this many seconds. More would cost much, and add little."""
@@ -167,11 +165,11 @@ def _telling_tags_apart(learned: LearnedSensor, answer_chance: float) -> Learned
     """Several unlabelled tags look like one that is both noisy and quick to answer.
 
     No new track could win its tag back from such a one. So each track is expected to answer only
-    as often as it would beside more tags: the noisier, the more. From one more on, a twin grows.
+    as often as it would beside one more tag for each further multiple of the stated noise.
     """
     stated = float(with_odds(learned.stated.best_detection * answer_chance, 1.0))
     tags = 1 / float(with_odds(stated, learned.detection_odds))
-    tags += _HIDDEN_TAGS * learned.noise_factor
+    tags += max(learned.noise_factor - 1, 0.0)
     most_odds = max((1 / stated - 1) / (tags - 1), 1.0)
     return learned._replace(
         noise_factor=min(learned.noise_factor, _MOST_RADIO_NOISE),
