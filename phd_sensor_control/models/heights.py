@@ -45,6 +45,8 @@ class Heights:
         return np.clip(nearest, self.low, self.high), np.clip(furthest, self.low, self.high)
 
     def at(self, sensor_height: float, distances: Array, quantiles: Array) -> Array:
+        """It rises with the quantile, so a Gaussian that spans a few holds neighbouring heights."""
         low, high = self.span(sensor_height, distances)
-        shares = (quantiles - self.level_share) / (1 - self.level_share)
-        return np.where(shares < 0, sensor_height, low + shares * (high - low))
+        slope = (high - low) / (1 - self.level_share)
+        if_below = low + slope * quantiles
+        return np.clip(sensor_height, if_below - slope * self.level_share, if_below)

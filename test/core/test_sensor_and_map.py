@@ -8,6 +8,7 @@ from phd_sensor_control.filters.look import Look
 from phd_sensor_control.filters.particles.newborn import random_draws
 from phd_sensor_control.models.area import Area
 from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.heights import Heights
 from phd_sensor_control.models.motion import build_motion
 from phd_sensor_control.models.occupancy import OccupancyMap
 from phd_sensor_control.models.scan import Horizon, Scan
@@ -35,6 +36,15 @@ def test_calibration_and_precision_far_from_the_origin():
     sensor = sensor_for(range_scale=1.1, range_offset=0.2)
     view = sensor.view(np.array([[5e6, 4e5, 0]]), np.array([[5e6 + 3.003], [4e5 + 4.004]]), None)
     assert view.range.item() == pytest.approx(1.1 * 5.005 + 0.2, abs=1e-5)
+
+
+def test_heights_rise_with_the_quantile_and_are_even_but_for_the_level_share():
+    count = 1000
+    heights = Heights(0.0, 13.0, 0.15).at(10.0, np.array(20.0), (np.arange(count) + 0.5) / count)
+    assert (np.diff(heights) >= 0).all()
+    assert np.sum(heights == 10) == pytest.approx(0.15 * count, abs=1)
+    counts, _ = np.histogram(heights[heights != 10], 5, (0, 13))
+    np.testing.assert_allclose(counts, 0.85 * count / 5, atol=1)
 
 
 def test_limits_of_range_and_view():
