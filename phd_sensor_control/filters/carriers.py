@@ -36,6 +36,7 @@ class Carriers:
         self._log_odds: dict[str, dict[int, float]] = {}
         self.by_tag: dict[str, Estimate] = {}
         """The untagged track that carries each, as it was last reported."""
+        self._seen: dict[int, Estimate] = {}
         self._reported_at = -math.inf
 
     @contextmanager
@@ -58,19 +59,21 @@ class Carriers:
             self.by_tag[name] = untagged[best]
 
     def follow(self, untagged: Sequence[Estimate], tags: Tags, now: float) -> None:
-        """After a scan. A tag whose carrier's track has ended goes on from where that one was."""
-        by_id = {estimate.id: estimate for estimate in untagged} if self.by_tag else {}
-        known, self.by_tag = self.by_tag, {}
+        """After a scan. A tag whose likely carrier's track has ended goes on from its place."""
+        last, self._seen = self._seen, {seen.id: seen for seen in untagged if self._log_odds}
         age, self._reported_at = min(now - self._reported_at, LONGEST_STEP), now
-        for name, carrier in known.items():
-            if name not in tags.estimates:
-                continue
-            if carrier.id in by_id:
-                self.by_tag[name] = by_id[carrier.id]
-            elif tag := tags.predicted(name, now):
-                chance = _chance(self._log_odds[name], carrier.id)
-                tag.filter.go_on_from(carrier, age, _SLACK, chance)
-                tags.renew_soon(tag)
+        known = self.by_tag.items()
+        self.by_tag = {name: self._seen[e.id] for name, e in known if e.id in self._seen}
+        for ended in last.keys() - self._seen.keys():
+            for name, log_odds in self._log_odds.items():
+                chance = _chance(log_odds, ended) if ended in log_odds else 0.0
+                if chance > _KEPT and name in tags.estimates and (tag := tags.predicted(name, now)):
+                    tag.filter.go_on_from(last[ended], age, _SLACK, chance)
+                    tags.renew_soon(tag)
+
+    def forget_places(self) -> None:
+        """Each track gets its tag again at the next reading."""
+        self.by_tag, self._seen = {}, {}
 
     def keep_only(self, names: Collection[str]) -> None:
         self._log_odds = {name: odds for name, odds in self._log_odds.items() if name in names}

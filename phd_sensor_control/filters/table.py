@@ -91,8 +91,7 @@ class Table:
             self.tags.renew_soon(tag)
         for row in self._kept.values():
             row.move(shift)
-        # Their last places no longer hold. Each gets its tag again at the next reading.
-        self.carriers.by_tag.clear()
+        self.carriers.forget_places()
 
     @property
     def _hidden(self) -> list[KeptRow]:

@@ -124,18 +124,27 @@ def test_a_person_and_their_tag_are_one_track_until_they_put_it_down(kind):
     assert np.mean(seconds) < 7 + 3 * 0.2 / np.sqrt(3)
 
 
-@pytest.mark.parametrize("kind", ["phd", "lmb"])
-def test_a_tag_goes_on_from_where_the_lidar_last_saw_its_carrier(kind):
-    """The parked radio alone knows only a ring, which is 7 m in radius."""
+def error_two_seconds_after_the_lidar_lost_the_carrier(kind, seed):
     tracker = tracker_for(preset="lidar", filter__type=kind, **RADIO, **LIDAR)
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     for step in range(120):
         time, person = step / 10, (2 + 0.04 * step, 0.05 * (step - 110))
         tracker.process(sweep(time, HERE, [person] * (time < 10), rng))
         estimates = tracker.process(answer(time, HERE, "a", person, rng))
     (estimate,) = estimates
-    assert estimate.position == pytest.approx(person, abs=0.7)
     assert is_inside(estimate, person)
+    return np.hypot(*(estimate.position - person))
+
+
+@pytest.mark.parametrize("kind", ["phd", "lmb"])
+def test_a_tag_goes_on_from_where_the_lidar_last_saw_its_carrier(kind):
+    """The parked radio alone knows only a ring, which is 7 m in radius.
+
+    In one run of four, the person is likely but not yet sure to carry the tag.
+    """
+    errors = [error_two_seconds_after_the_lidar_lost_the_carrier(kind, seed) for seed in range(6)]
+    # A run is 0.67 m off, with a deviation of 0.27 m.
+    assert np.mean(errors) < 0.67 + 3 * 0.27 / np.sqrt(6)
 
 
 def test_a_silence_does_not_pin_a_tag_to_where_its_carrier_was():
