@@ -128,8 +128,8 @@ def test_a_radio_that_reaches_everywhere_does_not_end_the_search_for_targets_wit
             world__targets=np.hstack([places, 0 * places]).ravel(),
             **settings,
         )
-        *_, last = run_closed_loop(config, seed, 300)
+        *_, last = run_closed_loop(config, seed, 500)
         tracks = np.array([estimate.position for estimate in last.estimates])
         found += list(np.hypot(*(places[:, None] - tracks).T).min(axis=0) < 1)
-    # A run finds 97% of them, with a deviation of 7%.
-    assert np.mean(found) > 0.97 - 3 * 0.07 / np.sqrt(4)
+    # One target in a hundred is missed, so three of these 24 are in one trial of 500.
+    assert found.count(False) < 3
