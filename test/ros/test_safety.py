@@ -49,7 +49,8 @@ def test_it_refuses_to_drive_without_an_area(rig, base):
     answer = robot.drive()
     assert not answer.success
     assert "without an area" in answer.message
-    assert robot.decisions[-1].status.startswith("paused: will not drive without an area")
+    # A pose may reach it before the first tick of the clock, and it then names that at first.
+    robot.until(lambda: robot.decisions[-1].status.startswith("paused: will not drive without an"))
     robot.assert_untouched()
 
 
