@@ -50,7 +50,8 @@ def test_it_refuses_to_drive_without_an_area(rig, base):
     assert not answer.success
     assert "without an area" in answer.message
     # A pose may reach it before the first tick of the clock, and it then names that at first.
-    robot.until(lambda: robot.decisions[-1].status.startswith("paused: will not drive without an"))
+    refusal = "paused: will not drive without an area"
+    robot.until(lambda: robot.decisions[-1].status.startswith(refusal))
     robot.assert_untouched()
 
 
