@@ -28,7 +28,7 @@ _GROUND = 100.0
 _LEAST_PAST, _MOST_PAST = -3.0, 3.5
 """Tags change hands, so the past counts for no more than this in the log-odds, either way."""
 _SURE, _KEPT = 0.9, 0.5
-"""The probability at which a track gets a tag, and that at which it keeps it."""
+"""The probability at which a track gets a tag, and that at which it keeps or hands it on."""
 
 
 class Carriers:
@@ -37,6 +37,7 @@ class Carriers:
         self.by_tag: dict[str, Estimate] = {}
         """The untagged track that carries each, as it was last reported."""
         self._seen: dict[int, Estimate] = {}
+        """By id, the untagged tracks of the last scan, as any of them may be a carrier."""
         self._reported_at = -math.inf
 
     @contextmanager
