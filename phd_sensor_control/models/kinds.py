@@ -72,6 +72,8 @@ class Lidar(Scanner):
 
     is_planar = True
     survival, max_spread = 0.5, 0.7
+    # One leg hides the other for as long as a person stands, and is 0.1 m from their centre.
+    extent = 0.1 / math.sqrt(2)
 
 
 class Radar(Scanner):

@@ -86,8 +86,9 @@ class Run:
             time = message.stamp
             scan = self.detector.read(sweep, time, reported(time), ORIGIN, pose_at, walls)
             self.scans.append(scan)
-            self.detector.recognise(tracker.process(scan))
-            self.tracks.append({e.id: complex(*e.position) for e in tracker.estimates})
+            self.estimates = tracker.process(scan)
+            self.detector.recognise(self.estimates)
+            self.tracks.append({e.id: complex(*e.position) for e in self.estimates})
 
     def after(self, time):
         return [(s, t) for s, t in zip(self.scans, self.tracks, strict=True) if s.time >= time]

@@ -26,6 +26,15 @@ def test_a_walker_is_tracked_among_furniture_and_kept_while_standing():
     assert len(run.ids) == 1
 
 
+def test_someone_who_stands_side_on_stays_in_their_ellipse():
+    """The near leg hides the far one, so every sweep errs in the same way."""
+    walker = Walker(-3 + 2j, 1.0, stops_at=3)
+    (estimate,) = Run(20, [walker], settings={"motion.model": "stop_and_go"}).estimates
+    error = estimate.position - [0, 2]
+    assert np.hypot(*error) > 0.05
+    assert error @ np.linalg.solve(estimate.covariance[:2, :2], error) < 5.99
+
+
 def test_objects_are_everything_of_a_target_s_size():
     post = Walker(2 + 1j, 0j, radius=0.15)
     assert Run(3, [post], settings={"laser.detector": "objects"}).share_right(since=1) > 0.9
