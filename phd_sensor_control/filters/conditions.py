@@ -28,6 +28,8 @@ _BLOCKED_SPELL = 20.0  # s
 _SHORT_SHARE = 4e-4
 """Of an anchor's readings, those with which a spell of short ones begins."""
 _MOST_WRONG_PATHS = 1.5
+_IN_COMPANY = 3.0
+"""By so many times the usual chance, each of two blocked paths makes a further one likelier."""
 _SURE = 1 - 1e-9
 
 
@@ -74,8 +76,11 @@ def paths(conditions: Array, pairs: Pairs, wrong_paths: Array | None = None) -> 
         return Paths(now.established(haste=3), now.blocked, now.excess)
     # Where anchors check each other on a known tag, any may be off from the first reading on.
     # One that is not where it is said to be reads short too. If several do, the track is wrong.
-    are_few = wrong_paths[pairs.group] - now.blocked < _MOST_WRONG_PATHS
-    return Paths(1.0, now.blocked, now.excess, _SHORT_SHARE * are_few)
+    others = wrong_paths[pairs.group] - now.blocked
+    # One wall blocks several paths. Were they independent, a tag behind it would lose to its
+    # mirror image, which needs fewer.
+    proneness = 1 + _IN_COMPANY * np.minimum(others, 2)
+    return Paths(proneness, now.blocked, now.excess, _SHORT_SHARE * (others < _MOST_WRONG_PATHS))
 
 
 def updated(step: Outcome, existence: Array) -> Array:

@@ -99,6 +99,8 @@ class Peaks(NamedTuple):
     existence: Array
     labels: Array
     max_spread: Array
+    path_doubt: Array | float = 0.0
+    """What is to be added to the variance of each place, as its radio paths seem blocked."""
 
 
 class Particles(NamedTuple):

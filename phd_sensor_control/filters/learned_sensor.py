@@ -28,6 +28,8 @@ _WILD_SHARE = 0.01
 """Of a tag's readings, those that say nothing of where it is."""
 _STILL_BLOCKED = 0.9
 """The chance that one more reading over a blocked path is long too."""
+_MOST_ONSET = 0.35
+"""The chance that a path is newly blocked. With more, a wrong track could excuse every range."""
 _MEAN_EXCESS = 1.0  # m, beyond five times the noise
 _FAINT_ONSET = 0.03
 """Spells a second, times the stated chance of a miss: a sensor that never misses has none."""
@@ -36,8 +38,8 @@ _FAINT_ONSET = 0.03
 class Paths(NamedTuple):
     """(P,) each: what is known of the way by which each pair's reading would have come."""
 
-    trust: Array | float
-    """From 0 to 1, how far the track is believed, so that a misfit may be the path's fault."""
+    proneness: Array
+    """A factor on the chance that it is blocked. A new track, with 0, has no such excuse."""
     blocked: Array
     excess: Array
     short_share: Array | float = 0.0
@@ -133,7 +135,8 @@ class LearnedSensor(NamedTuple):
         if not self._may_be_blocked(scan):
             return Outliers(1 - _WIDE_SHARE + none, none, wide)
         least = scan.range_std or self.stated.least_noise
-        onset, mean = self.blocked_share * paths.trust, _MEAN_EXCESS + 5 * np.maximum(noise, least)
+        onset = np.minimum(self.blocked_share * paths.proneness, _MOST_ONSET)
+        mean = _MEAN_EXCESS + 5 * np.maximum(noise, least)
         onsets, sizes = np.where(errors > 0, onset, paths.short_share), np.abs(errors)
         long = onsets * np.exp(-sizes / mean) / mean
         # The last excess was itself measured with noise, and it changes as things move.

@@ -168,6 +168,23 @@ def test_a_site_where_many_paths_are_blocked_is_learned_to_be_one():
     assert next(iter(follow(seconds=10).tracker.table.tags)).look.learned.blocked_share < 0.05
 
 
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("hidden", [(0, 1), (0, 2)])
+def test_a_tag_is_found_although_a_wall_hides_two_anchors_from_the_start(hidden, seed):
+    run = follow(seconds=10, flaw=lambda scan, _: 3.0 * (scan.unit in hidden), seed=seed)
+    assert run.error(3) < 0.5
+
+
+def test_the_ellipse_widens_while_many_paths_seem_blocked():
+    def spread(hidden):
+        run = follow(seconds=6, flaw=lambda scan, _: 2.0 * (scan.unit in hidden) * (scan.time > 4))
+        return run.tracker.estimates[0].covariance[:2, :2].trace() ** 0.5
+
+    # On each axis, the variance is half the square of the five paths' mean excess.
+    assert spread(()) < 0.2
+    assert spread((0, 2)) == pytest.approx(2 * 2.0 / 5, rel=0.25)
+
+
 @pytest.mark.parametrize("shift", [(1.0, 0.0), (-6.0, 3.0)])
 def test_an_anchor_whose_ranges_contradict_its_place_is_named(shift):
     def flaw(scan, place):

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from ...models.geometry import Array, identity
-from ..conditions import Conditions
 from ..interface import Filter, Peaks
 from ..look import Look
 from .sensor_belief import rest_of_stated
@@ -38,12 +37,7 @@ def doubt(own: Filter, peaks: Peaks, look: Look, fitted: Mapping[int, float]) ->
         if label in fitted:
             of_calibration[row] = fitted[label] ** 2
     variances = (in_range * sensor.noise(distances, look.scan)) ** 2 + of_calibration
-    if sensor.kind.needs_transponder and not learned.has_several_units:
-        # One antenna cannot tell a blocked path from a tag that has been put down further off.
-        rows = own.rows
-        now = Conditions(*rows.conditions @ (rows.labels[:, None] == peaks.labels))
-        variances += now.blocked * now.excess**2 / 2
-    doubts = np.multiply.outer(variances + sensor.kind.extent**2, identity(2))
+    doubts = np.multiply.outer(variances + peaks.path_doubt + sensor.kind.extent**2, identity(2))
     if look.scan.bearings is not None:
         in_bearing = rest_of_stated(learned.bearing_factor, learned.lasting[1] * is_held)
         across = offsets[:, ::-1] * [-1, 1] * (in_bearing * sensor.bearing_noise)
