@@ -47,11 +47,36 @@ def scans(has_anchors, has_ids, rng):
         yield Scan(time, Pose(x, y), reading, height=z, unit=unit, **names), places.T
 
 
-def drawn(has_anchors, has_ids, run):
-    config, rng = run.config("radio", {"score.cutoff": 2.0}), np.random.default_rng(run.seed)
+def among_walls(rng):
+    """One tag walks among anchors. Each wall that a path crosses makes its range too long."""
+    count, walls, side = rng.choice([4, 6, 8, 10]), rng.choice([2, 4, 6]), rng.choice([10, 20, 40])
+    floor = side * np.array([1, rng.uniform(0.4, 1)])
+    anchors = rng.uniform(-0.5, 0.5, (count, 2))
+    anchors[:4] = [[-1, -1], [1, -1], [1, 1], [-1, 1]] * rng.uniform(0.3, 0.5, (4, 2))
+    anchors, middles = anchors * floor, rng.uniform(-0.4, 0.4, (walls, 2)) * floor @ [1, 1j]
+    spans = rng.choice([1, 1j], walls) * side * rng.uniform(0.15, 0.4, walls)
+    excesses, lasting = rng.uniform(0.2, 1.5, walls), rng.normal(size=count)
+    walker, kept = wandering(rng, np.zeros(2), 0.4 * floor, 0.7), np.exp(-count / 30)
+    for poll in range(READINGS):
+        time, unit = poll / 10, poll % count
+        place, anchor = walker(time), anchors[unit]
+        # In a frame in which the path runs from 0 to 1, a wall crosses it or does not.
+        path = (place - anchor) @ [1, 1j]
+        first, second = (middles + [[-0.5], [0.5]] * spans - anchor @ [1, 1j]) / path
+        crossing = first.real + (second - first).real * first.imag / (first - second).imag
+        excess = excesses @ ((first.imag * second.imag < 0) & (crossing > 0) & (crossing < 1))
+        lasting[unit] = rng.normal(kept * lasting[unit], np.sqrt(1 - kept**2))
+        reading = np.hypot(abs(path), 1.0) + excess + (0.07 + 0.15 * excess) * lasting[unit]
+        names = {"tags": ("0",), "anchor": f"A{unit}", "unit": unit}
+        scan = Scan(time, Pose(*anchor), rng.normal(reading, 0.07, 1), height=2.0, **names)
+        yield scan, place[:, None]
+
+
+def drawn(scene, settings, run):
+    config = run.config("radio", {"score.cutoff": 2.0} | settings)
     tracker = Tracker(config, stream(run.seed, "filter"))
     tally, clock = Tally(config.score), Stopwatch()
-    for scan, truth in scans(has_anchors, has_ids, rng):
+    for scan, truth in scene(np.random.default_rng(run.seed)):
         with clock:
             estimates = tracker.process(scan)
         tally.add(scan.time, estimates, range(truth.shape[1]), truth)
@@ -59,7 +84,10 @@ def drawn(has_anchors, has_ids, run):
 
 
 def rows():
+    error = "OSPA (m), second half"
     for layout in ("anchors", "robot"):
         for ids in ("tagged", "untagged"):
-            measure = partial(drawn, layout == "anchors", ids == "tagged")
-            yield Row(f"drawn/{layout}/{ids}", "OSPA (m), second half", measure, 40, 1)
+            scene = partial(scans, layout == "anchors", ids == "tagged")
+            yield Row(f"drawn/{layout}/{ids}", error, partial(drawn, scene, {}), 40, 1)
+    reach = {"sensors.radio.max_range": 60}
+    yield Row("drawn/walls", error, partial(drawn, among_walls, reach), 40, 1)
