@@ -26,7 +26,8 @@ SAME_TARGET = 3.0
 """Bhattacharyya distance; the two halves of a Gaussian are 0.9 apart, and of a ring 2.1."""
 _FLOOR_AT_BIRTH = 0.02
 """Of a new track's existence."""
-_HIGHEST_FLOOR = 0.01
+_HIGHEST_FLOORS = 0.001, 0.01
+"""Between these it is the chance of leaving in a second, so a tag's doubtful track waits longer."""
 _WHOLE_RING = 1.5
 """Sensor reaches. A ring spreads sqrt(2) radii about a point on it, and is still reported."""
 
@@ -52,7 +53,8 @@ def lifespans_of(sensor: Sensor, settings: FilterSettings, existence: Array) -> 
 def aged(lifespans: Array, dt: float) -> Array:
     """The floor doubles each second: a new track must grow or go."""
     later = lifespans.copy()
-    later[0] = np.minimum(lifespans[0] * 2 ** min(dt, 1.0), _HIGHEST_FLOOR)
+    highest = np.minimum(np.maximum(1 - lifespans[1], _HIGHEST_FLOORS[0]), _HIGHEST_FLOORS[1])
+    later[0] = np.minimum(lifespans[0] * 2 ** min(dt, 1.0), highest)
     return later
 
 
