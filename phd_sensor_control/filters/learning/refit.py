@@ -22,7 +22,7 @@ from .survey import Survey
 _LEAST_STILL_SHARE = 0.1
 """Of a track whose detections a still target explains, so that this mode can win."""
 _LEAST_EXCESS = 3.0
-"""Times the stated noise."""
+"""Times the noise, as stated or as learned, whichever is more."""
 _TRUSTED = 50
 """A track with this many detections teaches of the sensors even after it has ended."""
 
@@ -62,7 +62,8 @@ class Refit:
                 self._surveys[label] = Survey()
             survey, now = self._surveys[label], Conditions(*rows.conditions[:, row].tolist())
             # A smaller excess is the usual lasting error; leaving those out would bias the fit.
-            blocked = float(now.blocked * (now.excess > _LEAST_EXCESS * look.least_noise))
+            noise = look.least_noise * max(look.learned.noise_factor, 1.0)
+            blocked = float(now.blocked * (now.excess > _LEAST_EXCESS * noise))
             # A wild reading has the tag's name on it too, so association has not set it aside.
             wild = step.association.chance_of(step.outliers.wide) if scan.tags else 0.0
             survey.add(look, detection, source, max(blocked, wild))
