@@ -45,6 +45,8 @@ from .update import Associate, cut_at_edges, of_a_scan, of_an_answer, weigh
 
 _PARTICLES_A_GAUSSIAN = 20
 """A Gaussian counts as this many against `filter.max_particles`."""
+_SPLITS = 3
+"""In a scan with bearings, which leaves one piece. A ring keeps its pieces, and needs only one."""
 _EXCLUDED_LIFE = 1.0  # s for which a Gaussian lasts in a wall or far outside the area, undetected
 
 
@@ -233,8 +235,12 @@ class GaussianFilter:
         """The tracks in pieces that are straight enough for this look, and their readings."""
         modes, look = self._modes, errors.look
         readings = read(tracks.gaussians, modes.place, errors)
-        finer = pieces.split(tracks, readings, look, modes.count, self._room(tracks))
-        return finer, readings if finer is tracks else read(finer.gaussians, modes.place, errors)
+        for _ in range(1 if look.scan.bearings is None else _SPLITS):
+            finer = pieces.split(tracks, readings, look, modes.count, self._room(tracks))
+            if finer is tracks:
+                break
+            tracks, readings = finer, read(finer.gaussians, modes.place, errors)
+        return tracks, readings
 
     def _birth_integral(self, look: Look) -> Array:
         return around_detections(look, self._births)[0].weights.sum(axis=1)

@@ -25,7 +25,7 @@ _WIDEST = 0.5
 """Of the distance."""
 _VAGUE = 0.05
 """Of the distance, what many readings that are not distances come to show of it."""
-_WORTH_A_SPLIT = 0.02
+_WORTH_A_SPLIT = 0.01
 """The least weight; so no track is split into more than a few hundred pieces."""
 _THIRDS = np.array([[0.25, 0.5, 0.25], [-1.1, 0.0, 1.1]])
 """The weights of the parts of a split Gaussian, and their means in standard deviations."""
