@@ -8,10 +8,12 @@ from core_support import distances_to, exact_scan, on_circle, tracker_for
 from radio_scenes import Scene, track
 
 from phd_sensor_control.config import config_from_flat, flatten, load_config
+from phd_sensor_control.filters.interface import Lifespans, aged, lifespans_of
 from phd_sensor_control.filters.kalman import squared_distance
 from phd_sensor_control.filters.tracker import Tracker
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
+from phd_sensor_control.models.sensor import build_sensors
 from phd_sensor_control.randomness import stream
 
 every_filter = pytest.mark.parametrize("kind", ["phd", "cphd", "lmb"])
@@ -87,6 +89,23 @@ def test_unlabelled_tags_are_neither_doubled_nor_lost(kind, fault):
     outcome = track(Scene(seconds=80, tags=2, wild=0, **fault), filter__type=kind, **STILL)
     assert outcome.right_count > 0.9
     assert outcome.ospa < 0.17 + 3 * 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_longer_ranges_of_a_noisy_radio_are_not_left_out_of_the_fit_as_blocked(seed):
+    tracker = track(Scene(noise=0.6, labelled=True, wild=0, seconds=60), seed).tracker
+    shares = [np.mean(survey._seen.spoilt > 0.5) for survey in tracker._refit._surveys.values()]
+    assert len(shares) == 3 and max(shares) < 0.1
+
+
+@pytest.mark.parametrize(("preset", "is_kept"), [("radio", True), ("sonar", False)])
+def test_a_faint_track_waits_for_its_next_reading_where_targets_stay_long(preset, is_kept):
+    config = load_config(preset)
+    (sensor,) = build_sensors(config.sensors).values()
+    lifespans = lifespans_of(sensor, config.filter, np.array([0.05]))
+    for _ in range(10):
+        lifespans = aged(lifespans, 1.0)
+    assert (Lifespans(*lifespans).floor[0] < 0.005) == is_kept
 
 
 def test_a_stated_height_is_used():
