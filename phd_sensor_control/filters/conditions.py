@@ -29,7 +29,7 @@ _SHORT_SHARE = 4e-4
 """Of an anchor's readings, those with which a spell of short ones begins."""
 _MOST_WRONG_PATHS = 1.5
 _IN_COMPANY = 3.0
-"""By so many times the usual chance, each of two blocked paths makes a further one likelier."""
+"""Times the usual chance of a blocked path, what each of the first two adds for the others."""
 _SURE = 1 - 1e-9
 
 
