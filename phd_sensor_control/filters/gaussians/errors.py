@@ -96,7 +96,6 @@ class ErrorStates:
         self._calibrating: dict[tuple[str, int], Look] = {}
         """By sensor and robot, the last look that told its scale and offset."""
         self._rates, self._unit_offsets = np.zeros(0), np.zeros(0, dtype=np.intp)
-        self._path_count = 0
 
     def fading(self, dt: float) -> Array:
         """The share of each that is left this much later."""
@@ -173,7 +172,7 @@ class ErrorStates:
         ].repeat(count, axis=0)
 
     def path_doubt(self, tracks: Tracks) -> Array | float:
-        """(K,) A variance, times the existence: a range that seems long may be right after all.
+        """(K,) A variance of each place, as a range that seems long may be right after all.
 
         One antenna cannot tell a blocked path from a tag that has been put down further off.
         Several can, but less and less as more of their paths are blocked.
@@ -183,7 +182,8 @@ class ErrorStates:
         if not np.count_nonzero(blocked):
             return 0.0
         squares = (blocked * excess * excess).sum(axis=1) * np.maximum(blocked.sum(axis=1), 1.0)
-        return sum_groups(weights * squares, tracks.sizes) / (2 * self._path_count**2)
+        paths = sum(error.kind == "range" for error in self._states)
+        return sum_groups(weights * squares, tracks.sizes) / (2 * paths**2) / tracks.existence
 
     @property
     def fading_states(self) -> Array:
@@ -192,7 +192,6 @@ class ErrorStates:
     def _index(self) -> None:
         errors = sorted(self._states, key=self._states.__getitem__)
         self._rates = np.array([error.fading_rate for error in errors])
-        self._path_count = sum(error.kind == "range" for error in errors)
         self._unit_offsets = self._first + np.flatnonzero([e.kind == "unit offset" for e in errors])
 
     def _without_oldest(self, count: int, gaussians: Gaussians) -> Gaussians:

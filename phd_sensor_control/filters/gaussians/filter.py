@@ -138,9 +138,9 @@ class GaussianFilter:
         if self._crossings:
             found = Gaussian(found.mean, found.covariance.copy())
             found.covariance[:, :2, :2] += self._crossings.doubt(tracks.labels, found.mean[:, :2])
-        existence, max_spread = tracks.existence, Lifespans(*tracks.lifespans).max_spread
-        doubt = self._errors.path_doubt(tracks) / existence
-        return Peaks(found, np.minimum(existence, 1.0), tracks.labels, max_spread, doubt)
+        existence, doubt = np.minimum(tracks.existence, 1.0), self._errors.path_doubt(tracks)
+        max_spread = Lifespans(*tracks.lifespans).max_spread
+        return Peaks(found, existence, tracks.labels, max_spread, doubt)
 
     def give_birth(self, step: Outcome) -> None:
         if len(chosen := parents(step, room := self._room(self.tracks))):
