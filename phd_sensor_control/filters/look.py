@@ -33,6 +33,8 @@ class Look(NamedTuple):
     """The lowest and highest x and y of targets, for a sensor that cannot tell far from faint."""
     hears_only_tags: bool = False
     """Until a radio gives a range with no tag, it says nothing of the targets without one."""
+    turns: dict[int, float] | None = None
+    """By label, a factor on pD, where a radio with no ids has shown that its tags take turns."""
     teaches: bool = True
     """Whether the sensor's noise, detection and clutter are to be learned from it."""
 

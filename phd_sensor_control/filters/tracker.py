@@ -228,6 +228,7 @@ class Tracker:
         self.table.report_untagged(look)
         # Detections that no target explains may be new ones, reported from the next scan on.
         own.give_birth(step)
+        learner.note_turns(own, step)
 
     def _update_tag(self, tag: Tag, look: Look) -> None:
         own, learner = tag.filter, self._learners[look.scan.sensor]

@@ -42,18 +42,31 @@ class Scene:
     pose_error: float = 0.0
     """A fixed error of the pose, of this stated standard deviation."""
 
+    order: str = "in turn"
+    """Or "at random", or "by own clocks"."""
+
+    def polls(self, rng):
+        """The time and the tag of each."""
+        times = np.arange(0, self.seconds, self.revisit_time / self.tags)
+        tags = np.arange(len(times)) % self.tags
+        if self.order == "at random":
+            times, tags = np.sort(rng.uniform(0, self.seconds, len(times))), rng.permutation(tags)
+        elif self.order == "by own clocks":
+            periods = self.revisit_time * rng.uniform(0.7, 1.4, self.tags)
+            gaps = periods * rng.uniform(0.9, 1.1, (2 * len(times), self.tags))
+            times, tags = gaps.cumsum(axis=0).ravel(), np.arange(gaps.size) % self.tags
+        return sorted(poll for poll in zip(times, tags, strict=True) if poll[0] < self.seconds)
+
     def scans(self, seed):
         """Each scan, with the tags' true positions (2, K) in the frame of its pose."""
         rng = np.random.default_rng(seed)
         angles = rng.uniform(0, 2 * np.pi) + np.arange(self.tags) * 2.1
         starts = rng.uniform(4, 8, self.tags) * np.exp(1j * angles)
         error = self.pose_error * (rng.normal() + 1j * rng.normal())
-        period = self.revisit_time / self.tags
-        for poll, time in enumerate(np.arange(0, self.seconds, period)):
+        for poll, (time, tag) in enumerate(self.polls(rng)):
             turn = self.robot_speed * time / 3
             robot = 3 * np.cos(turn) + 2.2j * np.sin(turn)
             places = starts * np.exp(-1j * self.walking_speed * time / np.abs(starts))
-            tag = poll % self.tags
             slant = np.hypot(abs(places[tag] - robot), self.tag_height - self.robot_height)
             reading = self.scale * slant + self.offset + self.noise * rng.normal()
             reading += self.blocked * (tag == 0 and time % 30 >= 20)
@@ -126,6 +139,10 @@ SCENES = {
     "sleeping tag": Scene(sleeps_from=40),
     "tags 2.2 m up": Scene(tag_height=2.2),
     "drone at 10 m": Scene(robot_height=10.0),
+    "drone, polling at random": Scene(robot_height=10.0, order="at random"),
+    "drone, tags on own clocks": Scene(robot_height=10.0, order="by own clocks"),
+    "polling at random": Scene(order="at random"),
+    "tags on own clocks": Scene(order="by own clocks"),
     "localisation jump": Scene(jump=(0.8, -0.3, 0.1)),
     "drift of 1 cm/s": Scene(drift=0.01, seconds=200),
     "pose error of 0.5 m": Scene(pose_error=0.5),

@@ -105,7 +105,7 @@ class GaussianFilter:
         self._faint_onset = look.learned.faint_onset
         background = self._births.background(look, self._birth_integral)
         step, tracks = self._weighed(look, partial(of_a_scan, look, *background))
-        if look.sensor.kind.most_returns == 1:
+        if look.sensor.kind.most_returns == 1 and look.turns is None:
             tracks = tracks.without_shadows()
         tracks = self._crossings.weigh(step, tracks.alive().without_rivals())
         self.tracks = pieces.merged(tracks, look, self._modes.count)
@@ -209,6 +209,10 @@ class GaussianFilter:
         self._has_rings |= look.sensor.is_calibrated
         prior = confined(self.tracks, look) if look.ground else self.tracks
         prior, readings = self._read_finely(self._as_then(prior, look.lag), errors)
+        if look.turns:
+            turns = np.repeat([look.turns.get(k, 1.0) for k in prior.labels.tolist()], prior.sizes)
+            chance = readings.expected.detection
+            chance[:] = np.minimum(chance * turns, look.sensor.best_detection)
         is_held = self._standing.held(prior, look)
         step, posterior = weigh(prior, readings, errors, associate, is_held)
         if look.scan.bearings is None and look.sensor.reads_slant_distance:

@@ -22,6 +22,7 @@ from .habits import Habits
 from .misfit import Misfit
 from .refit import Refit
 from .sensor_belief import SensorBelief
+from .turns import Turns
 
 _CAUTION = 0.5
 """Standard deviations by which the learned noise is raised for use."""
@@ -50,6 +51,8 @@ class Learner:
         belief = SensorBelief(sensor, self._stated_clutter, motion_is_stated)
         self._belief, self._habits = belief if settings.learns else None, Habits(sensor, period)
         self._misfit, self._anchors = Misfit(), AnchorCheck(sensor.least_noise)
+        self._polls = settings.learns and sensor.kind.needs_transponder and sensor.reads_distance
+        self._turns = Turns()
         self._robot: int | None = None
         """Whose calibration is reported: the first to be heard."""
         self._of_tags = np.zeros(2)
@@ -76,6 +79,7 @@ class Learner:
             habits.velocity,
             None if sensor.is_calibrated else ground,
             habits.hears_only_tags,
+            self._turns.of_tracks(scan, sensor.least_noise) if self._has_turns(scan) else None,
         )
 
     def sampled(self, answer: Look) -> Look:
@@ -96,6 +100,11 @@ class Learner:
             if step.calibration is not None:
                 self._of_tags += (step.calibration - self._of_tags) / _TAG_MEMORY
         self._refit.renew(own, step, self._misfit)
+
+    def note_turns(self, own: Filter, step: Outcome) -> None:
+        """After the births of this update."""
+        if self._has_turns(step.look.scan):
+            self._turns.note(step, own.rows)
 
     def check_anchor(self, look: Look, estimate: Estimate | None) -> None:
         """After the reading of a tag, with what is now reported of it."""
@@ -128,6 +137,11 @@ class Learner:
     def misfits(self) -> list[str]:
         found = *self._misfit.findings(self._learned(self._robot or 0)), *self._anchors.findings()
         return [f"sensor {self.name}: {finding}" for finding in found]
+
+    def _has_turns(self, scan: Scan) -> bool:
+        """Whether only its time and its distance say which tag answered."""
+        is_one_range = len(scan.ranges) == 1 and not scan.tags and scan.bearings is None
+        return self._polls and is_one_range
 
     def _cautious(self, scan: Scan) -> LearnedSensor:
         sensor = self.sensor
