@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from statistics import median
 
 import numpy as np
@@ -52,7 +53,8 @@ class Learner:
         self._belief, self._habits = belief if settings.learns else None, Habits(sensor, period)
         self._misfit, self._anchors = Misfit(), AnchorCheck(sensor.least_noise)
         self._polls = settings.learns and sensor.kind.needs_transponder and sensor.reads_distance
-        self._turns = Turns()
+        self._turns = defaultdict[tuple[int, int], Turns](Turns)
+        """By robot and antenna."""
         self._robot: int | None = None
         """Whose calibration is reported: the first to be heard."""
         self._of_tags = np.zeros(2)
@@ -79,7 +81,7 @@ class Learner:
             habits.velocity,
             None if sensor.is_calibrated else ground,
             habits.hears_only_tags,
-            self._turns.of_tracks(scan, sensor.least_noise) if self._has_turns(scan) else None,
+            turns.hear(scan, sensor.least_noise) if (turns := self._turns_of(scan)) else None,
         )
 
     def sampled(self, answer: Look) -> Look:
@@ -103,8 +105,8 @@ class Learner:
 
     def note_turns(self, own: Filter, step: Outcome) -> None:
         """After the births of this update."""
-        if self._has_turns(step.look.scan):
-            self._turns.note(step, own.rows)
+        if turns := self._turns_of(step.look.scan):
+            turns.note(step, own.rows)
 
     def check_anchor(self, look: Look, estimate: Estimate | None) -> None:
         """After the reading of a tag, with what is now reported of it."""
@@ -138,10 +140,13 @@ class Learner:
         found = *self._misfit.findings(self._learned(self._robot or 0)), *self._anchors.findings()
         return [f"sensor {self.name}: {finding}" for finding in found]
 
-    def _has_turns(self, scan: Scan) -> bool:
-        """Whether only its time and its distance say which tag answered."""
-        is_one_range = len(scan.ranges) == 1 and not scan.tags and scan.bearings is None
-        return self._polls and is_one_range
+    def _turns_of(self, scan: Scan) -> Turns | None:
+        """Where only its time and its range say which tag answered.
+
+        Not for anchors, where turns would hold a track to one tag here and to another there.
+        """
+        is_bare = len(scan.ranges) and not (scan.tags or scan.anchor) and scan.bearings is None
+        return self._turns[scan.robot, scan.unit] if self._polls and is_bare else None
 
     def _cautious(self, scan: Scan) -> LearnedSensor:
         sensor = self.sensor

@@ -11,7 +11,7 @@ than those at a longer one, they are not of one tag: that lag is out of turn.
 from __future__ import annotations
 
 import math
-from collections import defaultdict, deque
+from collections import deque
 
 import numpy as np
 
@@ -21,66 +21,68 @@ from ..interface import Rows
 from ..outcome import Outcome
 
 _LAGS = np.geomspace(2e-3, 200.0, 130)
-"""Seconds. The edges of the bins, which are fine enough to tell apart about ten turns."""
+"""Seconds. The edges of the bins, which are fine enough to tell about ten turns apart."""
 _LATEST = 12
 """The readings whose lags are judged. As many again are kept, to give longer lags to compare."""
 _MEMORY = 500  # readings
 _DOUBT = 1.0
 """The margin on the logarithm of one difference, which is about 1.5 of its standard deviation."""
 _CLEAR = 0.3
-"""A lag at which the differences' logarithm is larger by this much is out of turn."""
+"""The least excess in that logarithm at which a lag is wholly out of turn."""
 _OUT_OF_TURN = 0.05
 """The chance of an answer out of turn, against one in turn."""
-_MOST_IN_TURN = 0.8
-"""Of all lags. With more, the radio has one tag or no rhythm."""
+_MOST_REPEATS = 0.8
+"""A radio on which a tag is this free to answer twice running has one tag, or no rhythm."""
 
 
 class Turns:
+    """Of one antenna."""
+
     def __init__(self) -> None:
-        """Each anchor or antenna has its own round, and all have the same rhythm."""
-        self._readings = defaultdict[tuple[int, int], deque[tuple[float, float]]](
-            lambda: deque(maxlen=2 * _LATEST)
-        )
-        self._answered_at: dict[tuple[int, int], dict[int, float]] = {}
+        self._readings: deque[tuple[float, float]] = deque(maxlen=2 * _LATEST)
+        self._answered_at: dict[int, float] = {}
         self._counts, self._differences = np.zeros((2, len(_LAGS) + 1))
-        self._share_in_turn = 1.0
+        self._usual = self._repeats = 1.0
+        """The mean chance at the lags of the latest readings, and at that of the last one."""
 
-    def of_tracks(self, scan: Scan, noise: float) -> dict[int, float] | None:
-        """By label, the factor on each track's chance to have made this scan's one reading.
+    def hear(self, scan: Scan, noise: float) -> dict[int, float] | None:
+        """Learn from a scan. By label, returns the factor on each track's chance to be in it.
 
-        None while no rhythm shows. The reading is then learned from.
+        Returns None while no rhythm shows.
         """
-        readings = self._readings[scan.robot, scan.unit]
-        times, ranges = np.reshape(readings, (-1, 2)).T
-        readings.append((scan.time, scan.ranges.item()))
-        if not len(times):
+        chances = self._chances()
+        for reading in scan.ranges[:_LATEST].tolist():
+            if self._readings:
+                self._learn(scan.time, reading, noise, chances)
+            self._readings.append((scan.time, reading))
+        if self._repeats > _MOST_REPEATS:
             return None
-        bins, chances = _LAGS.searchsorted(np.abs(scan.time - times)), self._chances()
-        self._share_in_turn += (chances[bins[-_LATEST:]].mean() - self._share_in_turn) / _LATEST
-        self._learn(bins, np.log(np.hypot(scan.ranges - ranges, math.sqrt(2) * noise)))
-        if self._share_in_turn > _MOST_IN_TURN:
-            return None
+        since, _ = list(self._readings)[-_LATEST - 1 :][0]
         return {
-            label: chances[_LAGS.searchsorted(abs(scan.time - time))] / self._share_in_turn
-            for label, time in self._answered_at.get((scan.robot, scan.unit), {}).items()
-            if time >= times[-_LATEST:][0]
+            label: chances[_LAGS.searchsorted(abs(scan.time - time))] / self._usual
+            for label, time in self._answered_at.items()
+            if time >= since
         }
 
     def note(self, step: Outcome, rows: Rows) -> None:
-        """Which of the tracks, if they exist, made the reading. Those born of it did."""
-        scan, tracks = step.look.scan, step.by_track
+        """Which of the tracks answered in this update, if they exist. Those born of it did."""
+        tracks, now, before = step.by_track, step.look.scan.time, self._answered_at
         made = dict(zip(tracks.labels.tolist(), tracks.detected.tolist(), strict=True))
-        before = self._answered_at.get((scan.robot, scan.unit), {})
-        self._answered_at[scan.robot, scan.unit] = {
-            label: scan.time if made.get(label, 1) > existence / 2 else before.get(label, -math.inf)
+        self._answered_at = {
+            label: now if made.get(label, 1.0) > existence / 2 else before.get(label, -math.inf)
             for label, existence in zip(rows.labels.tolist(), rows.existence.tolist(), strict=True)
         }
 
-    def _learn(self, bins: Array, differences: Array) -> None:
-        # About their mean, so that it does not matter how far apart the tags' ranges are just now.
-        size, kept, differences = len(_LAGS) + 1, 1 - 1 / _MEMORY, differences - differences.mean()
-        self._counts = kept * self._counts + np.bincount(bins, minlength=size)
-        self._differences = kept * self._differences + np.bincount(bins, differences, size)
+    def _learn(self, time: float, reading: float, noise: float, chances: Array) -> None:
+        times, ranges = np.array(self._readings).T
+        bins, kept = _LAGS.searchsorted(np.abs(time - times)), 1 - 1 / _MEMORY
+        self._usual += (chances[bins[-_LATEST:]].mean() - self._usual) / _LATEST
+        self._repeats += (chances[bins[-1]] - self._repeats) / _LATEST
+        differences = np.log(np.hypot(reading - ranges, math.sqrt(2) * noise))
+        # So that it does not matter how far apart the tags' ranges are just now.
+        differences -= differences.mean()
+        self._counts = kept * self._counts + np.bincount(bins, minlength=len(chances))
+        self._differences = kept * self._differences + np.bincount(bins, differences, len(chances))
 
     def _chances(self) -> Array:
         """At each lag, that a tag answers again, against its chance when it is its turn."""
@@ -88,4 +90,5 @@ class Turns:
         means, margins = self._differences / counts, _DOUBT / np.sqrt(counts)
         least_later = np.minimum.accumulate((means + margins)[::-1])[::-1]
         excesses = np.maximum(means - margins - least_later, 0.0)
+        # Some tags are closer in range than others, so half of the largest excess is enough.
         return np.maximum(1 - excesses / max(excesses.max() / 2, _CLEAR), _OUT_OF_TURN)
