@@ -44,6 +44,8 @@ class Scene:
 
     order: str = "in turn"
     """Or "at random", or "by own clocks"."""
+    later_pace: float = 1.0
+    """From just before half time, the gaps between polls are this many times as long."""
 
     def polls(self, rng):
         """The time and the tag of each."""
@@ -55,6 +57,7 @@ class Scene:
             periods = self.revisit_time * rng.uniform(0.7, 1.4, self.tags)
             gaps = periods * rng.uniform(0.9, 1.1, (2 * len(times), self.tags))
             times, tags = gaps.cumsum(axis=0).ravel(), np.arange(gaps.size) % self.tags
+        times = times + np.maximum(times - 0.45 * self.seconds, 0) * (self.later_pace - 1)
         return sorted(poll for poll in zip(times, tags, strict=True) if poll[0] < self.seconds)
 
     def scans(self, seed):
@@ -142,7 +145,7 @@ SCENES = {
     "drone, polling at random": Scene(robot_height=10.0, order="at random"),
     "drone, tags on own clocks": Scene(robot_height=10.0, order="by own clocks"),
     "polling at random": Scene(order="at random"),
-    "tags on own clocks": Scene(order="by own clocks"),
+    "polling speeds up": Scene(later_pace=2 / 3),
     "localisation jump": Scene(jump=(0.8, -0.3, 0.1)),
     "drift of 1 cm/s": Scene(drift=0.01, seconds=200),
     "pose error of 0.5 m": Scene(pose_error=0.5),

@@ -209,10 +209,6 @@ class GaussianFilter:
         self._has_rings |= look.sensor.is_calibrated
         prior = confined(self.tracks, look) if look.ground else self.tracks
         prior, readings = self._read_finely(self._as_then(prior, look.lag), errors)
-        if look.turns:
-            turns = np.repeat([look.turns.get(k, 1.0) for k in prior.labels.tolist()], prior.sizes)
-            chance = readings.expected.detection
-            chance[:] = np.minimum(chance * turns, look.sensor.best_detection)
         is_held = self._standing.held(prior, look)
         step, posterior = weigh(prior, readings, errors, associate, is_held)
         if look.scan.bearings is None and look.sensor.reads_slant_distance:

@@ -118,8 +118,11 @@ def of_a_scan(
     """Tracks and team-mates compete with the background, which is as `Births` gives it."""
     weights, owners, background = tracks.gaussians.weights, tracks.owners, background + TINY**0.5
     visibility = conditions.visibility(tracks.gaussians.conditions.T)
-    # A bearing shows that the target is in the part of its Gaussian that is in view.
     detection, has_bearings = readings.expected.detection, readings.lean is not None
+    if look.turns:
+        turns = np.repeat([look.turns.get(k, 1.0) for k in tracks.labels.tolist()], tracks.sizes)
+        detection = np.minimum(detection * turns, look.sensor.best_detection)
+    # A bearing shows that the target is in the part of its Gaussian that is in view.
     chance = readings.detection.max(axis=0) if has_bearings else detection
     support, mates = densities * (chance * visibility)[pairs.group], teammates.support(look)
     undetected = weights * (1 - detection * visibility)

@@ -24,11 +24,13 @@ _LAGS = np.geomspace(2e-3, 200.0, 130)
 """Seconds. The edges of the bins, which are fine enough to tell about ten turns apart."""
 _LATEST = 12
 """The readings whose lags are judged. As many again are kept, to give longer lags to compare."""
-_MEMORY = 500  # readings
-_DOUBT = 1.0
-"""The margin on the logarithm of one difference, which is about 1.5 of its standard deviation."""
+_LAG_MEMORY, _MEMORY = 50, 500
+"""Pairs at one lag, and readings. The round changes as tags come and go, and an old rhythm would
+split tracks. A rare lag needs longer to show."""
+_MARGIN = 1.75
+"""Standard errors, on each of two lags that are compared."""
 _CLEAR = 0.3
-"""The least excess in that logarithm at which a lag is wholly out of turn."""
+"""In the logarithm of a difference, the least excess at which a lag is wholly out of turn."""
 _OUT_OF_TURN = 0.05
 """The chance of an answer out of turn, against one in turn."""
 _MOST_REPEATS = 0.8
@@ -41,7 +43,8 @@ class Turns:
     def __init__(self) -> None:
         self._readings: deque[tuple[float, float]] = deque(maxlen=2 * _LATEST)
         self._answered_at: dict[int, float] = {}
-        self._counts, self._differences = np.zeros((2, len(_LAGS) + 1))
+        self._sums = np.zeros((3, len(_LAGS) + 1))
+        """At each lag, the pairs, and the sums of their differences and of the squares of those."""
         self._usual = self._repeats = 1.0
         """The mean chance at the lags of the latest readings, and at that of the last one."""
 
@@ -75,20 +78,27 @@ class Turns:
 
     def _learn(self, time: float, reading: float, noise: float, chances: Array) -> None:
         times, ranges = np.array(self._readings).T
-        bins, kept = _LAGS.searchsorted(np.abs(time - times)), 1 - 1 / _MEMORY
+        bins = _LAGS.searchsorted(np.abs(time - times))
         self._usual += (chances[bins[-_LATEST:]].mean() - self._usual) / _LATEST
         self._repeats += (chances[bins[-1]] - self._repeats) / _LATEST
         differences = np.log(np.hypot(reading - ranges, math.sqrt(2) * noise))
         # So that it does not matter how far apart the tags' ranges are just now.
         differences -= differences.mean()
-        self._counts = kept * self._counts + np.bincount(bins, minlength=len(chances))
-        self._differences = kept * self._differences + np.bincount(bins, differences, len(chances))
+        sums = np.array([np.bincount(bins, differences**k, len(chances)) for k in range(3)])
+        self._sums = self._sums * np.exp(-sums[0] / _LAG_MEMORY - 1 / _MEMORY) + sums
 
     def _chances(self) -> Array:
-        """At each lag, that a tag answers again, against its chance when it is its turn."""
-        counts = self._counts + TINY
-        means, margins = self._differences / counts, _DOUBT / np.sqrt(counts)
-        least_later = np.minimum.accumulate((means + margins)[::-1])[::-1]
-        excesses = np.maximum(means - margins - least_later, 0.0)
-        # Some tags are closer in range than others, so half of the largest excess is enough.
-        return np.maximum(1 - excesses / max(excesses.max() / 2, _CLEAR), _OUT_OF_TURN)
+        """At each lag, that a tag answers again, against its chance when it is its turn.
+
+        A lag's mean lies between that of other tags, as an earlier lag shows it, and that of the
+        same tag, as a later one does.
+        """
+        pairs, sums, squares = self._sums
+        means = sums / (pairs + TINY)
+        variance = (1 + squares.sum() - means @ sums) / (1 + np.maximum(pairs - 1, 0).sum())
+        margins = _MARGIN * np.sqrt(variance / (pairs + TINY))
+        lows, highs = means - margins, means + margins
+        above_same = np.maximum(lows - np.minimum.accumulate(highs[::-1])[::-1], 0.0)
+        below_others = np.maximum(np.maximum.accumulate(lows) - highs, 0.0)
+        out_of_turn = above_same / np.maximum(above_same + below_others, _CLEAR)
+        return np.maximum(1 - out_of_turn, _OUT_OF_TURN)

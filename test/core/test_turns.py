@@ -1,0 +1,77 @@
+"""A radio with no ids, whose tags answer in turn or do not."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from radio_scenes import SCENES, Scene, track
+
+from phd_sensor_control.filters.learning.turns import Turns
+from phd_sensor_control.models.geometry import Pose
+from phd_sensor_control.models.scan import Scan
+
+NOISE = 0.15
+
+
+def factors_of_true_tracks(polls, seed=0):
+    """For each poll, the factors on the tag that answered and on the others, or None."""
+    turns, rng, found = Turns(), np.random.default_rng(seed), []
+    labels = np.unique([tag for _, tag in polls])
+    rows = SimpleNamespace(labels=labels, existence=np.ones(len(labels)))
+    for time, tag in polls:
+        scan = Scan(time, Pose(0, 0), rng.normal([8 + 2 * tag + np.sin(time / 5 + tag)], NOISE))
+        factors = turns.hear(scan, NOISE)
+        found.append(factors and (factors.pop(tag, 1.0), list(factors.values())))
+        tracks = SimpleNamespace(labels=labels, detected=1.0 * (labels == tag))
+        turns.note(SimpleNamespace(by_track=tracks, look=SimpleNamespace(scan=scan)), rows)
+    return found
+
+
+@pytest.mark.parametrize("period", [0.05, 1.0, 10.0])
+@pytest.mark.parametrize("tags", [2, 3, 4, 6])
+def test_in_a_round_the_tag_whose_turn_it_is_takes_the_chances_of_all(tags, period):
+    polls = [(poll * period / tags, poll % tags) for poll in range(200)]
+    for own, others in factors_of_true_tracks(polls)[100:]:
+        # One turn in `tags` is its own, and each other turn counts as a twentieth.
+        assert own == pytest.approx(tags / (1 + 0.05 * (tags - 1)), rel=0.15)
+        assert np.mean(others) < own / 8
+
+
+def test_a_tag_does_not_answer_twice_in_one_burst():
+    rng = np.random.default_rng(0)
+    bursts = [enumerate(rng.permutation(4)) for _ in range(60)]
+    polls = [(k / 10 + slot / 1000, tag) for k, burst in enumerate(bursts) for slot, tag in burst]
+    for own, others in factors_of_true_tracks(polls)[123::4]:
+        assert own > 0.8 and max(others) < 0.2
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("scene", [Scene(tags=1), Scene(order="at random")], ids=["one", "random"])
+def test_no_rhythm_is_found_where_there_is_none(scene, seed):
+    found = factors_of_true_tracks(scene.polls(np.random.default_rng(seed)), seed)
+    assert found.count(None) > 0.98 * len(found)
+
+
+@pytest.mark.parametrize("gap", [0.2, 1 / 3, 0.77])
+def test_the_last_tag_that_is_left_may_answer_every_poll(gap):
+    polls = [(poll / 3, poll % 3) for poll in range(300)]
+    polls += [(100 + poll * gap, 0) for poll in range(200)]
+    assert min(found[0] if found else 1 for found in factors_of_true_tracks(polls)[-100:]) > 0.5
+
+
+def test_from_a_drone_tags_that_answer_in_turn_are_told_apart():
+    runs = [track(SCENES["drone at 10 m"], seed) for seed in range(5)]
+    # Runs are 0.23 m off, with a deviation of 0.07 m. Tags that answer at random are 1.1 m off.
+    assert np.mean([run.ospa for run in runs]) < 0.23 + 3 * 0.07 / np.sqrt(5)
+
+
+def test_tags_are_not_doubled_when_the_round_gets_shorter():
+    runs = [track(SCENES["polling speeds up"], seed) for seed in range(4)]
+    # The count is right 97% of the time, with a deviation of 6%.
+    assert np.mean([run.right_count for run in runs]) > 0.97 - 3 * 0.06 / np.sqrt(4)
+
+
+def test_the_time_between_one_tags_answers_is_still_learned():
+    learned = track(replace(Scene(), revisit_time=0.5, wild=0)).tracker.learned()["radio"]
+    assert learned["revisit_time"] == pytest.approx(0.5 / 0.9, rel=0.3)
