@@ -79,9 +79,12 @@ def recording(path, config, run, varies):
     return varied(data, run.seed) if varies else data
 
 
-def second_half(path, name, settings, run, varies=False):
+def second_half(path, name, settings, run, varies=False, has_ids=True):
     config = run.config(name, settings)
-    (tally,), cpu = tally_up(config, recording(path, config, run, varies), one_filter(config))
+    data = recording(path, config, run, varies)
+    if not has_ids:
+        data = replace(data, scans=[replace(scan, tags=None) for scan in data.scans])
+    (tally,), cpu = tally_up(config, data, one_filter(config))
     return tally.figures(tally.half_time) | cpu
 
 
@@ -192,6 +195,11 @@ def rows():
         fixed = told | {"motion.model": "static"}
         yield from with_variants(of("still", name, late, second_half, "radio", fixed))
         yield of("untold", name, late, second_half, "radio", told, quick_runs=0)
+        if name != "plaza2":  # which has no ids to take away
+            bare = partial(second_half, varies=True, has_ids=False)
+            yield replace(
+                of("no-ids/still", name, late, bare, "radio", fixed, quick_runs=0), runs=10
+            )
     for name, config in (("mrclam6_robot3", "mrclam"), ("murp16", "murp")):
         yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
     moving = {"folder": "recordings/moving"}

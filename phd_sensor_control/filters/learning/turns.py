@@ -27,9 +27,9 @@ _LATEST = 12
 _LAG_MEMORY, _MEMORY = 50, 500
 """Pairs at one lag, and readings. The round changes as tags come and go, and an old rhythm would
 split tracks. A rare lag needs longer to show."""
-_MARGIN = 1.75
+_MARGIN = 1.5
 """Standard errors, on each of two lags that are compared."""
-_CLEAR = 0.3
+_CLEAR = 0.1
 """In the logarithm of a difference, the least excess at which a lag is wholly out of turn."""
 _OUT_OF_TURN = 0.05
 """The chance of an answer out of turn, against one in turn."""
