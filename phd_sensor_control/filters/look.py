@@ -34,7 +34,7 @@ class Look(NamedTuple):
     hears_only_tags: bool = False
     """Until a radio gives a range with no tag, it says nothing of the targets without one."""
     turns: dict[int, float] | None = None
-    """By label, a factor on pD, where a radio with no ids has shown that its tags take turns."""
+    """By label, the factor on pD for whether it is that track's turn to answer a radio."""
     teaches: bool = True
     """Whether the sensor's noise, detection and clutter are to be learned from it."""
 

@@ -15,14 +15,14 @@ NOISE = 0.15
 
 
 def factors_of_true_tracks(polls, seed=0):
-    """For each poll, the factors on the tag that answered and on the others, or None."""
+    """For each poll, the factors on the tag that answered and on the others."""
     turns, rng, found = Turns(), np.random.default_rng(seed), []
     labels = np.unique([tag for _, tag in polls])
     rows = SimpleNamespace(labels=labels, existence=np.ones(len(labels)))
     for time, tag in polls:
         scan = Scan(time, Pose(0, 0), rng.normal([8 + 2 * tag + np.sin(time / 5 + tag)], NOISE))
         factors = turns.hear(scan, NOISE)
-        found.append(factors and (factors.pop(tag, 1.0), list(factors.values())))
+        found.append((factors.pop(tag, 1.0), list(factors.values())))
         tracks = SimpleNamespace(labels=labels, detected=1.0 * (labels == tag))
         turns.note(SimpleNamespace(by_track=tracks, look=SimpleNamespace(scan=scan)), rows)
     return found
@@ -58,14 +58,14 @@ def test_a_tag_does_not_answer_twice_in_one_burst():
 @pytest.mark.parametrize("scene", [Scene(tags=1), Scene(order="at random")], ids=["one", "random"])
 def test_without_a_rhythm_an_answer_is_seldom_taken_to_be_out_of_turn(scene, seed):
     found = factors_of_true_tracks(scene.polls(np.random.default_rng(seed)), seed)
-    assert np.mean([bool(factors) and factors[0] < 0.5 for factors in found]) < 0.05
+    assert np.mean([own < 0.5 for own, _ in found]) < 0.05
 
 
 @pytest.mark.parametrize("gap", [0.2, 1 / 3, 0.77])
 def test_the_last_tag_that_is_left_may_answer_every_poll(gap):
     polls = [(poll / 3, poll % 3) for poll in range(300)]
     polls += [(100 + poll * gap, 0) for poll in range(200)]
-    assert min(found[0] if found else 1 for found in factors_of_true_tracks(polls)[-100:]) > 0.5
+    assert min(own for own, _ in factors_of_true_tracks(polls)[-100:]) > 0.5
 
 
 def test_from_a_drone_tags_that_answer_in_turn_are_told_apart():

@@ -105,7 +105,7 @@ class GaussianFilter:
         self._faint_onset = look.learned.faint_onset
         background = self._births.background(look, self._birth_integral)
         step, tracks = self._weighed(look, partial(of_a_scan, look, *background))
-        if look.sensor.kind.most_returns == 1 and look.turns is None:
+        if look.sensor.kind.most_returns == 1:
             tracks = tracks.without_shadows()
         tracks = self._crossings.weigh(step, tracks.alive().without_rivals())
         self.tracks = pieces.merged(tracks, look, self._modes.count)

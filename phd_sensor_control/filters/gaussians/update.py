@@ -27,6 +27,10 @@ from .readings import PredictedReadings
 from .tracks import COMMON, FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
 
+_IN_TURN = 0.9
+"""The most that pD is raised to when it is a tag's turn."""
+
+
 class Causes(NamedTuple):
     made: Association
     missed: Array
@@ -121,7 +125,7 @@ def of_a_scan(
     detection, has_bearings = readings.expected.detection, readings.lean is not None
     if look.turns:
         turns = np.repeat([look.turns.get(k, 1.0) for k in tracks.labels.tolist()], tracks.sizes)
-        detection = np.minimum(detection * turns, look.sensor.best_detection)
+        detection = np.minimum(detection * turns, np.maximum(detection, _IN_TURN))
     # A bearing shows that the target is in the part of its Gaussian that is in view.
     chance = readings.detection.max(axis=0) if has_bearings else detection
     support, mates = densities * (chance * visibility)[pairs.group], teammates.support(look)
