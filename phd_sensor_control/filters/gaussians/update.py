@@ -26,7 +26,6 @@ from .errors import LookErrors
 from .readings import PredictedReadings
 from .tracks import COMMON, FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
-
 _IN_TURN = 0.9
 """The most that pD is raised to when it is a tag's turn."""
 

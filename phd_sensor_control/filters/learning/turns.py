@@ -33,6 +33,8 @@ _CLEAR = 0.1
 """In the logarithm of a difference, the least excess at which a lag is wholly out of turn."""
 _OUT_OF_TURN = 0.05
 """The chance of an answer out of turn, against one in turn."""
+_MOST_REPEATS = 0.8
+"""A radio on which a tag is this free to answer twice running has one tag, or no rhythm."""
 
 
 class Turns:
@@ -43,19 +45,21 @@ class Turns:
         self._answered_at: dict[int, float] = {}
         self._sums = np.zeros((3, len(_LAGS) + 1))
         """At each lag, the pairs, and the sums of their differences and of the squares of those."""
-        self._usual = 1.0
-        """The mean chance at the lags of the latest readings."""
+        self._usual = self._repeats = 1.0
+        """The mean chance at the lags of the latest readings, and at that of the last one."""
 
     def hear(self, scan: Scan, noise: float) -> dict[int, float]:
         """Learn from a scan. By label, returns the factor on each track's chance to be in it.
 
-        With one tag, or with no rhythm, the factors stay near 1.
+        There are none while no rhythm shows.
         """
         chances = self._chances()
         for reading in scan.ranges[:_LATEST].tolist():
             if self._readings:
                 self._learn(scan.time, reading, noise, chances)
             self._readings.append((scan.time, reading))
+        if self._repeats > _MOST_REPEATS:
+            return {}
         since, _ = list(self._readings)[-_LATEST - 1 :][0]
         return {
             label: chances[_LAGS.searchsorted(abs(scan.time - time))] / self._usual
@@ -76,6 +80,7 @@ class Turns:
         times, ranges = np.array(self._readings).T
         bins = _LAGS.searchsorted(np.abs(time - times))
         self._usual += (chances[bins[-_LATEST:]].mean() - self._usual) / _LATEST
+        self._repeats += (chances[bins[-1]] - self._repeats) / _LATEST
         differences = np.log(np.hypot(reading - ranges, math.sqrt(2) * noise))
         # So that it does not matter how far apart the tags' ranges are just now.
         differences -= differences.mean()
