@@ -52,7 +52,8 @@ class Learner:
         belief = SensorBelief(sensor, self._stated_clutter, motion_is_stated)
         self._belief, self._habits = belief if settings.learns else None, Habits(sensor, period)
         self._misfit, self._anchors = Misfit(), AnchorCheck(sensor.least_noise)
-        self._polls = settings.learns and sensor.kind.needs_transponder and sensor.reads_distance
+        is_ranging_radio = sensor.kind.needs_transponder and sensor.reads_distance
+        self._learns_turns = is_ranging_radio and settings.learns and settings.type == "lmb"
         self._turns = defaultdict[tuple[int, int], Turns](Turns)
         """By robot and antenna."""
         self._robot: int | None = None
@@ -146,7 +147,7 @@ class Learner:
         Not for anchors, where turns would hold a track to one tag here and to another there.
         """
         is_bare = len(scan.ranges) and not (scan.tags or scan.anchor) and scan.bearings is None
-        return self._turns[scan.robot, scan.unit] if self._polls and is_bare else None
+        return self._turns[scan.robot, scan.unit] if self._learns_turns and is_bare else None
 
     def _cautious(self, scan: Scan) -> LearnedSensor:
         sensor = self.sensor

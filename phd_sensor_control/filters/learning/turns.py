@@ -60,7 +60,8 @@ class Turns:
             self._readings.append((scan.time, reading))
         if self._repeats > _MOST_REPEATS:
             return {}
-        since, _ = list(self._readings)[-_LATEST - 1 :][0]
+        # A track that has been silent for longer may answer at any time.
+        since, _ = self._readings[-min(_LATEST + 1, len(self._readings))]
         return {
             label: chances[_LAGS.searchsorted(abs(scan.time - time))] / self._usual
             for label, time in self._answered_at.items()
