@@ -235,3 +235,25 @@ def test_a_tag_that_was_put_down_elsewhere_is_not_drawn_back_by_its_old_readings
     misses = [np.hypot(*miss) for run in runs for time, miss, _ in run if time > 105]
     # A run is 0.07 m off, with a deviation of 0.03 m.
     assert np.mean(misses) < 0.07 + 3 * 0.03 / np.sqrt(4)
+
+
+def test_another_sensors_errors_do_not_thin_the_doubt_of_a_blocked_path():
+    def spread_while_blocked(has_camera):
+        camera = {"bearings": True, "max_range": 2.0, "range_std": 0.3, "clutter": 0.01}
+        settings = {f"sensors.camera.{key}": value for key, value in camera.items()}
+        config = config_from_flat(
+            flatten(load_config("radio", {"motion.model": "static"})) | settings
+        )
+        tracker, rng = Tracker(config, stream(0, "filter")), np.random.default_rng(0)
+        for step in range(130):
+            scan = exact_scan(step, on_circle(step), [6.0, 0.0])
+            ranges = rng.normal(scan.ranges + 2.0 * (step > 124), 0.1)
+            estimates = tracker.process(replace(scan, ranges=ranges, sensor="radio"))
+            if has_camera:
+                near = exact_scan(step, Pose(40, 0), [41.0, 0.0], bearings=True)
+                tracker.process(replace(near, sensor="camera"))
+        return min(estimates, key=lambda e: abs(e.position[0] - 6)).covariance[0, 0] ** 0.5
+
+    # One path that reads 2 m long leaves a variance of half its square.
+    assert spread_while_blocked(False) == pytest.approx(np.sqrt(2), rel=0.15)
+    assert spread_while_blocked(True) == pytest.approx(np.sqrt(2), rel=0.15)

@@ -95,6 +95,7 @@ class ErrorStates:
         """The one that was used longest ago comes first."""
         self._calibrating: dict[tuple[str, int], Look] = {}
         """By sensor and robot, the last look that told its scale and offset."""
+        self._radios: set[str] = set()
         self._rates, self._unit_offsets = np.zeros(0), np.zeros(0, dtype=np.intp)
 
     def fading(self, dt: float) -> Array:
@@ -114,6 +115,8 @@ class ErrorStates:
             errors += [own._replace(kind="bearing")]
         for error in errors:
             self._states[error] = self._states.pop(error, len(self._states))
+        if look.hears_tags:
+            self._radios.add(scan.sensor)
         if found.calibration:
             self._calibrating[source] = look
         if (count := len(self._states)) > len(self._rates):
@@ -182,7 +185,7 @@ class ErrorStates:
         if not np.count_nonzero(blocked):
             return 0.0
         squares = (blocked * excess * excess).sum(axis=1) * np.maximum(blocked.sum(axis=1), 1.0)
-        paths = sum(error.kind == "range" for error in self._states)
+        paths = sum(e.kind == "range" and e.sensor in self._radios for e in self._states)
         return sum_groups(weights * squares, tracks.sizes) / (2 * paths**2) / tracks.existence
 
     @property
