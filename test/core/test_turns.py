@@ -69,9 +69,10 @@ def test_the_last_tag_that_is_left_may_answer_every_poll(gap):
 
 
 def test_from_a_drone_tags_that_answer_in_turn_are_told_apart():
-    runs = [track(SCENES["drone at 10 m"], seed) for seed in range(5)]
-    # Runs are 0.23 m off, with a deviation of 0.07 m. Tags that answer at random are 1.1 m off.
-    assert np.mean([run.ospa for run in runs]) < 0.23 + 3 * 0.07 / np.sqrt(5)
+    runs = [track(SCENES["drone at 10 m"], seed) for seed in range(9)]
+    # In one run of fifty, a misplaced track passes for a blocked one. The others are 0.23 m off,
+    # with a deviation of 0.07 m, and a median's standard error is 1.25 times a mean's.
+    assert np.median([run.ospa for run in runs]) < 0.23 + 3 * 1.25 * 0.07 / np.sqrt(9)
 
 
 def test_tags_are_not_doubled_when_the_round_gets_shorter():
@@ -83,3 +84,9 @@ def test_tags_are_not_doubled_when_the_round_gets_shorter():
 def test_the_time_between_one_tags_answers_is_still_learned():
     learned = track(replace(Scene(), revisit_time=0.5, wild=0)).tracker.learned()["radio"]
     assert learned["revisit_time"] == pytest.approx(0.5 / 0.9, rel=0.3)
+
+
+def test_a_blocked_path_is_still_known_for_one_while_tags_take_turns():
+    runs = [track(SCENES["blocked path"], seed) for seed in range(4)]
+    # Runs are 0.2 m off, with a deviation of 0.15 m. A track that follows the long ranges is 0.7.
+    assert np.mean([run.ospa for run in runs]) < 0.2 + 3 * 0.15 / np.sqrt(4)

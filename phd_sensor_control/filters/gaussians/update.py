@@ -122,16 +122,18 @@ def of_a_scan(
     weights, owners, background = tracks.gaussians.weights, tracks.owners, background + TINY**0.5
     visibility = conditions.visibility(tracks.gaussians.conditions.T)
     detection, has_bearings = readings.expected.detection, readings.lean is not None
-    if look.turns:
-        turns = np.repeat([look.turns.get(k, 1.0) for k in tracks.labels.tolist()], tracks.sizes)
-        detection = np.minimum(detection * turns, np.maximum(detection, _IN_TURN))
     # A bearing shows that the target is in the part of its Gaussian that is in view.
     chance = readings.detection.max(axis=0) if has_bearings else detection
     support, mates = densities * (chance * visibility)[pairs.group], teammates.support(look)
+    rows, backgrounds = owners[pairs.group], background[pairs.detection]
+    if look.turns:
+        turns = np.repeat([look.turns.get(k, 1.0) for k in tracks.labels.tolist()], tracks.sizes)
+        turns = np.minimum(turns, np.maximum(_IN_TURN / (detection + TINY), 1.0))
+        # The support keeps the usual pD, as the shares of outliers are worked out from that.
+        detection, backgrounds = detection * turns, backgrounds / turns[pairs.group]
     undetected = weights * (1 - detection * visibility)
     silence = np.maximum(1 - tracks.existence, lmb.LEAST_SILENCE)
     silence += sum_groups(undetected, tracks.sizes)
-    rows, backgrounds = owners[pairs.group], background[pairs.detection]
     odds = weights[pairs.group] * support / (silence[rows] * backgrounds)
     if len(weights) == len(tracks.sizes):
         free, by_mates = teammates.associate(odds, pairs, mates, background)
