@@ -196,10 +196,9 @@ def rows():
         yield from with_variants(of("still", name, late, second_half, "radio", fixed))
         yield of("untold", name, late, second_half, "radio", told, quick_runs=0)
         if name != "plaza2":  # which has no ids to take away
-            bare = partial(second_half, varies=True, has_ids=False)
-            yield replace(
-                of("no-ids/still", name, late, bare, "radio", fixed, quick_runs=0), runs=10
-            )
+            bare = partial(second_half, has_ids=False)
+            _, row = with_variants(of("still", name, late, bare, "radio", fixed))
+            yield replace(row, name=f"no-ids/still/{name}")
     for name, config in (("mrclam6_robot3", "mrclam"), ("murp16", "murp")):
         yield of("other", name, late, second_half, config, {"filter.type": "lmb"})
     moving = {"folder": "recordings/moving"}

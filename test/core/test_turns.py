@@ -1,6 +1,5 @@
 """A radio with no ids, whose tags answer in turn or do not."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -82,7 +81,7 @@ def test_tags_are_not_doubled_when_the_round_gets_shorter():
 
 
 def test_the_time_between_one_tags_answers_is_still_learned():
-    learned = track(replace(Scene(), revisit_time=0.5, wild=0)).tracker.learned()["radio"]
+    learned = track(Scene(revisit_time=0.5, wild=0)).tracker.learned()["radio"]
     assert learned["revisit_time"] == pytest.approx(0.5 / 0.9, rel=0.3)
 
 
