@@ -68,7 +68,8 @@ class KeptRow:
     def predict(self, look: Look, dt: float) -> None:
         """After a scan at which it does not."""
         self._walk(look, dt)
-        missed = np.exp(-look.view(self._states[:2]).detection[0] * (dt / _UNNOTICED)) + TINY
+        detection = look.view(self._states[:2]).detection[0] * (not look.hears_only_tags)
+        missed = np.exp(-detection * (dt / _UNNOTICED)) + TINY
         existence = (self.estimate.existence if self.is_hidden else 1.0) * float(missed.mean())
         states = self._states = self._states[
             :, spaced_indices(missed, _PARTICLES, self._rng.random())

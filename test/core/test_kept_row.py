@@ -76,6 +76,20 @@ def test_while_hidden_it_is_one_row_of_the_belief_with_an_honest_ellipse(kind):
         assert belief.count_distribution[1] == pytest.approx(own.existence, abs=0.05)
 
 
+def test_a_radio_that_hears_only_tags_says_nothing_of_a_hidden_target_without_one():
+    config, rng = configured(sensors__s__returns="one"), np.random.default_rng(0)
+    radio = LearnedSensor(build_sensors(config.sensors)["s"])
+    existence = {}
+    for only_tags in (True, False):
+        seen = Estimate(0, np.array([2.0, 0, 0, 0]), 0.01 * np.eye(4), np.zeros(2), 1.0)
+        row = KeptRow(seen, build_motion(config.motion), rng)
+        silence = Scan(0.0, EYE, np.zeros(0))
+        row.predict(Look(silence, radio, Terrain(), 1.0, hears_only_tags=only_tags), 1.0)
+        existence[only_tags] = row.estimate.existence
+    assert existence[True] == pytest.approx(1.0)
+    assert existence[False] < 0.7
+
+
 @every_filter
 def test_someone_who_was_in_view_beside_the_target_is_not_taken_for_it(kind):
     def bystander(_):
