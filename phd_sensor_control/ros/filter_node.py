@@ -20,7 +20,6 @@ from visualization_msgs.msg import MarkerArray
 from phd_sensor_control.msg import (
     FusedScan,
     Intensity,
-    Learned,
     Reasons,
     SensorMounts,
     Tracks,
@@ -32,7 +31,8 @@ from ..filters.belief import Belief
 from ..filters.tracker import Tracker
 from ..models.scan import Scan
 from ..randomness import stream
-from . import conversions, learned, topics
+from . import conversions, topics
+from .companions import CompanionOutput, by_key, to_track_tags
 from .diagnostics import ERROR, OK, WARN, Diagnostics, Status
 from .map_input import MapInput
 from .node import ConfiguredNode
@@ -60,7 +60,7 @@ class FilterNode(ConfiguredNode):
         self._start_afresh()
 
         self._intensity = self.create_publisher(Intensity, topics.INTENSITY, topics.LATCHED)
-        self._learned = self.create_publisher(Learned, learned.TOPIC, learned.QOS)
+        self._companions = CompanionOutput(self)
         self._tracks = self.create_publisher(Tracks, topics.TRACKS, topics.RELIABLE)
         self._undetected = self.create_publisher(OccupancyGrid, topics.UNDETECTED, topics.LATCHED)
         self._fused = self.create_publisher(FusedScan, topics.FUSED_SCAN, topics.FUSED)
@@ -112,9 +112,8 @@ class FilterNode(ConfiguredNode):
         belief = tracker.belief() if is_due or self.config.filter.type == "cphd" else None
         if belief and is_due:
             self._publish_intensity(belief)
-        if tagged := {int(e.id): e.tag for e in tracker.estimates if e.tag}:
-            ids, tags = list(tagged), list(tagged.values())
-            self._tags.publish(TrackTags(header=self._header, ids=ids, tags=tags))
+        if any(estimate.tag for estimate in tracker.estimates):
+            self._tags.publish(to_track_tags(tracker.estimates, self._header))
         self._tracks.publish(
             Tracks(
                 header=self._header,
@@ -192,7 +191,7 @@ class FilterNode(ConfiguredNode):
             is_fixed = all(source.units.places and not source.last_used for source in own)
             if poses or (is_fixed and len(self.config.sensors) > 1):
                 message.mounts.append(SensorMounts(sensor=name, poses=conversions.to_floats(poses)))
-        self._learned.publish(learned.to_learned(belief.learned, self._header))
+        self._companions.publish(belief, self._header)
         self._intensity.publish(message)
 
     def _last_scan(self, robot: int) -> float:
@@ -210,7 +209,7 @@ class FilterNode(ConfiguredNode):
         yield self._map.status()
         if self._team:
             yield self._team.status()
-        misfits, found = self._tracker.misfits(), learned.by_key(self._tracker.learned())
+        misfits, found = self._tracker.misfits(), by_key(self._tracker.learned())
         settings = {key: f"{value:.4g}" for key, value in found.items()}
         yield Status("model", WARN if misfits else OK, " ".join(misfits) or "no misfit", settings)
         poses = self._feed.poses.drops

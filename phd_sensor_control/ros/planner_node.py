@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from std_srvs.srv import SetBool
@@ -29,8 +29,8 @@ from ..sensing.units import NO_ROBOT, has_robot
 from ..settings.declaration import Setting
 from . import conversions, topics
 from .commander import NO_AREA, Commander
+from .companions import CompanionInput
 from .diagnostics import OK, WARN, Diagnostics, Status, dropped, explain_silence
-from .learned import LearnedInput
 from .map_input import MapInput
 from .node import ConfiguredNode
 from .poses import Poses
@@ -74,7 +74,7 @@ class PlannerNode(ConfiguredNode):
         self._planner = Planner(config, stream(config.seed, "planner"))
         self._mounts = {name: configured_mounts(sensor) for name, sensor in config.sensors.items()}
         self._poses = Poses(self, self._plan_when_ready)
-        self._learned = LearnedInput(self, self._plan_when_ready)
+        self._companions = CompanionInput(self, self._plan_when_ready)
         self._map = MapInput(self, self._set_map)
         self._team = PlannerTeam(self)
         self.drops = Drops("malformed")
@@ -184,7 +184,7 @@ class PlannerNode(ConfiguredNode):
         if pending is None or self._map.is_awaited:
             return
         is_patient = self.instant().since(pending.arrived) < self.config.ros.pose_wait
-        if is_patient and self._learned.is_awaited(pending.message.header):
+        if is_patient and self._companions.is_awaited(pending.message.header):
             return
         poses: list[Pose | None] = []
         for robot, commander in enumerate(self._commanders):
@@ -206,7 +206,7 @@ class PlannerNode(ConfiguredNode):
 
     def _plan(self, pending: _Pending, poses: list[Pose | None]) -> None:
         message, last = pending.message, self._planned
-        belief = replace(pending.belief, learned=self._learned.values(message.header))
+        belief = self._companions.completed(pending.belief, message.header)
         if last and (message.epoch != last.message.epoch or belief.time < last.belief.time):
             self._planner.reset()
         for sensor, mounts in pending.mounts.items():

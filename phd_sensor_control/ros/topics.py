@@ -8,6 +8,8 @@ from ..config import Config
 from ..sensing import poses
 
 INTENSITY = "intensity"
+INTENSITY_TAGS = "intensity_tags"
+LEARNED = "learned"
 FUSED_SCAN = "fused_scan"
 TRACKS = "tracks"
 TRACK_TAGS = "track_tags"

@@ -29,7 +29,7 @@ _RENAMED = 1.0  # s without a frame after which another has taken its place, and
 class Source:
     def __init__(self, unit: Unit, sensor: Sensor, units: Units, config: Config) -> None:
         """`unit` is the first on this topic. All topics of a sensor on a robot share `units`."""
-        self.name, self.robot, self.unit = unit
+        self.name, self.robot, self.unit, _ = unit
         self.settings = settings = config.sensors[self.name]
         self.units, self._sensor, self._config = units, sensor, config
         self.decoder = build_decoder(unit, settings, sensor, config)
@@ -92,7 +92,7 @@ class Source:
         elif is_in_tf and self.mount is None and frame not in self._decoders:
             if len(self.units) >= MAX_UNITS:
                 raise ScanError(f"{name} has more than {MAX_UNITS} frames")
-            unit = Unit(self.name, self.robot, self.units.number((self.unit, frame)))
+            unit = self.decoder.unit._replace(number=self.units.number((self.unit, frame)))
             self._decoders[frame] = build_decoder(unit, self.settings, self._sensor, self._config)
         decoder = self._decoders.get(frame, self.decoder)
         if decoder is self.decoder and frame and self._sensor.has_direction and not self.is_radio:
@@ -191,7 +191,7 @@ def build_sources(config: Config, resolve: Callable[[str], str]) -> list[Source]
             continue  # Anchors are read once, under names that have no robot's prefix.
         units = Units(name, settings)
         for unit in range(len(settings.topics)):
-            sources.append(Source(Unit(name, robot, unit), sensors[name], units, config))
+            sources.append(Source(Unit(name, robot, unit, unit), sensors[name], units, config))
     topics = [resolve(source.topic) for source in sources]
     for source, topic in zip(sources, topics, strict=True):
         if topics.count(topic) > 1:

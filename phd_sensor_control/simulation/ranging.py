@@ -23,7 +23,7 @@ _RAY_SPACING = 0.02  # rad across a sonar's cone; a chair's leg can slip between
 
 @dataclass(frozen=True)
 class RangeMessage:
-    """The fields of both our RangeScan and a sensor_msgs/Range, and the truth behind them."""
+    """The fields of our scans and of a sensor_msgs/Range, and the truth behind them."""
 
     ranges: Array
     bearings: Array
@@ -32,6 +32,7 @@ class RangeMessage:
     max_range: float
     sources: Array
     """The id of the target behind each range, or CLUTTER."""
+    tags: tuple[str, ...] = ()
 
     @property
     def range(self) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ from .ranging import CLUTTER, CloudMessage, RangeMessage, SimulatedRanger
 from .scenery import build_scenery
 from .shapes import Shapes
 from .world import Targets, World
+
+TAGGED_SCAN = "phd_sensor_control/msg/TaggedScan"
 
 
 class Source(NamedTuple):
@@ -163,9 +165,14 @@ class Simulation:
         if settings.tags:
             truth = truth.select(truth.ids == source.unit)
         message = ranger.read(pose, truth, self.walls, solids)
-        return Reading(
-            source, self.time, ranger.scatter(message) if settings.reads_points else message
-        )
+        if settings.reads_points:
+            return Reading(source, self.time, ranger.scatter(message))
+        if self._units[source].decoder.settings.message_type == TAGGED_SCAN:
+            # A radio puts some tag's name on a false range too.
+            names, sources = [str(name) for name in truth.ids] or [""], message.sources
+            tags = (str(k if k != CLUTTER else self._tag_rng.choice(names)) for k in sources)
+            message = replace(message, tags=tuple(tags))
+        return Reading(source, self.time, message)
 
     def _sweep(self, source: Source, lidar: SimulatedLidar, pose: Pose) -> Reading:
         start = self._paths[source.robot].at(max(round(self.time - lidar.duration, 9), 0.0)).pose
@@ -201,11 +208,6 @@ class Simulation:
         sources = message.sources
         if len(scan.ranges) < len(sources):
             sources = sources[np.isin(message.ranges, scan.ranges)]
-        if scan.tags is None and (world.tags or self._config.sensors[scan.sensor].tag_field):
-            # A radio puts some tag's name on a false range too.
-            names = [str(name) for name in self.truth().ids] or [""]
-            tags = (str(k if k != CLUTTER else self._tag_rng.choice(names)) for k in sources)
-            scan = replace(scan, tags=tuple(tags))
         return SimulatedScan(scan, sources)
 
     def _nearest_targets(self, scan: Scan) -> Array:
@@ -231,7 +233,7 @@ def _build_units(config: Config, seed: int) -> dict[Source, _Unit]:
     world, noise, units = config.world, stream(seed, "measurements"), {}
     for index, (name, assumed) in enumerate(build_sensors(config.sensors).items()):
         sensor = _true_sensor(config, name, assumed, index)
-        settings = as_simulated(config.sensors[name], world.traces_beams)
+        settings = as_simulated(config.sensors[name], world.traces_beams, world.tags)
         for robot in range(config.robot.count):
             for unit, mount in enumerate(sensor.mounts):
                 flaws = world_stream(seed, f"{name} {unit}", robot)
@@ -241,25 +243,28 @@ def _build_units(config: Config, seed: int) -> dict[Source, _Unit]:
                     SimulatedLidar(world, config.scan_period, sensor.field_of_view, limits)
                     if settings.input == "laser"
                     else SimulatedRanger(sensor, world, config.scan_period, noise, flaws),
-                    build_decoder(Unit(name, robot, unit), settings, assumed, config),
+                    build_decoder(Unit(name, robot, unit, unit), settings, assumed, config),
                 )
     return units
 
 
-def as_simulated(settings: SensorSettings, traces_beams: bool) -> SensorSettings:
-    """With the kind of message that the simulator sends for this sensor."""
+def as_simulated(settings: SensorSettings, traces_beams: bool, tags: bool) -> SensorSettings:
+    """With the kind of message that the simulator sends for this sensor. `tags` is the world's."""
     if settings.message_type:
         kind = "points" if settings.reads_points or settings.input == "points" else "scan"
         has_bearings = settings.measures_bearings
-        return replace(settings, message_type="", input=kind, bearings=has_bearings)
-    if settings.input == "laser" and not traces_beams:
-        return replace(settings, input="scan", bearings=True)
+        settings = replace(settings, message_type="", input=kind, bearings=has_bearings)
+    elif settings.input == "laser" and not traces_beams:
+        settings = replace(settings, input="scan", bearings=True)
+    if (tags or settings.tag_field) and settings.input in ("scan", "range") and not settings.tags:
+        fields: dict[str, Any] = {"range_field": "ranges", "tag_field": "tags", "bearing_field": ""}
+        return replace(settings, message_type=TAGGED_SCAN, range_unit="m", **fields)
     return settings
 
 
 def is_area_clear(config: Config) -> bool:
     """`ros.area_is_clear` for a simulated robot, which must see its way only among solid things."""
-    sensors = [as_simulated(sensor, True) for sensor in config.sensors.values()]
+    sensors = [as_simulated(sensor, True, False) for sensor in config.sensors.values()]
     must_see = config.world.traces_beams and any(sensor.sees_obstacles for sensor in sensors)
     return config.ros.area_is_clear or not must_see
 

@@ -53,6 +53,14 @@ def test_two_frames_on_one_topic_are_two_units(tmp_path):
     assert ({scan.unit for scan in scans}, reader.notes) == ({0, 1}, [])
 
 
+def test_two_frames_on_one_topic_both_have_that_topics_tag(tmp_path):
+    tags = {"sensors.main.topics": ["other", "detections"], "sensors.main.tags": ["a", "b"]}
+    rows = [*two_sensors(lambda frame: "/detections")]
+    rows.append((START, "/other", bags.range_scan(START, "left", [], [])))
+    scans, _ = read(write_bag(tmp_path / "bag", rows), config_from_flat(BEARINGS | tags))
+    assert [scan.tags for scan in scans if len(scan.ranges)] == [("b",)] * 20
+
+
 def test_one_mount_for_two_frames_is_named_and_never_used_for_both(tmp_path):
     path = write_bag(tmp_path / "bag", two_sensors(lambda frame: "/detections"))
     config = config_from_flat(BEARINGS | {"sensors.main.mounts": MOUNTS["left"]})

@@ -16,14 +16,15 @@ from std_srvs.srv import Trigger
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.ros import topics
+from phd_sensor_control.ros.companions import CompanionInput
 from phd_sensor_control.ros.conversions import (
+    from_intensity,
     from_stamp,
     to_grid,
     to_header,
     to_points,
 )
 from phd_sensor_control.ros.filter_node import FilterNode
-from phd_sensor_control.ros.learned import LearnedInput
 
 OK, ERROR = DiagnosticStatus.OK, DiagnosticStatus.ERROR
 BEARINGS = {"sensors.main.bearings": True}
@@ -496,10 +497,13 @@ def test_a_robot_with_a_wrong_clock_is_named_and_a_late_one_is_used(rig):
 
 def test_learned_values_reach_diagnostics_and_pair_with_their_intensity(rig):
     sensor = Filter(rig, BEARINGS)
-    learned = LearnedInput(sensor.node, lambda: None)
+    companions, intensities = CompanionInput(sensor.node), rig.record(Intensity, "intensity")
     first, last = (sensor.see([3.0], [0.0], times=times).header for times in (1, 8))
-    rig.wait(lambda: not learned.is_awaited(last))
-    clutter = learned.values(last)["main"]["clutter"]
-    assert clutter < learned.values(first)["main"]["clutter"]
+    rig.wait(lambda: intensities and not companions.is_awaited(last))
+    before, clutter = (
+        companions.completed(from_intensity(intensities[-1]), header).learned["main"]["clutter"]
+        for header in (first, last)
+    )
+    assert clutter < before
     assert values(rig.status("phd_filter: model"))["sensors.main.clutter"] == f"{clutter:.4g}"
-    assert learned.is_awaited(to_header(rig.time + 1, "map"))
+    assert companions.is_awaited(to_header(rig.time + 1, "map"))

@@ -53,6 +53,13 @@ def test_a_run_matches_the_offline_loop_and_leaves_earlier_results_alone(tmp_pat
     np.testing.assert_allclose(live, offline, rtol=1e-6)
 
 
+def test_a_runs_estimates_name_their_tags(tmp_path):
+    arguments = ["--config", "hall", "--set", "world.tags=true", "--steps", "20", "--out", "."]
+    result = run(tmp_path, *arguments)
+    assert result.returncode == 0, result.stderr
+    assert len({row["tag"] for row in read_rows(tmp_path / "estimates.csv")} - {""}) > 1
+
+
 def test_a_finished_run_replaces_the_earlier_results_and_nothing_else(tmp_path):
     for name in ("summary.json", "notes.txt"):
         (tmp_path / name).write_text("earlier")

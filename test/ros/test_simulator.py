@@ -25,6 +25,13 @@ from phd_sensor_control.simulation.closed_loop import run_closed_loop
 from phd_sensor_control.simulation.scenery import build_scenery
 
 LOCKSTEP = {"simulator.lockstep": True, "simulator.speed": 0}
+OWN_DRIVER = {
+    "sensors.main.message_type": "my_uwb/msg/Ranging",
+    "sensors.main.range_field": "nodes.distance",
+    "sensors.main.range_unit": "mm",
+    "sensors.main.tag_field": "nodes.id",
+    "sensors.main.max_range": 20.0,
+}
 EMPTY_ROOM = {"world.wanderers": 0, "simulator.speed": 10, "world.starts": [2, 2, 0]}
 
 
@@ -41,6 +48,8 @@ def wait_for_time(rig, messages, seconds):
         ("paper", {"seed": 1}),
         ("default", {"seed": 2, "filter.type": "lmb", "robot.count": 2}),
         ("room", {"seed": 3, "robot.count": 2}),
+        ("hall", {"seed": 4, "world.tags": True}),
+        ("room", {"seed": 5, "sensors.main.bearings": True, **OWN_DRIVER}),
     ],
 )
 def test_lockstep_gives_the_offline_run_whichever_node_starts_first(rig, name, settings):

@@ -88,6 +88,23 @@ def test_a_followed_target_is_published_in_standard_types(rig):
     assert from_pose(followed[-1].pose).yaw == pytest.approx(1.0, abs=0.4)
 
 
+def test_a_tag_is_followed_by_its_name(rig):
+    tags = {"sensors.main.topics": ["keys", "detections"], "sensors.main.tags": ["keys", "cat"]}
+    robot = Robot(rig, "goal_pose", SEEING | tags)
+    robot.ranges, robot.bearings = [2.0], [0.0]
+
+    def hear_both():
+        robot.tick()
+        rig.publish("keys", rig.scan([2.0], [1.5]))
+
+    for name, place in (("cat", (2, 0)), ("keys", (0, 2))):
+        goal = Goal(rig, kind="follow", tag=name)
+        rig.wait(lambda goal=goal: goal.feedback and goal.feedback[-1].tracks, hear_both)
+        (track,) = goal.feedback[-1].tracks
+        assert goal.feedback[-1].tags == [name]
+        assert (track.position.x, track.position.y) == pytest.approx(place, abs=0.5)
+
+
 @pytest.mark.parametrize("package", ["vision_msgs", "people_msgs"])
 def test_tracks_are_published_in_other_packages_types_where_those_are_installed(rig, package):
     types = pytest.importorskip(f"{package}.msg", reason=f"needs {package}")

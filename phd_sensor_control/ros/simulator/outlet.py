@@ -11,14 +11,14 @@ from nav_msgs.msg import OccupancyGrid, Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan, PointCloud2, PointField, Range
 
-from phd_sensor_control.msg import FusedScan, RangeScan, Track, Tracks
+from phd_sensor_control.msg import FusedScan, RangeScan, TaggedScan, Track, Tracks
 
 from ...models.geometry import Pose
 from ...models.occupancy import OccupancyMap
 from ...models.sensor import configured_mounts
 from ...simulation.lidar import LaserMessage
-from ...simulation.ranging import CloudMessage
-from ...simulation.simulation import Reading, SimulatedScan
+from ...simulation.ranging import CloudMessage, RangeMessage
+from ...simulation.simulation import TAGGED_SCAN, Reading, SimulatedScan
 from ...simulation.world import Targets
 from .. import conversions, topics, transforms
 from ..node import ConfiguredNode
@@ -30,6 +30,7 @@ OSPA = "ospa"
 _KINDS = {"scan": RangeScan, "range": Range, "laser": LaserScan, "points": PointCloud2}
 _FIELDS = {
     RangeScan: ["ranges", "bearings"],
+    TaggedScan: ["ranges", "bearings"],
     Range: ["range", "field_of_view", "min_range", "max_range"],
     LaserScan: [field.name for field in fields(LaserMessage) if field.name != "stamp"],
 }
@@ -59,6 +60,7 @@ class Outlet:
         self._sensors, self._sensor_frames = {}, {}
         for robot in robots:
             for name, sensor in config.sensors.items():
+                kind = TaggedScan if sensor.message_type == TAGGED_SCAN else _KINDS[sensor.input]
                 for unit, mount in enumerate(configured_mounts(sensor)):
                     topic = topics.robot_name(config, robot, sensor.topics[unit])
                     frame = sensor.frames[unit] if sensor.frames else f"{name}_{unit + 1}"
@@ -66,7 +68,7 @@ class Outlet:
                     links.append((self._bases[robot], frame, mount))
                     self._sensor_frames[robot, name, unit] = frame
                     self._sensors[robot, name, unit] = node.create_publisher(
-                        _KINDS[sensor.input], topic, topics.RELIABLE
+                        kind, topic, topics.RELIABLE
                     )
         self._tf = transforms.TransformWriter(node) if transforms.AVAILABLE else None
         if self._tf:
@@ -97,12 +99,14 @@ class Outlet:
 
     def reading(self, reading: Reading) -> None:
         source, time, message = reading
-        kind = _KINDS[self._config.sensors[source.sensor].input]
+        kind = self._sensors[source].msg_type
         header = conversions.to_header(time, self._sensor_frames[source])
         if isinstance(message, CloudMessage):
             values = vars(message) | {"fields": [PointField(**f._asdict()) for f in message.fields]}
         else:
             values = {n: np.asarray(getattr(message, n), float).tolist() for n in _FIELDS[kind]}
+        if isinstance(message, RangeMessage) and kind is TaggedScan:
+            values["tags"] = list(message.tags)
         self._sensors[source].publish(kind(header=header, **values))
 
     def clutter(self, scans: Sequence[SimulatedScan]) -> None:

@@ -21,6 +21,7 @@ from ...models.scan import Scan
 from ...simulation.simulation import SimulatedScan
 from ...simulation.world import Targets
 from .. import conversions, topics
+from ..companions import CompanionInput
 from ..node import ConfiguredNode
 from .outlet import OSPA
 
@@ -34,6 +35,7 @@ class Referee:
         self._steps: int = node.options["steps"]
         self.on_score: Callable[[], None] = lambda: None
         self._ospa = node.create_publisher(Float64, OSPA, topics.RELIABLE)
+        self._companions = CompanionInput(node) if folder else None
         node.create_subscription(Intensity, topics.INTENSITY, self._score, topics.LATCHED)
         if folder and any(sensor.input == "laser" for sensor in self._config.sensors.values()):
             peers = range(1, self._config.robot.count if self._config.team.has_peers else 0)
@@ -82,8 +84,9 @@ class Referee:
         found = np.reshape([estimate.position for estimate in belief.estimates], (-1, 2)).T
         error = float(ospa(found, truth, settings.cutoff, settings.order).total)
         self._ospa.publish(Float64(data=error))
-        if self._log:
-            self._log.add_estimates(stamp, belief.estimates, float(belief.weights.sum()))
+        if self._log and self._companions:
+            estimates = self._companions.completed(belief, message.header).estimates
+            self._log.add_estimates(stamp, estimates, float(belief.weights.sum()))
             self._log.add_particles(stamp, belief.states[:2], belief.weights)
         step = int(stamp / self._config.scan_period + 1e-6)
         self._report(

@@ -14,7 +14,17 @@ from ..arguments import isolating_arguments, remap_arguments
 from .gazebo import find_bindings
 
 # Of the objects that a lidar's returns are grouped into, not of single returns.
+_MESSAGE = (
+    "input",
+    "message_type",
+    "range_field",
+    "range_unit",
+    "bearing_field",
+    "tag_field",
+    "bearings",
+)
 _LIDAR = {
+    "message_type": "",
     "input": "laser",
     "range_std": 0.1,
     "bearing_std": 0.03,
@@ -61,10 +71,10 @@ def simulation_overrides(config: Config, gazebo: bool, lidar: bool) -> dict[str,
     if lidar and not (world.people or world.groups):
         overrides["laser.detector"] = "objects"
     for name, sensor in config.sensors.items():
-        sent = as_simulated(sensor, has_beams)
+        sent = as_simulated(sensor, has_beams, world.tags)
         changes: dict[str, Any] = {
             "topics": [topic.lstrip("/") for topic in sensor.topics],
-            **{key: getattr(sent, key) for key in ("input", "message_type", "bearings")},
+            **{key: getattr(sent, key) for key in _MESSAGE},
             **(_LIDAR if lidar else {}),
         }
         overrides |= {f"sensors.{name}.{key}": value for key, value in changes.items()}
@@ -88,7 +98,9 @@ def robot_nodes(config: Config, namespace: str) -> list[tuple[str, dict[str, Any
 def onlooker_arguments(config: Config, namespace: str) -> list[str]:
     """For the simulator and the viewers. Among peers they follow the first robot's filter."""
     outputs = (topics.INTENSITY, topics.TRACKS, topics.TRACK_TAGS, topics.UNDETECTED)
-    rules = {name: f"robot1/{name}" for name in (*outputs, topics.FUSED_SCAN)}
+    rules = {
+        name: f"robot1/{name}" for name in (*outputs, topics.INTENSITY_TAGS, topics.FUSED_SCAN)
+    }
     return isolating_arguments(namespace) + remap_arguments(rules) * _has_own_stacks(config)
 
 

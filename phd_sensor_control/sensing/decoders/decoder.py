@@ -28,6 +28,8 @@ class Unit(NamedTuple):
     sensor: str
     robot: int = 0
     number: int = 0
+    topic: int = 0
+    """Which of the sensor's topics it is heard on. Several frames may share one."""
 
 
 class Scene(NamedTuple):
@@ -123,7 +125,7 @@ class Decoder:
         raise NotImplementedError
 
     def _cover(self, scene: Scene, **view: Any) -> None:
-        (time, pose, *_), (sensor, _, number) = scene.placement, self.unit
+        (time, pose, *_), (sensor, _, number, _) = scene.placement, self.unit
         self.coverage = Coverage(time, sensor, number, pose, scene.mount, **view)
 
     def _noted(self, readings: Any) -> Array:

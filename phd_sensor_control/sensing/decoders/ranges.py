@@ -53,7 +53,7 @@ class RangeDecoder(Decoder):
                 cone = min(cone, message.field_of_view)
                 self._check_cone(message.field_of_view)
         if settings.tags and scan.tags is None:
-            scan = replace(scan, tags=(settings.tags[self.unit.number],) * len(scan.ranges))
+            scan = replace(scan, tags=(settings.tags[self.unit.topic],) * len(scan.ranges))
         returns = keep_returns(scan, self._sensor, nearest, _SATURATED * furthest)
         is_sonar = settings.returns == "nearest"
         if is_sonar:

@@ -34,7 +34,7 @@ class SweepDecoder(Decoder):
             self.detector = build_detector(self._laser, name, self.settings, self.body_radius)
 
     def feed_back(self, scan: Scan, tracks: Sequence[Track]) -> None:
-        is_own = (scan.sensor, scan.robot, scan.unit) == self.unit
+        is_own = (scan.sensor, scan.robot, scan.unit) == self.unit[:3]
         if is_own and isinstance(self.detector, LidarDetector):
             self.detector.recognise(tracks)
 
