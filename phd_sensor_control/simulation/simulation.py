@@ -258,7 +258,7 @@ def as_simulated(settings: SensorSettings, traces_beams: bool, tags: bool) -> Se
         settings = replace(settings, input="scan", bearings=True)
     if (tags or settings.tag_field) and settings.input in ("scan", "range") and not settings.tags:
         fields: dict[str, Any] = {"range_field": "ranges", "tag_field": "tags", "bearing_field": ""}
-        return replace(settings, message_type=TAGGED_SCAN, range_unit="m", **fields)
+        return replace(settings, message_type=TAGGED_SCAN, input="scan", range_unit="m", **fields)
     return settings
 
 

@@ -32,6 +32,7 @@ OWN_DRIVER = {
     "sensors.main.tag_field": "nodes.id",
     "sensors.main.max_range": 20.0,
 }
+SMALL_FLOOR = {"area.x": [0.0, 8.0], "area.y": [0.0, 6.0], "world.starts": [2.0, 2.0, 0.0]}
 EMPTY_ROOM = {"world.wanderers": 0, "simulator.speed": 10, "world.starts": [2, 2, 0]}
 
 
@@ -48,7 +49,7 @@ def wait_for_time(rig, messages, seconds):
         ("paper", {"seed": 1}),
         ("default", {"seed": 2, "filter.type": "lmb", "robot.count": 2}),
         ("room", {"seed": 3, "robot.count": 2}),
-        ("hall", {"seed": 4, "world.tags": True}),
+        ("radio", {"seed": 4, "world.tags": True, "world.people": 2, **SMALL_FLOOR}),
         ("room", {"seed": 5, "sensors.main.bearings": True, **OWN_DRIVER}),
     ],
 )
