@@ -17,7 +17,7 @@ from ..models.terrain import Terrain
 from ..sensing.coverage import Coverage
 from .candidates.drives import Drives
 from .candidates.jumps import Jumps
-from .candidates.source import Source
+from .candidates.source import CandidateSource
 from .choice_of_policy import alpha_of, build_policy
 from .decision import Decision, Refusal
 from .forecast_model import ForecastModel
@@ -72,7 +72,7 @@ class Planner:
     def _start(self, tasks: Sequence[Task]) -> None:
         settings, robot, ground = self._settings, self._robot, self._ground
         policy = self._own_policy or build_policy(settings, self._model, robot.count, self._rng)
-        self._source: Source = (
+        self._source: CandidateSource = (
             Jumps(settings, ground)
             if robot.motion == "jump"
             else Drives(settings, robot, ground, self._rng)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..models.geometry import Array, Pose
 from . import homing
-from .candidates.source import Source
+from .candidates.source import CandidateSource
 from .forecast import Forecast, Knowledge, Reward
 from .rewards import Terms
 from .routing.ground import Ground
@@ -33,7 +33,7 @@ class Situation:
     forecast: Forecast
     knowledge: Knowledge
     """What will be known once the other robots have looked along their routes."""
-    source: Source
+    source: CandidateSource
     ground: Ground
     reasons: dict[str, Array] = field(default_factory=dict)
     """The named terms that the scores add up from, if the policy gives them to `explained`."""

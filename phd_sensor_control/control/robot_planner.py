@@ -12,7 +12,7 @@ import numpy as np
 from ..filters.belief import Belief
 from ..models.geometry import Array, Pose
 from ..settings.planning import PlannerSettings, RobotSettings
-from .candidates.source import Candidates, Source
+from .candidates.source import Candidates, CandidateSource
 from .decision import Decision, Refusal, refuse
 from .forecast import Forecast
 from .policies import Policy, Situation
@@ -40,7 +40,7 @@ class RobotPlanner:
         settings: PlannerSettings,
         robot: RobotSettings,
         ground: Ground,
-        source: Source,
+        source: CandidateSource,
         weaver: Weaver | None,
         policy: Policy,
         rng: np.random.Generator,

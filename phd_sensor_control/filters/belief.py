@@ -53,7 +53,8 @@ class Belief:
     states: Array
     """(D, N) particles."""
     weights: Array
-    """(N,) The intensity: they sum to the expected number of targets."""
+    """(N,) Each group's sum to its track's existence. Under `cphd` or `extraction: paper`, they
+    are the intensity itself."""
     group_sizes: Array
     """Particles come in consecutive groups, one for each possible target. The first groups are
     those of the `estimates`, in the same order."""

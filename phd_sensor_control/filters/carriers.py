@@ -42,7 +42,7 @@ class Carriers:
 
     @contextmanager
     def weighing(self, tag: Tag, untagged: Sequence[Estimate]) -> Iterator[None]:
-        """Take in the reading by which the tag is updated meanwhile."""
+        """Compares the tag's density at each track before and after the update in the block."""
         name = tag.name
         known, carrier = self._log_odds.pop(name, {}), self.by_tag.pop(name, None)
         if not untagged:
@@ -59,8 +59,8 @@ class Carriers:
         if chance > (_KEPT if carrier and carrier.id == ids[best] else _SURE):
             self.by_tag[name] = untagged[best]
 
-    def follow(self, untagged: Sequence[Estimate], tags: Tags, now: float) -> None:
-        """After a scan. A tag whose likely carrier's track has ended goes on from its place."""
+    def after_scan(self, untagged: Sequence[Estimate], tags: Tags, now: float) -> None:
+        """A tag whose likely carrier's track has ended goes on from its place."""
         last, self._seen = self._seen, {seen.id: seen for seen in untagged if self._log_odds}
         age, self._reported_at = min(now - self._reported_at, LONGEST_STEP), now
         known = self.by_tag.items()
@@ -68,7 +68,7 @@ class Carriers:
         for ended in last.keys() - self._seen.keys():
             for name, log_odds in self._log_odds.items():
                 chance = _chance(log_odds, ended) if ended in log_odds else 0.0
-                if chance > _KEPT and name in tags.estimates and (tag := tags.predicted(name, now)):
+                if chance > _KEPT and name in tags.estimates and (tag := tags.advance(name, now)):
                     tag.filter.go_on_from(last[ended], age, _SLACK, chance)
                     tags.renew_soon(tag)
 

@@ -60,8 +60,8 @@ class Tags:
     def __iter__(self) -> Iterator[Tag]:
         return iter(self._tags.values())
 
-    def predicted(self, name: str, now: float) -> Tag | None:
-        """The tag, predicted to now, if it is known or there is room for it."""
+    def advance(self, name: str, now: float) -> Tag | None:
+        """Predict the tag to now. A new name gets its row here, if there is room for it."""
         if name not in self._tags:
             if len(self._tags) >= MOST_TAGS:
                 self.left_out += 1
@@ -74,10 +74,10 @@ class Tags:
         self._tags.move_to_end(name)
         return tag
 
-    def hear(self, look: Look) -> Tag | None:
+    def answering(self, look: Look) -> Tag | None:
         """The tag of the look's one detection, predicted to now. Notes how often it answers."""
         assert look.scan.tags
-        if tag := self.predicted(look.scan.tags[0], look.now):
+        if tag := self.advance(look.scan.tags[0], look.now):
             if tag.look and (waited := look.scan.time - tag.heard_at) > 0:
                 tag.answers = min(tag.answers + 1, _PERIOD_MEMORY)
                 tag.period += (waited - tag.period) / tag.answers
@@ -88,7 +88,7 @@ class Tags:
         """The tags that have gone unheard for a while, or were replaced, predicted to now."""
         due, found = now - max(_STALE, len(self._tags) / _PREDICTIONS), []
         for name in sorted(self._replaced & self._tags.keys()) if self._replaced else ():
-            self.predicted(name, now)
+            self.advance(name, now)
             found.append(self._tags[name])
         self._replaced.clear()
         while self._tags and (tag := next(iter(self))).checked_at < due:
@@ -96,7 +96,7 @@ class Tags:
                 tag.checked_at = now
                 self._tags.move_to_end(tag.name)
             else:
-                self.predicted(tag.name, now)
+                self.advance(tag.name, now)
                 found.append(tag)
         return found
 

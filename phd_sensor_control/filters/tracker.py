@@ -122,7 +122,7 @@ class Tracker:
         # One look holds the untagged detections, and each tag's answer is a look of its own.
         untagged, answers = look.by_tag()
         heard = self._predict(dt, answers)
-        self._follow_jump(untagged, heard)
+        self._correct_for_jump(untagged, heard)
         self._update_untagged(untagged)
         self.table.carry_followed(self._followed, untagged, dt, self._rng)
         for tag, answer in heard:
@@ -171,7 +171,7 @@ class Tracker:
 
         Returns its label, or None if there is no room for it.
         """
-        own = self.table.tags.predicted(tag, self.time or 0.0) if tag else None
+        own = self.table.tags.advance(tag, self.time or 0.0) if tag else None
         if tag and own is None:
             return None
         heights = Heights.expected(self._settings.heights, 0.0, bool(tag))
@@ -215,7 +215,7 @@ class Tracker:
         self.table.untagged.predict(dt, self.terrain)
         if self.undetected:
             self.undetected.regrow(dt)
-        return [(tag, answer) for answer in answers if (tag := self.table.tags.hear(answer))]
+        return [(tag, answer) for answer in answers if (tag := self.table.tags.answering(answer))]
 
     def _update_untagged(self, look: Look) -> None:
         own, learner = self.table.untagged, self._learners[look.scan.sensor]
@@ -245,7 +245,7 @@ class Tracker:
         if self.undetected and (not look.hears_only_tags or all(has_tags)):
             self.undetected.wear(look.view(self.undetected.centres).detection[0])
 
-    def _follow_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
+    def _correct_for_jump(self, untagged: Look, heard: Sequence[tuple[Tag, Look]]) -> None:
         # A recording may hold a team that the settings do not know of.
         if untagged.scan.robot or untagged.scan.teammates is not None:
             self._jumps = None

@@ -75,7 +75,7 @@ class Commander:
     def take(
         self, choice: planning.Decision, pose: Pose | None, targets: Array, header: Header
     ) -> None:
-        """A new plan, made from this pose among these targets (2, N)."""
+        """A new plan, made from this pose among these targets (2, N). `act` publishes it."""
         self._choice, self._targets = choice, targets
         self.decision = Decision(
             header=header,

@@ -163,6 +163,7 @@ def to_track(estimate: Estimate) -> Track:
 
 
 def from_track(track: Track) -> Estimate:
+    """With no label, and with no tag, which `companions` adds."""
     if not 0 <= track.existence <= 1 + 1e-3:
         raise ValueError("it holds a track whose existence is no probability")
     state = _finite(track.state)

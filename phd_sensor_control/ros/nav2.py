@@ -13,7 +13,7 @@ from geometry_msgs.msg import PoseStamped
 from std_msgs.msg import Header
 from unique_identifier_msgs.msg import UUID
 
-from ..control.driving.dispatch import Outcome
+from ..control.driving.dispatch import GoalOutcome
 from ..models.geometry import Array, Pose
 from . import topics
 from .conversions import to_header, to_pose
@@ -83,8 +83,8 @@ class Nav2:
     def follow(self, path: Array, yaw: float, on_outcome: OnOutcome) -> None:
         """The path (K, 2) replaces any earlier one."""
 
-        def note(outcome: Outcome, reason: str) -> None:
-            if outcome is Outcome.CANCELLED:
+        def note(outcome: GoalOutcome, reason: str) -> None:
+            if outcome is GoalOutcome.CANCELLED:
                 self._listed.note_cancel(self._controller.latest)
             on_outcome(outcome, reason)
 

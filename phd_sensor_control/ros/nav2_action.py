@@ -15,14 +15,14 @@ from rclpy.client import Client
 from rclpy.node import Node
 from unique_identifier_msgs.msg import UUID
 
-from ..control.driving.dispatch import Outcome
+from ..control.driving.dispatch import GoalOutcome
 from ..control.driving.goal_ledger import new_goal_id
 from .conversions import to_stamp
 
-OnOutcome = Callable[[Outcome, str], None]
+OnOutcome = Callable[[GoalOutcome, str], None]
 _OUTCOMES = {
-    GoalStatus.STATUS_SUCCEEDED: Outcome.SUCCEEDED,
-    GoalStatus.STATUS_ABORTED: Outcome.ABORTED,
+    GoalStatus.STATUS_SUCCEEDED: GoalOutcome.SUCCEEDED,
+    GoalStatus.STATUS_ABORTED: GoalOutcome.ABORTED,
 }
 
 
@@ -57,12 +57,14 @@ class Action:
         """The goal replaces any earlier one."""
 
         def on_answer(answer: Any) -> None:
-            on_outcome(Outcome.ACCEPTED if answer.accepted else Outcome.REJECTED, "")
+            on_outcome(GoalOutcome.ACCEPTED if answer.accepted else GoalOutcome.REJECTED, "")
             if answer.accepted:
                 self._ask(self._result, on_result)
 
         def on_result(answer: Any) -> None:
-            on_outcome(_OUTCOMES.get(answer.status, Outcome.CANCELLED), _describe(answer.result))
+            on_outcome(
+                _OUTCOMES.get(answer.status, GoalOutcome.CANCELLED), _describe(answer.result)
+            )
 
         self.latest = new_goal_id()
         self._ask(self._send, on_answer, goal=self._kind.Goal(**fields))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from nav_msgs.msg import Path
 
 from ..control.decision import Decision
-from ..control.driving.dispatch import REACH, Dispatcher, Outcome
+from ..control.driving.dispatch import REACH, Dispatcher, GoalOutcome
 from ..control.driving.leash import Leash
 from ..control.driving.supervisor import Limits
 from ..models.area import Area
@@ -118,11 +118,11 @@ class Navigator:
     def close(self) -> None:
         self._nav2.close()
 
-    def _report(self, outcome: Outcome, reason: str) -> None:
+    def _report(self, outcome: GoalOutcome, reason: str) -> None:
         self._tally[f"goals {outcome.name.lower()}"] += 1
         self._dispatcher.report(outcome, reason)
 
-    def _report_path(self, outcome: Outcome, _: str) -> None:
+    def _report_path(self, outcome: GoalOutcome, _: str) -> None:
         self._tally[f"paths {outcome.name.lower()}"] += 1
         self._leash.report(outcome)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from phd_sensor_control.control.decision import Decision
-from phd_sensor_control.control.driving.dispatch import Dispatcher, Outcome
+from phd_sensor_control.control.driving.dispatch import Dispatcher, GoalOutcome
 from phd_sensor_control.control.driving.leash import Leash
 from phd_sensor_control.control.driving.supervisor import Limits
 from phd_sensor_control.control.routing.paths import distance_from
@@ -86,14 +86,14 @@ def test_a_goal_that_succeeded_at_the_old_place_is_sent_again_at_once(dispatcher
     for attempt in range(3):
         assert not dispatcher.failure
         assert ask(dispatcher, attempt * STEP) == GOAL
-        dispatcher.report(Outcome.ACCEPTED)
-        dispatcher.report(Outcome.SUCCEEDED)
+        dispatcher.report(GoalOutcome.ACCEPTED)
+        dispatcher.report(GoalOutcome.SUCCEEDED)
     assert "stops short" in dispatcher.failure
 
 
 def test_a_goal_that_was_reached_is_not(dispatcher):
     ask(dispatcher, 0.0)
-    dispatcher.report(Outcome.SUCCEEDED)
+    dispatcher.report(GoalOutcome.SUCCEEDED)
     assert not any(ask(dispatcher, step * STEP, Pose(1.3, 0.0, 0.8)) for step in range(1, 20))
 
 
@@ -102,7 +102,7 @@ def test_it_tries_until_the_navigator_is_active(dispatcher):
     for now in np.arange(20) * STEP:
         if ask(dispatcher, now):
             times.append(now)
-            dispatcher.report(Outcome.REJECTED if now < 1.5 else Outcome.ACCEPTED)
+            dispatcher.report(GoalOutcome.REJECTED if now < 1.5 else GoalOutcome.ACCEPTED)
             assert dispatcher.is_rejected == (now < 1.5)
     assert times[:4] == pytest.approx([0.0, 0.6, 1.2, 1.8])
     assert not dispatcher.failure
@@ -110,7 +110,7 @@ def test_it_tries_until_the_navigator_is_active(dispatcher):
 
 def test_an_abort_is_reported_with_its_reason(dispatcher):
     ask(dispatcher, 0.0)
-    dispatcher.report(Outcome.ABORTED, "no valid path")
+    dispatcher.report(GoalOutcome.ABORTED, "no valid path")
     assert dispatcher.failure == "Nav2 aborted the goal: no valid path"
 
 
@@ -158,6 +158,6 @@ def test_paths_outlast_the_last_arc_and_give_way_to_goals_if_the_controller_refu
     assert not leash.is_needed(plain, 7.0)
     for time in np.arange(10, 13, 0.5):
         assert leash.is_needed(ON_AN_ARC, time) and leash.next_path(Pose(0, 0), ON_AN_ARC, time)
-        leash.report(Outcome.ABORTED)
+        leash.report(GoalOutcome.ABORTED)
     assert not leash.is_needed(ON_AN_ARC, 13.0)
     assert leash.is_needed(ON_AN_ARC, 44.0)

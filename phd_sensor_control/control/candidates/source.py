@@ -36,7 +36,7 @@ class Candidates:
     """A short straight move for a robot that is hemmed in, which it makes in place of any."""
 
 
-class Source(Protocol):
+class CandidateSource(Protocol):
     moves: Moves
     """The straight moves, from which `Lookahead` makes its later ones."""
     holds_goals: bool

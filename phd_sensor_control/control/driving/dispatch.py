@@ -30,7 +30,7 @@ _FALSE_ARRIVALS = 3  # a lost goal accounts for one; more mean that the navigato
 _FORESIGHT = 0.6  # s for which the robot's motion is extrapolated, to stop it in time
 
 
-class Outcome(Enum):
+class GoalOutcome(Enum):
     ACCEPTED = auto()
     REJECTED = auto()
     SUCCEEDED = auto()
@@ -83,16 +83,16 @@ class Dispatcher:
     def send_again(self) -> None:
         self._is_lost = True
 
-    def report(self, outcome: Outcome, reason: str = "") -> None:
+    def report(self, outcome: GoalOutcome, reason: str = "") -> None:
         """What became of the goal that was sent last."""
-        self.is_rejected = outcome is Outcome.REJECTED
-        if outcome in (Outcome.ACCEPTED, Outcome.REJECTED):
+        self.is_rejected = outcome is GoalOutcome.REJECTED
+        if outcome in (GoalOutcome.ACCEPTED, GoalOutcome.REJECTED):
             self._patience = _PATIENCE
-        elif outcome is Outcome.ABORTED:
+        elif outcome is GoalOutcome.ABORTED:
             self.failure = f"Nav2 aborted the goal{reason and f': {reason}'}"
         else:
             self._is_lost = True
-            self._arrivals += outcome is Outcome.SUCCEEDED
+            self._arrivals += outcome is GoalOutcome.SUCCEEDED
             if self._arrivals >= _FALSE_ARRIVALS:
                 self.failure = (
                     "Nav2 stops short of the goal; planner.goal_tolerance and "

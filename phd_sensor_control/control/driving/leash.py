@@ -13,7 +13,7 @@ import numpy as np
 from ...models.geometry import Array, Pose
 from ..decision import Decision
 from ..routing.paths import milestones, points_along, stretch_ahead
-from .dispatch import REACH, Outcome
+from .dispatch import REACH, GoalOutcome
 from .supervisor import has_moved
 
 _SLOW_REACH = 1.3  # s of travel to the end of the path, below the top speed
@@ -62,6 +62,6 @@ class Leash:
         x, y = path[-1] - path[-2]
         return path, choice.goal.yaw if length < reach - _SPACING else math.atan2(y, x)
 
-    def report(self, outcome: Outcome) -> None:
+    def report(self, outcome: GoalOutcome) -> None:
         """What became of the path that was sent last."""
-        self._refusals += outcome in (Outcome.REJECTED, Outcome.ABORTED)
+        self._refusals += outcome in (GoalOutcome.REJECTED, GoalOutcome.ABORTED)

@@ -135,7 +135,7 @@ class ParticleFilter:
         # The presence decides what is reported. The weights are the PHD's own.
         mates, can_count = teammates.support(look), look.sensor.kind.most_returns > 1
         made, presence, mates_density = associate_groups(prior, likelihood, mates, can_count)
-        weights, fates = self._reweighed(likelihood, births, mates_density)
+        weights, fates = self._apply_update(likelihood, births, mates_density)
         of_prior = prior.labels, prior.presence, prior.conditions
         of_detections = fates.unexplained, fates.newborn
         step = Outcome(look, *of_prior, expected, pairs, found, outliers, made, *of_detections)
@@ -224,10 +224,10 @@ class ParticleFilter:
         if len(self.counts):
             self.counts = cphd.add_births(np.ones(1), np.minimum(cloud.presence, 1.0))
 
-    def _reweighed(
+    def _apply_update(
         self, likelihood: Likelihood, births: Array, mates_density: Array
     ) -> tuple[Array, Fates]:
-        """The update itself. It adds the team-mates to the likelihood's background."""
+        """The update in `random_sets/`. It renews `counts`, and adds to the background."""
         known = Weights(self.cloud.weights[None], self.cloud.sizes, self.counts[None])
         births_and_clutter = likelihood.background[0]
         likelihood.background = likelihood.background + mates_density

@@ -40,7 +40,7 @@ class PublishedFilter(ParticleFilter):
     def update(self, look: Look) -> Outcome:
         prior = self._with_heights(look)
         births, likelihood = self._likelihood(view := self._view(look), look, 1.0)
-        weights, fates = self._reweighed(likelihood, births, teammates.support(look).sum(axis=0))
+        weights, fates = self._apply_update(likelihood, births, teammates.support(look).sum(axis=0))
         found, existence = per_detection(prior, likelihood, fates.known_target, self._threshold)
         max_spread = np.full(len(existence), Lifespans(*prior.lifespans).max_spread.max(initial=0))
         labels = self._labeller.label(found, look.scan.time)

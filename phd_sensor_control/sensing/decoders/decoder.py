@@ -114,7 +114,7 @@ class Decoder:
             position_std=placement.position_std,
             yaw_std=placement.yaw_std,
             robot=self.unit.robot,
-            unit=self.unit.number,
+            unit=self.unit.number,  # For a radio, the feed puts the antenna's in its place.
         )
 
     @property
