@@ -153,7 +153,7 @@ def test_the_modes_predict_the_moments_that_particles_have(model):
     for _ in range(100):
         states, gaussians = (
             motion.propagate(states, 0.02, rng),
-            modes.predict(gaussians, 0.02, np.zeros(0), rng),
+            modes.predict(gaussians, 0.02, np.zeros(0), [], rng),
         )
     _, mean, covariance, _ = modes.shown(gaussians).pooled(np.zeros(modes.count, int))
     # The particles' noise comes in mirrored pairs, which halves their number.

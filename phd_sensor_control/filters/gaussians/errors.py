@@ -20,6 +20,7 @@ from ..look import Look
 from ..outcome import Lasting, Outcome
 from ..random_sets.groups import sum_groups
 from . import unit_offsets
+from .modes import SWERVE_TIME
 from .tracks import FIRST_PATH, LATEST_PATH, Gaussians, Tracks
 
 _LEAST_SCALE_STD = 0.01
@@ -27,6 +28,8 @@ _LEAST_SCALE_STD = 0.01
 _STEADY = ("scale", "offset")
 _MOST_SQUARE = 2.0
 """That one detection adds to what is learned of the errors' size."""
+_LATE = 0.1
+"""Seconds. Over a shorter lag, a target keeps its course."""
 _MOST_STATES = 42
 """Enough for twenty anchors. With more, those that were used longest ago are given up."""
 
@@ -37,6 +40,9 @@ class _Error(NamedTuple):
     robot: int
     unit: int = -1
     fading_rate: float = 0.0
+
+
+_SWERVE = tuple(_Error("swerve", "", 0, axis, 1 / SWERVE_TIME) for axis in range(2))
 
 
 class LookErrors(NamedTuple):
@@ -113,7 +119,7 @@ class ErrorStates:
         errors += [_Error("unit offset", *source, scan.unit)] * has_offset
         if found.lasting[1] and scan.bearings is not None:
             errors += [own._replace(kind="bearing")]
-        for error in errors:
+        for error in (*errors, *_SWERVE * bool(look.lag > _LATE)):
             self._states[error] = self._states.pop(error, len(self._states))
         if look.hears_tags:
             self._radios.add(scan.sensor)
@@ -187,6 +193,12 @@ class ErrorStates:
         squares = (blocked * excess * excess).sum(axis=1) * np.maximum(blocked.sum(axis=1), 1.0)
         paths = sum(e.kind == "range" and e.sensor in self._radios for e in self._states)
         return sum_groups(weights * squares, tracks.sizes) / (2 * paths**2) / tracks.existence
+
+    @property
+    def swerve(self) -> list[int]:
+        """The two states of `Modes.rewound`, which tracks have once a scan has come late."""
+        held = [self._first + self._states[error] for error in _SWERVE if error in self._states]
+        return held if len(held) == len(_SWERVE) else []
 
     @property
     def fading_states(self) -> Array:

@@ -90,8 +90,8 @@ class GaussianFilter:
         gaussians, sizes, labels, lifespans = self.tracks
         if not (dt and len(sizes)):
             return
-        fading = self._errors.fading(dt)
-        weights, means, covariances, now = self._modes.predict(gaussians, dt, fading, self._rng)
+        errors = self._errors.fading(dt), self._errors.swerve
+        weights, means, covariances, now = self._modes.predict(gaussians, dt, *errors, self._rng)
         weights = weights * (Lifespans(*lifespans).survival ** dt).repeat(sizes)
         if terrain.area or terrain.walls:
             weights[terrain.excludes(means[:, :2].T)] *= math.exp(-dt / _EXCLUDED_LIFE)
@@ -249,7 +249,8 @@ class GaussianFilter:
         """Where the targets were this many seconds ago, as a late scan saw them."""
         if not lag:
             return tracks
-        return tracks._replace(gaussians=self._modes.rewound(tracks.gaussians, lag))
+        then = self._modes.rewound(tracks.gaussians, lag, self._errors.swerve)
+        return tracks._replace(gaussians=then)
 
     def _add_error_states(self, look: Look) -> LookErrors:
         errors, gaussians = self._errors.of(look, self.tracks.gaussians)

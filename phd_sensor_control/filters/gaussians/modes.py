@@ -6,6 +6,8 @@ states are those of a new target, so that it sets off as one does.
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy.special import softmax
 
@@ -16,6 +18,9 @@ from ...settings.tracking import MotionSettings
 from ..kalman import Gaussian, Mixture, correct, squared_distance
 from .tracks import FIRST_PATH, Gaussians
 
+SWERVE_TIME = 0.5
+"""Seconds. A swerve is the sum of the changes of velocity, each fading over this time. It explains
+over 80% of the variance of a straight line's error, from half a second to two seconds back."""
 _CARRIED_WANDER = 0.15  # m/√s by which the height of a target that moves changes
 _HEIGHT_SPREAD = 0.3  # m; no wandering makes a height less sure than this
 _TAGS_STOP = 1e-6
@@ -110,10 +115,17 @@ class Modes:
         after = correct(Gaussian(*gaussians[1:3]), matrices, seen.covariance, seen.mean)
         return Gaussians(weights, *after, gaussians.conditions)
 
-    def rewound(self, gaussians: Gaussians, lag: float) -> Gaussians:
-        """At their places `lag` seconds ago. The opposite lag undoes it."""
+    def rewound(self, gaussians: Gaussians, lag: float, swerve: list[int]) -> Gaussians:
+        """At their places `lag` seconds ago. The opposite lag undoes it.
+
+        The way back is a straight line, bent by the states of the `swerve`. Without them, a late
+        reading would deny each turn that a fresh one has shown.
+        """
         matrices, own = np.tile(np.eye(gaussians.means.shape[1]), (self.count, 1, 1)), self.size - 1
         matrices[~self.is_still, :2, :own] -= abs(lag) * self.motion.velocity(np.eye(own))
+        if swerve:
+            bend = 2 * (abs(lag) + SWERVE_TIME * math.expm1(-abs(lag) / SWERVE_TIME))
+            matrices[:, [0, 1], swerve] = bend
         return self.transformed(gaussians, matrices if lag > 0 else np.linalg.inv(matrices))
 
     def transformed(self, gaussians: Gaussians, matrices: Array) -> Gaussians:
@@ -144,7 +156,12 @@ class Modes:
         covariances[:, :, :own] += rows.transpose(0, 2, 1)
 
     def predict(
-        self, gaussians: Gaussians, dt: float, fading: Array, rng: np.random.Generator
+        self,
+        gaussians: Gaussians,
+        dt: float,
+        fading: Array,
+        swerve: list[int],
+        rng: np.random.Generator,
     ) -> Gaussians:
         """`fading` is the share of each error that is left. The rest is drawn anew."""
         if self.count > 1:
@@ -161,6 +178,8 @@ class Modes:
         else:
             for mode, gait in enumerate(self._gaits, self.count - len(self._gaits)):
                 transitions[mode, :own, :own], noises[mode, :own, :own] = gait.discretise(dt)
+        if swerve:
+            self._add_swerve(transitions, noises, swerve, dt)
         moved = self.transformed(gaussians, transitions)
         covariances = moved.covariances.reshape(-1, *noises.shape)
         covariances += noises
@@ -169,6 +188,17 @@ class Modes:
         if self.is_still[0]:
             moved.means[:: self.count, : self.size] += self._new_mean
         return moved
+
+    def _add_swerve(self, transitions: Array, noises: Array, swerve: list[int], dt: float) -> None:
+        """In place: these states take in what each mode's step does to the velocity."""
+        own, rate = self.size - 1, dt / SWERVE_TIME
+        kept, kept_squared = (-math.expm1(-k * rate) / (k * rate) for k in (1, 2))
+        velocity = self.to_plane[2:] * ~self.is_still[:, None, None]
+        transitions[:, swerve, :own] = kept * velocity @ (transitions[:, :own, :own] - np.eye(own))
+        shared = velocity @ noises[:, :own, :own]
+        noises[:, swerve, :own] = kept * shared
+        noises[:, :own, swerve] = kept * shared.transpose(0, 2, 1)
+        noises[:, np.c_[swerve], swerve] = kept_squared * shared @ self.to_plane[2:].T
 
     def _mixed(self, gaussians: Gaussians, dt: float) -> Gaussians:
         """Each mode takes in the share of the others that has switched to it."""

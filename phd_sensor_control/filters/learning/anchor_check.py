@@ -42,7 +42,8 @@ class AnchorCheck:
         if scan.time >= self._start + _ROUND:
             self._tag, self._start, self._heard = estimate.tag, scan.time, set()
         if estimate.tag == self._tag and scan.anchor not in self._heard:
-            place = *(estimate.position - scan.pose[:2]), estimate.height - scan.height
+            then = estimate.position - look.lag * estimate.velocity
+            place = *(then - scan.pose[:2]), estimate.height - scan.height
             self._rows.append((self._start, *look.sensor.distance(scan.ranges), *place))
             self._names.append(scan.anchor)
             self._heard.add(scan.anchor)
