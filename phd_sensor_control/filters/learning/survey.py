@@ -188,4 +188,5 @@ def _error_statistics(residuals: Array, expected: float) -> tuple[float, float]:
     clipped = np.clip(residuals, -3 * spread, 3 * spread)
     correlation = float(clipped[1:] @ clipped[:-1] / max(clipped @ clipped, 1e-12))
     spread = math.sqrt((RECENT * expected**2 + count * spread**2) / (RECENT + count))
-    return spread, max(correlation - count**-0.5, 0.0)
+    # Where a parked robot reads rounded ranges, most residuals are one and the same.
+    return max(spread, expected), max(correlation - count**-0.5, 0.0)
