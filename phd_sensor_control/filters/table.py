@@ -54,7 +54,7 @@ class Table:
 
     def finish_scan(self, look: Look) -> tuple[Estimate, ...]:
         """Predict the tags that have not been heard lately, and return all estimates."""
-        self.carriers.after_scan(self.untagged_estimates, self.tags, look.now)
+        self.carriers.after_scan(self.untagged_estimates, self.tags, look)
         for tag in self.tags.predict_overdue(look.now):
             self.report_tag(tag, tag.look or look)
         united = self.carriers.united(self.untagged_estimates, self.tags.estimates)

@@ -60,6 +60,9 @@ class Tags:
     def __iter__(self) -> Iterator[Tag]:
         return iter(self._tags.values())
 
+    def __len__(self) -> int:
+        return len(self._tags)
+
     def advance(self, name: str, now: float) -> Tag | None:
         """Predict the tag to now. A new name gets its row here, if there is room for it."""
         if name not in self._tags:

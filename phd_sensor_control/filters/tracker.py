@@ -233,7 +233,7 @@ class Tracker:
     def _update_tag(self, tag: Tag, look: Look) -> None:
         own, learner = tag.filter, self._learners[look.scan.sensor]
         look = learner.sampled(look)
-        with self.table.carriers.weighing(tag, self.table.untagged_estimates):
+        with self.table.carriers.weighing(tag, look):
             step = own.hear(look)
         learner.learn(own, step)
         self.table.report_tag(tag, look)

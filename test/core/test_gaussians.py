@@ -233,3 +233,37 @@ def test_a_late_scan_that_sees_nothing_moves_no_track_that_circles():
     for time in (5.0, 4.0):
         (estimate,) = tracker.process(Scan(time, Pose(99, 0), np.zeros(0)))
     assert estimate.position == pytest.approx([4.0, 0.0])
+
+
+def test_anchors_whose_ranges_come_late_do_not_deny_a_walkers_turns():
+    def place(time):
+        return np.array([5 + 2 * np.cos(0.7 * time), 5 + 2 * np.sin(0.7 * time)])
+
+    anchors, delays = np.array([(0, 0), (10, 0), (10, 10), (0, 10)]), (0, 0, 1.0, 1.0)
+    tracker, rng, errors = tracker_for(preset="radio"), np.random.default_rng(0), []
+    for _, poll in sorted((poll / 20 + delays[poll % 4], poll) for poll in range(600)):
+        time, unit = poll / 20, poll % 4
+        reading = rng.normal(np.hypot(*(place(time) - anchors[unit])), 0.1, 1)
+        names = {"tags": ("a",), "unit": unit, "anchor": str(unit), "sensor": "radio"}
+        estimates = tracker.process(Scan(time, Pose(*anchors[unit]), reading, height=1.0, **names))
+        errors += [np.hypot(*(e.position - place(tracker.time))) for e in estimates]
+    # A straight line back misses this circle by half a metre.
+    assert np.mean(errors[200:]) < 0.25
+    assert not tracker.misfits()
+
+
+@pytest.mark.parametrize("lag", [0.5, 1.0, 2.0])
+def test_the_way_back_is_the_regression_of_a_past_place_on_the_swerve(lag):
+    settings = configured(motion__model="constant_velocity", motion__noise=1.0).motion
+    modes, swerve = Modes(build_motion(settings), settings, False, True), [5, 6]
+    gaussians = Gaussians(np.ones(1), np.zeros((1, 7)), np.zeros((1, 7, 7)), np.zeros((1, 9)))
+    for _ in range(100):
+        gaussians = modes.predict(gaussians, 0.1, np.exp([-0.2, -0.2]), swerve, None)
+    # Of a past place less the straight line, with white accelerations s seconds ago.
+    s, step = np.linspace(0, 10, 100_001, retstep=True)
+    stray, swerves = np.maximum(lag - s, 0), np.exp(-s / 0.5)
+    assert gaussians.covariances[0, 5, 5] == pytest.approx(swerves @ swerves * step, rel=1e-3)
+    unit = gaussians._replace(means=np.eye(7)[5:6])
+    bend = modes.rewound(unit, lag, swerve).means[0, 0]
+    assert bend == pytest.approx(stray @ swerves / (swerves @ swerves), rel=1e-3)
+    assert bend * (stray @ swerves) > 0.8 * stray @ stray

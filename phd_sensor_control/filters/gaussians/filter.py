@@ -176,7 +176,9 @@ class GaussianFilter:
     def place_still(self, label: int, fit: StillFit | None, least_share: float) -> None:
         self.tracks = self._standing.placed(self.tracks, label, fit, least_share)
 
-    def go_on_from(self, carrier: Estimate, age: float, slack: float, chance: float) -> None:
+    def go_on_from(
+        self, carrier: Estimate, age: float, slack: float, chance: float, look: Look
+    ) -> None:
         """With this chance, a tag is on a carrier that was last placed `age` seconds ago.
 
         `slack` is how far its place and its velocity may be from the carrier's.
@@ -184,9 +186,11 @@ class GaussianFilter:
         modes, (weights, *others) = self._modes, self.tracks.gaussians
         now = predict(Gaussian(carrier.state, carrier.covariance), *modes.motion.discretise(age))
         seen = predict(now, modes.to_plane, slack**2 * np.eye(4))
-        carried = modes.conditioned(Gaussians(chance * weights, *others), seen)
+        carried = modes.conditioned(self.tracks.gaussians, seen)
+        carried.weights[:] *= chance
         apart = Gaussians((1 - chance) * weights, *others)
-        self.tracks = self.tracks._replace(gaussians=apart).with_pieces(0, carried)
+        both = self.tracks._replace(gaussians=apart).with_pieces(0, carried)
+        self.tracks = pieces.merged(both, look, modes.count)
 
     def add(self, states: Array, existence: float, detections: float, sensor: Sensor) -> int | None:
         born = self._new.sampled(states, existence, detections)

@@ -26,6 +26,8 @@ _HEIGHT_SPREAD = 0.3  # m; no wandering makes a height less sure than this
 _TAGS_STOP = 1e-6
 """Times the stated rate, under learned motion. Ranges hardly show a tag that moves across them, so
 it must seem to stand for a good while before it is believed to."""
+_ASTRAY, _ANYWHERE = 0.1, np.square([10.0, 10.0, 1.0, 1.0])
+"""The chance that a tag is not where its Gaussians are, and how far off in m and m/s, squared."""
 _SAMPLES = 400
 """For the moments of a motion model that is not linear."""
 _QUARTER_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
@@ -62,6 +64,7 @@ class Modes:
         self.to_plane = np.vstack([own[:2], motion.velocity(own)])
         """(4, D) Gives x, y, vx and vy from the motion model's states."""
         self.from_plane = np.linalg.pinv(self.to_plane)
+        self._anywhere = self.from_plane @ np.diag(_ANYWHERE) @ self.from_plane.T
         self._quarter_turn = (self.from_plane @ np.kron(np.eye(2), _QUARTER_TURN) @ self.to_plane).T
         self._to_state = np.eye(self.size)[self.place]
         self._shown = np.where(self.is_still[:, None], self._to_state.sum(axis=0), 1.0)
@@ -104,14 +107,22 @@ class Modes:
         return Gaussians(weights, means, covariances, conditions)
 
     def conditioned(self, gaussians: Gaussians, seen: Gaussian) -> Gaussians:
-        """Given another estimate of their target's x, y, vx and vy, with the same total weight."""
+        """Given another estimate of their target's x, y, vx and vy, with the same total weight.
+
+        They may have lost their target, so one more piece stands for all the ground about them.
+        """
+        total, heaviest = gaussians.weights.sum(), gaussians.weights.argmax() // self.count
+        astray = gaussians.take(heaviest * self.count + np.arange(self.count))
+        astray.weights[:] = _ASTRAY * total / self.count
+        astray.covariances[:, : self.size - 1, : self.size - 1] += self._anywhere
+        gaussians = gaussians.joined(astray)
         matrices = np.zeros((len(gaussians.weights), 4, gaussians.means.shape[1]))
         matrices[:, :, : self.size - 1] = self.to_plane
         matrices[self.stills(gaussians), 2:] = 0.0
         offsets = (matrices @ gaussians.means[:, :, None])[:, :, 0] - seen.mean
         spreads = matrices @ gaussians.covariances @ matrices.transpose(0, 2, 1) + seen.covariance
         misfits = squared_distance(offsets, spreads) + np.linalg.slogdet(spreads)[1]
-        weights = softmax(np.log(gaussians.weights + TINY) - misfits / 2) * gaussians.weights.sum()
+        weights = softmax(np.log(gaussians.weights + TINY) - misfits / 2) * total
         after = correct(Gaussian(*gaussians[1:3]), matrices, seen.covariance, seen.mean)
         return Gaussians(weights, *after, gaussians.conditions)
 
