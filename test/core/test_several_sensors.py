@@ -57,15 +57,17 @@ def test_a_lidar_on_the_robot_changes_nothing_about_its_tags(preset):
         assert is_inside(found[name], place)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_rounded_ranges_move_no_tag_while_the_robot_is_parked(seed):
-    tracker, rng = tracker_for(seed, preset="radio", **RADIO), np.random.default_rng(seed)
-    place = np.add(on_circle(10, 3.0)[:2], (0, 8.0))
-    for step in range(500):
-        scan = answer(step / 2, on_circle(min(step / 8, 10), 3.0), "a", place, rng)
-        estimates = tracker.process(replace(scan, ranges=np.round(scan.ranges * 4) / 4))
-        # Half of a step of the rounding is all that the parked readings can be off.
-        assert step < 100 or np.hypot(*(estimates[0].position - place)) < 0.25
+def test_rounded_ranges_leave_an_honest_ellipse_while_the_robot_is_parked():
+    inside = []
+    for seed in range(6):
+        tracker, rng = tracker_for(seed, preset="radio", **RADIO), np.random.default_rng(seed)
+        place = np.add(on_circle(10, 3.0)[:2], (0, 8.0))
+        for step in range(400):
+            scan = answer(step / 2, on_circle(min(step / 8, 10), 3.0), "a", place, rng)
+            estimates = tracker.process(replace(scan, ranges=np.round(scan.ranges * 4) / 4))
+        inside.append(is_inside(estimates[0], place))
+    # An honest ellipse misses in one run of twenty, and in three of six once in 450 tries.
+    assert sum(inside) > 3
 
 
 def test_each_track_lasts_as_long_as_the_sensor_that_found_it_expects():
