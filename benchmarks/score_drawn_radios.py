@@ -9,9 +9,18 @@ import numpy as np
 from scoring_rows import CPU, Row, Stopwatch, Tally
 
 from phd_sensor_control import Pose, Scan, Tracker
+from phd_sensor_control.config import config_from_flat
 from phd_sensor_control.randomness import stream
 
 READINGS = 400
+CAMERA_AND_RADIO = {
+    "preset": "radar",
+    "sensors.radar.field_of_view": 6.28,
+    "sensors.radar.max_range": 15,
+    "sensors.radio.input": "range",
+    "sensors.radio.returns": "one",
+    "sensors.radio.max_range": 30,
+}
 SPELL = 3.0  # s for which a path stays blocked
 
 
@@ -72,14 +81,45 @@ def among_walls(rng):
         yield scan, place[:, None]
 
 
+def late(rng):
+    """As `scans` among anchors, with each anchor but the first up to 1.5 s late."""
+    delays = np.append(0.0, rng.uniform(0, 1.5, 5) * rng.integers(2, size=5))
+    made = list(scans(True, True, rng))
+    truths, now = {scan.time: truth for scan, truth in made}, 0.0
+    for scan, _ in sorted(made, key=lambda pair: pair[0].time + delays[pair[0].unit]):
+        now = max(now, scan.time)
+        yield scan, truths[now]
+
+
+def carried(rng):
+    """A robot sees one to three walkers, and ranges the first one's tag and one on a shelf."""
+    people = [wandering(rng, rng.uniform(-3, 3, 2), 3, 0.7) for _ in range(rng.integers(1, 4))]
+    robot, shelf = wandering(rng, np.zeros(2), 2, rng.choice([0.2, 0.5])), rng.uniform(-6, 6, 2)
+    depth, detection, blocked = rng.choice([1, 1, 1.05]), rng.uniform(0.85, 1), rng.choice([0, 0.2])
+    excess = 0.0
+    for step in range(600):
+        time, pose = step / 10, Pose(*robot(step / 10))
+        truth = np.array([*(path(time) for path in people), shelf])
+        offsets = (truth - pose[:2]) @ [1, 1j]
+        seen = offsets[:-1][rng.random(len(people)) < detection]
+        ranges, bearings = rng.normal(depth * abs(seen), 0.1), rng.normal(np.angle(seen), 0.03)
+        yield Scan(time, pose, abs(ranges), bearings, sensor="radar"), truth.T
+        if rng.random() < 0.1 / SPELL:
+            excess = (rng.random() < blocked) * rng.uniform(0.3, 1.0)
+        tag = -(step % 2)
+        reading = rng.normal(abs(offsets[tag]) + excess * (not tag), 0.1, 1)
+        yield Scan(time, pose, abs(reading), sensor="radio", tags=(str(tag),)), truth.T
+
+
 def drawn(scene, settings, run):
-    config = run.config("radio", {"score.cutoff": 2.0} | settings)
+    own = {"score.cutoff": 2.0} | settings
+    config = config_from_flat(own | run.changes) if "preset" in own else run.config("radio", own)
     tracker = Tracker(config, stream(run.seed, "filter"))
     tally, clock = Tally(config.score), Stopwatch()
     for scan, truth in scene(np.random.default_rng(run.seed)):
         with clock:
             estimates = tracker.process(scan)
-        tally.add(scan.time, estimates, range(truth.shape[1]), truth)
+        tally.add(tracker.time, estimates, range(truth.shape[1]), truth)
     return tally.figures(tally.half_time) | {CPU: clock.milliseconds}
 
 
@@ -91,3 +131,5 @@ def rows():
             yield Row(f"drawn/{layout}/{ids}", error, partial(drawn, scene, {}), 40, 1)
     reach = {"sensors.radio.max_range": 60}
     yield Row("drawn/walls", error, partial(drawn, among_walls, reach), 40, 1)
+    yield Row("drawn/late", error, partial(drawn, late, {}), 40, 1)
+    yield Row("drawn/carried", error, partial(drawn, carried, CAMERA_AND_RADIO), 40, 1)
