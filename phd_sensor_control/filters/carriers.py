@@ -110,7 +110,7 @@ class Carriers:
         for name in sorted(self._orphans & tags.estimates.keys()) if has_changed else ():
             if tag := tags.advance(name, look.now):
                 near = dict(zip(self._seen, self._nearness(tag), strict=True))
-                self._odds[name] = near | self._odds[name]
+                self._odds[name] = {k: self._odds[name].get(k, own) for k, own in near.items()}
                 self._choose(name)
                 tags.renew_soon(tag)
         carriers = self._carrier_ids.items()

@@ -7,6 +7,8 @@ import pytest
 from core_support import on_circle, tracker_for
 from test_several_sensors import HERE, LIDAR, RADIO, answer, is_inside, sweep, walker
 
+from phd_sensor_control.models.geometry import Pose
+
 
 def run(seed, seconds, person, tag, robot=lambda time: HERE, depth=0.0, silent_from=np.inf):
     """Yields the time and the tracker. The lidar misses one scan in ten."""
@@ -59,3 +61,16 @@ def test_someone_who_stops_at_a_shelf_tags_range_does_not_take_it_for_good():
         taken.append(not is_inside(tagged, (0, 7)))
     # An honest ellipse misses in one run of twenty, and in three of six once in 450 tries.
     assert sum(taken) < 3
+
+
+def test_the_map_may_jump_while_a_silent_tag_waits_for_its_next_carrier():
+    *_, (_, tracker) = run(0, 20, walker, walker, circling)
+    rng, pose = np.random.default_rng(0), circling(20)
+    for step in range(200, 250):
+        tracker.process(sweep(step / 10, pose, [walker(step / 10)] * (not 200 < step < 210), rng))
+    assert len(tracker.estimates) == 1
+    tracker.table.move(Pose(0.1, 0.0))
+    tracker.table.drop(tracker.table.untagged_estimates[0].label)
+    for step in range(250, 270):
+        estimates = tracker.process(sweep(step / 10, pose, [(-3, -3)], rng))
+    assert sorted(estimate.tag for estimate in estimates) == ["", "a"]

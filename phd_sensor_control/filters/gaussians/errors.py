@@ -30,8 +30,8 @@ _MOST_SQUARE = 2.0
 """That one detection adds to what is learned of the errors' size."""
 _LATE = 0.1
 """Seconds. Over a shorter lag, a target keeps its course."""
-_MOST_STATES = 42
-"""Enough for twenty anchors. With more, those that were used longest ago are given up."""
+_MOST_STATES = 44
+"""Enough for twenty anchors and a swerve. With more, those used longest ago are given up."""
 
 
 class _Error(NamedTuple):

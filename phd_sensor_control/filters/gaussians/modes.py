@@ -134,7 +134,7 @@ class Modes:
         """
         matrices, own = np.tile(np.eye(gaussians.means.shape[1]), (self.count, 1, 1)), self.size - 1
         matrices[~self.is_still, :2, :own] -= abs(lag) * self.motion.velocity(np.eye(own))
-        if swerve:
+        if swerve and self._gaits:
             bend = 2 * (abs(lag) + SWERVE_TIME * math.expm1(-abs(lag) / SWERVE_TIME))
             matrices[:, [0, 1], swerve] = bend
         return self.transformed(gaussians, matrices if lag > 0 else np.linalg.inv(matrices))
