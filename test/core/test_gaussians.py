@@ -218,7 +218,7 @@ def test_more_units_than_there_are_states_for_their_errors():
         anchor = Pose(7 * np.cos(step % 50), 4 * np.sin(2.3 * (step % 50)))
         reading = np.hypot(anchor.x - 1, anchor.y - 2) + rng.normal(0, 0.03, 1)
         (estimate,) = tracker.process(Scan(step / 50, anchor, reading, tags=("a",), unit=step % 50))
-    assert tracker.table.filters[1].tracks.gaussians.means.shape[1] == 5 + 42
+    assert tracker.table.filters[1].tracks.gaussians.means.shape[1] == 5 + 44
     assert estimate.position == pytest.approx([1, 2], abs=0.05)
 
 
