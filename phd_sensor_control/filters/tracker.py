@@ -67,7 +67,7 @@ class Tracker:
         settings, robot, rng = self._settings, self._robot, self._rng
         self._births = births = Births(settings, None)
         self._set_area(self.terrain.area)
-        self._refit = Refit(self.motion)
+        self._refit = Refit(self.motion, rng)
         self._learners: dict[str, Learner] = {}
         for name, sensor in self.sensors.items():
             self.add_sensor(name, sensor)

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from scipy.stats import t as student
 
-from phd_sensor_control.filters.learning.still_fit import Detections, Information, fit_still
+from phd_sensor_control.filters.learning.still_fit import (
+    Detections,
+    Information,
+    densities,
+    fit_still,
+)
 from phd_sensor_control.filters.pose_jumps import PoseJumps
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.scan import Scan
@@ -51,6 +56,17 @@ def test_the_fit_has_the_moments_of_the_exact_posterior(shape):
     spread = np.sqrt(np.diag(covariance))
     assert (np.abs(points.mean(axis=1) - mean) < 0.3 * spread).all()
     np.testing.assert_allclose(points.std(axis=1), spread, rtol=0.25)
+
+
+def test_a_well_placed_targets_detections_have_the_density_of_its_noise():
+    turn = np.linspace(0, 2 * np.pi, 20_000)
+    seen = detections(8 * np.array([np.cos(turn), np.sin(turn)]), seed=0)
+    fit = fit_still(seen, None, FIXED, CALIBRATED, np.ones(2))
+    others, spreads = detections(PATHS["blob"], seed=1), np.array([1.0, 3.0])
+    errors = others.distance - np.hypot(others.x - TARGET[0], others.y - TARGET[1])
+    exact = student.pdf(errors / NOISE, 4, scale=spreads[:, None]) / student.pdf(0, 4)
+    # The place is known to a hundredth of the noise, and the density's slope is at most 1.25.
+    np.testing.assert_allclose(densities([fit, fit], spreads, others), exact, rtol=4 * 0.0125)
 
 
 @pytest.mark.parametrize("seed", range(3))

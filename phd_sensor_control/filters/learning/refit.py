@@ -7,6 +7,8 @@ Whether it does stand still is left to the filter.
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...models.geometry import Pose
 from ...models.motion import LinearMotion, MotionModel
 from ...models.scan import Scan
@@ -28,7 +30,8 @@ _TRUSTED = 50
 
 
 class Refit:
-    def __init__(self, motion: MotionModel) -> None:
+    def __init__(self, motion: MotionModel, rng: np.random.Generator) -> None:
+        self._rng = rng
         self._may_stand = isinstance(motion, LinearMotion) and motion.may_stand_still
         self._must_stand = self._may_stand and motion.dimension == 2
         self.calibration = Calibration()
@@ -84,6 +87,7 @@ class Refit:
 
     def _fit(self, own: Filter, label: int, stillness: float, look: Look, misfit: Misfit) -> None:
         survey = self._surveys[label]
+        survey.pass_on(filter(None, map(self._surveys.get, own.labels.tolist())), self._rng)
         fit = survey.refit(look, self.calibration.without(label), stillness)
         # Some still place fits the last seconds of any walk, so a walker must show more.
         fits = survey.fits if stillness > 0.5 else survey.fits_closely

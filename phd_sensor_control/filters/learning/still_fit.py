@@ -10,6 +10,7 @@ alike. The sensors' scale, offset and delay are fitted with it.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -197,6 +198,18 @@ def fit_still(
         Information(matrix, vector, offset_prior.testimony(weights @ choice.is_large)),
         float(pull @ np.linalg.solve(freed, pull) / ((1 + 1 / _FREEDOM) * misfit + 1e-9)),
     )
+
+
+def densities(fits: Sequence[Fit], spreads: Array, seen: Detections) -> Array:
+    """(K, N) Of each detection under each fit with its spread (K,), up to a common factor."""
+    best = [fit.weights.argmax() for fit in fits]
+    means = np.array([fit.means[k] for fit, k in zip(fits, best, strict=True)])
+    covariances = np.array([fit.covariances[k] for fit, k in zip(fits, best, strict=True)])
+    centres = np.transpose([fit.centre for fit in fits])[:, :, None]
+    residuals, slopes = _linearise(means, seen, centres)
+    variances = spreads[:, None] ** 2 + (slopes * (covariances @ slopes)).sum(axis=1)
+    each = (1 + residuals**2 / (_FREEDOM * variances)) ** (-(_FREEDOM + 1) / 2) / np.sqrt(variances)
+    return each.reshape(len(fits), -1, len(seen.time)).prod(axis=1)
 
 
 def _step(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from ...models.geometry import Array, Pose
 from ..look import Look
-from .still_fit import Detections, Fit, Information, fit_still
+from .still_fit import Detections, Fit, Information, densities, fit_still
 
 RECENT = 12
 """The newest detections, which are never thinned out. Fewer are not fitted."""
@@ -44,6 +45,10 @@ _PATIENCE = 3.0  # s for which fits may fail before old detections are forgotten
 _NEVER = math.inf, math.inf
 _DOUBT = 0.01
 """The doubt with which the filter counts as sure that a target stands, or that it moves."""
+_MIXED = 1.1
+"""Times the stated noise, the spread from which some detections may be another target's."""
+_COOLING = 60
+"""Detections. With fewer, they are drawn more loosely than the fits say, and with more, tighter."""
 
 
 class Survey:
@@ -55,6 +60,9 @@ class Survey:
         """The first and the last of recent fits that failed. Those between may be compromises."""
         self._drifts, self._fits_made = False, 0
         self._place: Array | None = None
+        self._fit: Fit | None = None
+        self._came_alone = True
+        """Whether each detection was the only one in its scan."""
         self.spread = np.ones(2)
         """The residuals of range and bearing, in units of the stated noise."""
         self.lasting = np.zeros(2)
@@ -85,6 +93,7 @@ class Survey:
         noise = look.sensor.noise(distance, scan)[0]
         self._new.append((scan.time, *place, distance[0], noise, *direction, source, spoilt))
         del self._new[:-_MOST_DETECTIONS]
+        self._came_alone &= len(scan.ranges) == 1
 
     def is_due(self, now: float) -> bool:
         waited, (least, most) = now - self._fitted_at, _REFIT_PERIODS
@@ -129,17 +138,45 @@ class Survey:
         self.fits_closely = bool(self.fits and self.spread[0] < _CLOSE * max(learned[0], 1.0))
         is_white = self.lasting[0] < _WHITE and fit.drift_share < _DRIFT_SHOWS
         self.fits_exactly = bool(self.fits and is_white and count >= 2 * RECENT)
-        self._fits_made += 1
+        self._fit, self._fits_made = fit, self._fits_made + 1
         self._place = fit.only_place if self.fits and self._fits_made % _WHOLE_RING_PERIOD else None
         self._forget_if_moved(now, seen.time[is_clear].max(initial=seen.time[0]), stillness)
         return fit
+
+    def pass_on(self, surveys: Iterable[Survey], rng: np.random.Generator) -> None:
+        """If its fit is poor, draw anew which of these targets made each detection.
+
+        The filter had to decide at once, while the tracks were rings, and its errors would stay in
+        every fit. This is a step of annealed stochastic EM (Celeux and Diebolt, 1992). It is not
+        for scans of several ranges, which it might all give to one target.
+        """
+        if not (self._fit and self._came_alone and self.spread[0] > _MIXED):
+            return
+        # A fit from before a new sensor was heard has fewer unknowns.
+        size = self._fit.means.shape[1]
+        fits = {own: own._fit for own in (self, *surveys) if own._fit}
+        fits = {own: fit for own, fit in fits.items() if fit.means.shape[1] == size}
+        if len(fits) == 1:
+            return
+        self._take_in()
+        found = densities([*fits.values()], np.array([own.spread[0] for own in fits]), self._seen)
+        owners = (len(self) / _COOLING * np.log(found) + rng.gumbel(size=found.shape)).argmax(
+            axis=0
+        )
+        if np.count_nonzero(owners == 0) < RECENT:
+            return
+        # What seemed a blocked path to this target may be another's clear one.
+        rows = np.transpose(self._seen._replace(spoilt=0 * self._seen.spoilt))
+        for number, other in [*enumerate(fits)][1:]:
+            other._new += map(tuple, rows[owners == number])
+        self._keep(owners == 0)
 
     def move(self, shift: Pose) -> None:
         """The map frame has moved under the detections."""
         self._take_in()
         x, y = shift.apply(np.array([self._seen.x, self._seen.y]))
         self._seen = self._seen._replace(x=x, y=y, direction=self._seen.direction + shift.yaw)
-        self._fitted_at, self._place = -math.inf, None
+        self._fitted_at, self._place, self._fit = -math.inf, None, None
 
     def _forget_if_moved(self, now: float, last_clear: float, stillness: float) -> None:
         self._has_stood |= self.is_settled and stillness > 1 - _DOUBT
@@ -160,8 +197,8 @@ class Survey:
             self._doubted = _NEVER
 
     def _take_in(self) -> None:
-        new = np.reshape(self._new, (-1, len(self._seen))).T
-        self._seen, self._new = Detections(*np.hstack([self._seen, new])), []
+        table = np.hstack([self._seen, np.reshape(self._new, (-1, len(self._seen))).T])
+        self._seen, self._new = Detections(*table[:, table[0].argsort(kind="stable")]), []
 
     def _keep(self, rows: slice | Array) -> None:
         self._seen = Detections(*(column[rows] for column in self._seen))
