@@ -93,7 +93,7 @@ class Modes:
 
     def stills(self, gaussians: Gaussians) -> Array:
         """(N,) Which of them stand still."""
-        return self.is_still.take(np.arange(len(gaussians.weights)), mode="wrap")
+        return self.is_still[np.arange(len(gaussians.weights)) % self.count]
 
     def shown(self, gaussians: Gaussians) -> Gaussians:
         """Without lasting errors, and with no velocity in those that stand still."""

@@ -72,7 +72,7 @@ def split(tracks: Tracks, readings: PredictedReadings, look: Look, modes: int, r
     indices = (parents[:, None] * modes + np.arange(modes)).ravel()
     parts, new = gaussians.take(indices), is_bent[parents].repeat(modes).nonzero()[0]
     along = readings.axes[bends.argmax(axis=0)[indices[new] // modes], :, indices[new]]
-    shares, offsets = _THIRDS.take(np.arange(len(new)) // modes, axis=1, mode="wrap")
+    shares, offsets = _THIRDS[:, np.arange(len(new)) // modes % 3]
     parts.weights[new] *= shares
     parts.means[new] += offsets[:, None] * along
     parts.covariances[new] -= np.einsum("ni,nj->nij", along, _THIRDS[0] @ _THIRDS[1] ** 2 * along)
