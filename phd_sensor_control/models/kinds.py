@@ -108,7 +108,7 @@ class Radio(Scanner):
         return rng.permutation(nearest_first)[:1]
 
     def calibration_stds(self, noise: float) -> tuple[float, float, float]:
-        return 0.03, max(0.1, noise / 2), 0.05
+        return 0.03, max(0.1, noise / 2), 0.07
 
 
 def kind_of(settings: SensorSettings) -> Scanner:

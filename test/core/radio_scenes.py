@@ -39,6 +39,8 @@ class Scene:
     """Of the map frame, 15 s before half time."""
     drift: float = 0.0
     """m/s, of the map frame."""
+    delay: float = 0.0
+    """Seconds by which each range is older than its stamp."""
     pose_error: float = 0.0
     """A fixed error of the pose, of this stated standard deviation."""
 
@@ -67,10 +69,10 @@ class Scene:
         starts = rng.uniform(4, 8, self.tags) * np.exp(1j * angles)
         error = self.pose_error * (rng.normal() + 1j * rng.normal())
         for poll, (time, tag) in enumerate(self.polls(rng)):
-            turn = self.robot_speed * time / 3
-            robot = 3 * np.cos(turn) + 2.2j * np.sin(turn)
+            turns = self.robot_speed * np.array([time, time - self.delay]) / 3
+            turn, (robot, then) = turns[0], 3 * np.cos(turns) + 2.2j * np.sin(turns)
             places = starts * np.exp(-1j * self.walking_speed * time / np.abs(starts))
-            slant = np.hypot(abs(places[tag] - robot), self.tag_height - self.robot_height)
+            slant = np.hypot(abs(places[tag] - then), self.tag_height - self.robot_height)
             reading = self.scale * slant + self.offset + self.noise * rng.normal()
             reading += self.blocked * (tag == 0 and time % 30 >= 20)
             if rng.random() < self.wild:
@@ -145,6 +147,9 @@ SCENES = {
     "drone, polling at random": Scene(robot_height=10.0, order="at random"),
     "drone, tags on own clocks": Scene(robot_height=10.0, order="by own clocks"),
     "polling at random": Scene(order="at random"),
+    "fast robot": Scene(robot_speed=1.5),
+    "fast robot, stamps 30 ms late": Scene(robot_speed=1.5, delay=0.03),
+    "fast robot, stamps 100 ms late": Scene(robot_speed=1.5, delay=0.1),
     "polling speeds up": Scene(later_pace=2 / 3),
     "localisation jump": Scene(jump=(0.8, -0.3, 0.1)),
     "drift of 1 cm/s": Scene(drift=0.01, seconds=200),

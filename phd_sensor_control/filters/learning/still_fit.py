@@ -19,7 +19,7 @@ import numpy as np
 from ...models.geometry import TAU, Array, wrap_angle
 from ...models.heights import Heights
 from ..kalman import Mixture
-from .own_offset import Choice, OffsetPrior
+from .spike_and_slab import Choice, OffsetPrior
 
 _SECTORS = 24
 _LAYERS = 4
@@ -222,7 +222,7 @@ def _step(
     offset, variance = (means + steps)[:, _OWN_OFFSET], with_offset[:, _OWN_OFFSET]
     choice = prior.choose(offset, variance, precisions[:, _OWN_OFFSET, _OWN_OFFSET])
     precisions[:, _OWN_OFFSET, _OWN_OFFSET] = choice.precision
-    return means + steps + with_offset * ((choice.offset - offset) / variance)[:, None], choice
+    return means + steps + with_offset * ((choice.mean - offset) / variance)[:, None], choice
 
 
 def _with_doubt(covariances: Array, of_offset: Array) -> Array:

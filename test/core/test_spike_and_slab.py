@@ -1,11 +1,14 @@
-"""A still tag's own offset: its prior against quadrature, and tags that a robot locates."""
+"""A tag's own offset and a radio's delay: their priors against quadrature, and located tags."""
 
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 from phd_sensor_control import Pose, Scan, Tracker, load_config
-from phd_sensor_control.filters.learning.own_offset import OffsetPrior
+from phd_sensor_control.filters.learning.calibration import Calibration
+from phd_sensor_control.filters.learning.spike_and_slab import OffsetPrior
+from phd_sensor_control.filters.learning.still_fit import Information
+from phd_sensor_control.models.sensor import build_sensors
 
 USUAL, LARGE = 0.05, 0.5
 GRID = np.linspace(-4, 4, 80_001)
@@ -28,13 +31,13 @@ def evidence(measured, std, large_share):
 def test_the_offset_and_its_evidence_are_those_of_the_exact_posterior(measured, std):
     choice = chosen(OffsetPrior(USUAL, LARGE, 0.0), measured, std)
     cases = evidence(measured, std, 0.9 * 0.01 + 0.1 * 0.5)
-    assert choice.offset == pytest.approx(cases.sum(axis=0) @ GRID / cases.sum(), abs=1e-6)
+    assert choice.mean == pytest.approx(cases.sum(axis=0) @ GRID / cases.sum(), abs=1e-6)
     assert choice.is_large == pytest.approx(cases[1].sum() / cases.sum())
-    assert chosen(OffsetPrior(USUAL, LARGE, 0.0), measured, std, choice.precision[0]).offset == (
+    assert chosen(OffsetPrior(USUAL, LARGE, 0.0), measured, std, choice.precision[0]).mean == (
         pytest.approx(measured / (1 + choice.precision * std**2))
     )
     variance = 1 / (std**-2 + choice.precision)
-    spread = cases.sum(axis=0) @ (GRID - choice.offset) ** 2 / cases.sum()
+    spread = cases.sum(axis=0) @ (GRID - choice.mean) ** 2 / cases.sum()
     assert variance + choice.doubt == pytest.approx(spread)
     # The fit's own Laplace evidence under the chosen precision, less the cost, is the whole.
     laplace = np.log(variance) / 2 + (measured / std**2) ** 2 * variance / 2
@@ -55,7 +58,33 @@ def test_a_target_that_cannot_have_a_large_offset_bears_no_witness():
 
 def test_a_doubtful_offset_is_believed_only_if_other_tags_have_one_too():
     alone, among_others = (chosen(OffsetPrior(USUAL, LARGE, said), 0.5, 0.2) for said in (-3, 8))
-    assert alone.offset < 0.1 < 0.3 < among_others.offset
+    assert alone.mean < 0.1 < 0.3 < among_others.mean
+
+
+def delays_after(measured, covariance):
+    """Their means and covariance, for one radio on each robot, once one target has spoken."""
+    calibration, (radio,) = Calibration(), build_sensors(load_config("radio").sensors).values()
+    for robot in range(len(measured)):
+        calibration.index("radio", robot, radio)
+    matrix = np.kron(np.linalg.inv(covariance), np.diag([0, 0, 1]))
+    calibration.hear(0, Information(matrix, matrix @ np.kron(measured, [0, 0, 1])))
+    found = calibration.without(1)
+    spread = np.linalg.inv(found.matrix)
+    return (spread @ found.vector)[2::3], spread[2::3, 2::3]
+
+
+@pytest.mark.parametrize(("measured", "std"), [(0.01, 0.009), (0.16, 0.013), (-0.05, 0.1)])
+def test_a_delay_has_the_exact_mean_and_the_doubt_of_a_late_driver(measured, std):
+    on_time, late = 0.0021, 0.07
+    (mean,), spread = delays_after([measured], [[std**2]])
+    posterior = norm.pdf(GRID, 0, [[on_time], [late]]).sum(axis=0) * norm.pdf(measured, GRID, std)
+    assert mean == pytest.approx(posterior @ GRID / posterior.sum())
+    assert spread == pytest.approx(1 / (std**-2 + late**-2))
+
+
+def test_delays_that_err_together_shrink_no_further_than_to_zero():
+    means, _ = delays_after([0.01] * 5, 0.01**2 * (0.9 + 0.1 * np.eye(5)))
+    assert ((means > 0) & (means < 0.005)).all()
 
 
 @pytest.mark.parametrize("offsets", [[0, 0, 0, 0], [-0.2, -0.6, -0.2, -0.8], [0, 0, 0.4, 0]])
