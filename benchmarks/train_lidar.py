@@ -25,6 +25,8 @@ from phd_sensor_control.sensing.lidar.people import PeopleFinder
 from phd_sensor_control.settings.lidar import LaserSettings
 
 SEED, HIDDEN = 1000, (48, 24)
+MEMBERS = 4
+"""Of the committee. One network's verdict on a doubtful thing depends much on its seed."""
 STEPS, BATCH, RATE = 10000, 512, 4e-3
 DECAY, JITTER = 0.1, 0.25
 """Weight decay, and noise on the cues in their standard deviations. Both keep the verdicts smooth
@@ -99,8 +101,16 @@ def collect(named_scenes, rng):
     return examples
 
 
-def fit(examples, seed=SEED):
-    """The network of least cross-entropy, by AdamW (Loshchilov and Hutter, 2019)."""
+def fit(examples):
+    weights, biases = zip(*(fit_member(examples, SEED + k) for k in range(MEMBERS)), strict=True)
+    return Network(
+        [np.array(layer) for layer in zip(*weights, strict=True)],
+        [np.array(layer)[:, None] for layer in zip(*biases, strict=True)],
+    )
+
+
+def fit_member(examples, seed):
+    """The weights and biases of least cross-entropy, by AdamW (Loshchilov and Hutter, 2019)."""
     rows, rng = np.concatenate(examples), np.random.default_rng(seed)
     labels, shares, cues = rows[:, 0], rows[:, 1] / rows[:, 1].mean() / BATCH, rows[:, 2:]
     mean, std = cues.mean(axis=0, dtype=float), cues.std(axis=0, dtype=float) + 1e-6
@@ -131,7 +141,7 @@ def fit(examples, seed=SEED):
     weights[0] = weights[0] / std[:, None]
     biases[0] = biases[0] - mean @ weights[0]
     biases[-1] += PRIOR
-    return Network(weights, biases)
+    return weights, biases
 
 
 def save(network, path):

@@ -9,6 +9,7 @@ from lidar_support import FURNITURE, ORIGIN, ROOM, WALLS, Run, Walker, discs
 
 from phd_sensor_control.models.geometry import Pose
 from phd_sensor_control.models.occupancy import OccupancyMap
+from phd_sensor_control.sensing.lidar.segments import find_things
 from phd_sensor_control.sensing.lidar.sweep import Beams, Sweep
 from phd_sensor_control.simulation.shapes import Shapes
 
@@ -168,6 +169,29 @@ def test_people_who_stand_side_by_side_are_known_by_their_legs():
     walls = OccupancyMap.from_walls(WALLS, 0.1, (-6, -5, 6, 5), 0.05)
     assert Run(25, row, walls=walls).share_right(since=1) > 0.95
     assert Run(20, row).share_right(since=1) > 0.95
+
+
+@pytest.mark.parametrize("facing", [1, 1 + 0.4j])
+def test_people_who_stand_with_their_feet_together_are_found_on_open_ground(facing):
+    row = [Walker(2.5 + 0.6j * k * facing, facing, stops_at=0) for k in (-1, 0, 1)]
+    assert Run(10, row, solids=Shapes()).share_right(since=2) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("returns", "things"),
+    [
+        ([*range(100, 107), *range(111, 118)], 2),
+        ([*range(100, 118)], 1),
+        ([*range(100, 104), *range(107, 111), *range(114, 118)], 1),
+        ([*range(100, 130), *range(134, 160)], 1),
+    ],
+    ids=["two legs", "a bin", "a dark bin", "a wall with a dark patch"],
+)
+def test_only_what_may_be_two_legs_is_parted_by_beams_with_no_return(returns, things):
+    ranges = np.full(720, np.inf)
+    ranges[returns] = 2.0
+    beams = Beams.read(Sweep(0.0, math.tau / 720, 0.1, 12.0, ranges), ORIGIN, 0.3)
+    assert len(find_things(beams, 0.13).first) == things
 
 
 def test_a_walker_at_seven_metres_is_tracked_under_one_degree_beams():

@@ -20,7 +20,7 @@ WEIGHTS = Path(__file__).with_name("classifier.json")
 
 
 class Network(NamedTuple):
-    """A perceptron with rectified hidden layers."""
+    """A committee of perceptrons with rectified hidden layers. The members are the first axis."""
 
     weights: list[Array]
     biases: list[Array]
@@ -29,7 +29,7 @@ class Network(NamedTuple):
         layer = np.array(list(cues.values())).T
         for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
             layer = np.maximum(layer @ weights + biases, 0.0)
-        return np.asarray(layer @ self.weights[-1] + self.biases[-1]).ravel()
+        return np.asarray(layer @ self.weights[-1] + self.biases[-1]).mean(axis=0).ravel()
 
 
 @cache

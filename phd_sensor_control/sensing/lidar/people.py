@@ -14,7 +14,7 @@ from .cues import Cues, describe
 from .foreground import FAMILIAR, Parts
 from .memory import SceneMemory
 from .plane import seen_from
-from .segments import Segments
+from .segments import find_things
 from .sweep import Beams
 from .tracklets import GLANCE, RECALL_TIME, Tracklets
 
@@ -51,7 +51,7 @@ class PeopleFinder:
     def find(self, beams: Beams, mapped: Array, pose: Pose, time: float) -> Found:
         """`mapped` marks the returns on the map's walls, and `pose` is in the memory's frame."""
         settings, memory, beams = self._settings, self._memory, beams.closed()
-        things = Segments(beams, beams.jumps > settings.gap)
+        things = find_things(beams, settings.gap)
         wall_lengths = (things.spacings * (things.widths > settings.max_width))[things.labels]
         looks = memory.recall(beams.points, wall_lengths, pose, time)
         carried = memory.carried(beams.points, pose, time)

@@ -7,6 +7,11 @@ import numpy as np
 from ...models.geometry import Array
 from .sweep import Beams, before
 
+_BETWEEN_LEGS = 0.03
+"""Metres, at least."""
+_TWO_LEGS = (0.2, 0.6)
+"""Metres across both."""
+
 
 def changes(values: Array) -> Array:
     return np.asarray(values != before(values))
@@ -45,6 +50,21 @@ class Segments:
     def mean(self, values: Array) -> Array:
         """Of values for each return."""
         return np.asarray(np.bincount(self.labels, values, len(self.first)) / self.counts)
+
+
+def find_things(beams: Beams, gap: float) -> Segments:
+    """Returns within `gap` of each other lie on one thing, unless they may be two legs.
+
+    Legs may stand closer than that. A wall that shows between them parts them. On open ground,
+    the beams that pass between them and do not come back must do so.
+    """
+    starts = beams.jumps > gap
+    things = Segments(beams, starts)
+    is_slit = ~starts & (beams.unanswered > _BETWEEN_LEGS)
+    are_legs = (things.widths > _TWO_LEGS[0]) & (things.widths < _TWO_LEGS[1])
+    # Something dark has slits all over.
+    are_legs &= np.bincount(things.labels, is_slit) == 1
+    return Segments(beams, starts | is_slit & are_legs[things.labels]) if are_legs.any() else things
 
 
 def pair_up(centres: Array, allowed: Array) -> Array:

@@ -131,6 +131,12 @@ class Beams:
             np.abs(self.points - before(self.points)) - np.abs(self.points) * self.step
         )
 
+    @property
+    def unanswered(self) -> Array:
+        """Metres across the beams without a return that lie between each and the one before."""
+        skipped = (self.hits - before(self.hits) - 1) % len(self.depths)
+        return np.asarray(skipped * self.step * self.depths[self.hits])
+
     @cached_property
     def steps_back(self) -> Array:
         """How much deeper each return is than the one before; 0 if they are not neighbours."""
