@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>phd_sensor_control</name>
-  <version>0.3.6</version>
+  <version>0.3.7</version>
   <description>
     Finds and follows an unknown number of moving targets with a range sensor, and steers the robot
     to where it will learn most.

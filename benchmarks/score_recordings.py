@@ -194,7 +194,7 @@ def rows():
         told = {"sensors.radio.max_range": reach, "score.cutoff": cutoff}
         fixed = told | {"motion.model": "static"}
         yield from with_variants(of("still", name, late, second_half, "radio", fixed))
-        yield of("untold", name, late, second_half, "radio", told, quick_runs=0)
+        yield of("untold", name, late, second_half, "radio", told)
         if name != "plaza2":  # which has no ids to take away
             bare = partial(second_half, has_ids=False)
             _, row = with_variants(of("still", name, late, bare, "radio", fixed))
