@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...models.geometry import Array
 from ...models.sensor import Sensor
 from ..kalman import Gaussian
 from .spike_and_slab import choose
